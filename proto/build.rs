@@ -1,0 +1,35 @@
+use std::{env, error::Error, fs, path::PathBuf};
+
+use prost::Message;
+
+const FILES: [&str; 5] = ["job", "jobs", "files", "work", "admin"];
+/// Stored or printed as JSON. Missing fields take their defaults, so older data stays readable.
+const AS_JSON: [&str; 15] = [
+    "CheckResult",
+    "Event",
+    "GetStatusResponse",
+    "Limits",
+    "Progress",
+    "Question",
+    "RepoHome",
+    "Snapshot",
+    "Sources",
+    "TestCounts",
+    "Token",
+    "Tokens",
+    "Usage",
+    "Worker",
+    "WorkerInfo",
+];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=agentloop");
+    let descriptors = protox::compile(FILES.map(|name| format!("agentloop/v1/{name}.proto")), ["."])?;
+    fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), descriptors.encode_to_vec())?;
+    let mut builder = tonic_prost_build::configure().btree_map(".");
+    for name in AS_JSON {
+        let attributes = "#[derive(serde::Serialize, serde::Deserialize)] #[serde(default)]";
+        builder = builder.message_attribute(format!(".agentloop.v1.{name}"), attributes);
+    }
+    Ok(builder.compile_fds(descriptors)?)
+}

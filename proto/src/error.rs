@@ -1,0 +1,137 @@
+//! The one error type: a kind, which decides the gRPC code and the exit code, and a message for a person.
+
+use std::fmt::{self, Display};
+
+use tonic::{Code, Status};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// A bad spec, setting or argument.
+    BadInput,
+    NotFound,
+    /// A valid request that the present state does not allow.
+    Refused,
+    /// No valid token.
+    Unauthenticated,
+    /// A valid token that may not do this.
+    Forbidden,
+    /// Nothing will work until a person steps in, as with a locked root.
+    NeedsPerson,
+    /// The coordinator cannot be reached or cannot write; trying again may help.
+    Unavailable,
+    LeaseLost,
+    Failed,
+}
+
+const CODES: [(ErrorKind, Code); 9] = [
+    (ErrorKind::BadInput, Code::InvalidArgument),
+    (ErrorKind::NotFound, Code::NotFound),
+    (ErrorKind::Refused, Code::FailedPrecondition),
+    (ErrorKind::Unauthenticated, Code::Unauthenticated),
+    (ErrorKind::Forbidden, Code::PermissionDenied),
+    (ErrorKind::NeedsPerson, Code::Unimplemented),
+    (ErrorKind::Unavailable, Code::Unavailable),
+    (ErrorKind::LeaseLost, Code::Aborted),
+    (ErrorKind::Failed, Code::Internal),
+];
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub message: String,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    pub fn bad_input(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::BadInput, message)
+    }
+
+    pub fn refused(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Refused, message)
+    }
+
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Failed, message)
+    }
+
+    pub fn with_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// The message of `error` followed by those of its causes.
+    pub fn chain(error: &dyn std::error::Error) -> String {
+        let mut text = error.to_string();
+        for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+            if !text.contains(&cause) {
+                text = format!("{text}: {cause}");
+            }
+        }
+        text
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<Error> for Status {
+    fn from(error: Error) -> Self {
+        let code = CODES.iter().find(|(kind, _)| *kind == error.kind).map_or(Code::Internal, |(_, code)| *code);
+        Status::new(code, error.message)
+    }
+}
+
+impl From<Status> for Error {
+    fn from(status: Status) -> Self {
+        // A status has a source only when it was made on this side, from a broken connection.
+        if let Some(source) = std::error::Error::source(&status) {
+            let mut causes = std::iter::successors(Some(source), |cause| cause.source());
+            return causes.find_map(|cause| cause.downcast_ref::<Self>().cloned()).unwrap_or_else(|| {
+                Self::new(ErrorKind::Unavailable, format!("lost the coordinator: {}", Self::chain(source)))
+            });
+        }
+        let kind = match status.code() {
+            Code::Cancelled | Code::DeadlineExceeded | Code::Unknown => ErrorKind::Unavailable,
+            code => CODES.iter().find(|(_, known)| *known == code).map_or(ErrorKind::Failed, |(kind, _)| *kind),
+        };
+        Self::new(kind, status.message())
+    }
+}
+
+impl From<git2::Error> for Error {
+    fn from(error: git2::Error) -> Self {
+        Self::failed(error.message())
+    }
+}
+
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::failed(error.to_string())
+    }
+}
+
+/// Says what was being done when a foreign error happened.
+pub trait Context<T>: Sized {
+    fn context(self, doing: impl Display) -> Result<T>;
+
+    /// For an operation on a file: "cannot {verb} {path}".
+    fn cannot(self, verb: &str, path: impl AsRef<std::path::Path>) -> Result<T> {
+        self.context(format_args!("cannot {verb} {}", path.as_ref().display()))
+    }
+}
+
+impl<T, E: Display> Context<T> for Result<T, E> {
+    fn context(self, doing: impl Display) -> Result<T> {
+        self.map_err(|error| Error::failed(format!("{doing}: {error}")))
+    }
+}

@@ -1,0 +1,125 @@
+//! Identifiers. Those that become file names are checked when they are made.
+
+use std::fmt::{self, Display};
+
+use sha2::{Digest, Sha256};
+
+use crate::{Error, Result, text};
+
+/// SHA-256, in hex.
+pub fn digest(bytes: impl AsRef<[u8]>) -> String {
+    text::hex(&Sha256::digest(bytes))
+}
+
+/// 244 random bits from the operating system, in hex.
+pub fn random_secret() -> String {
+    format!("{}{}", uuid::Uuid::new_v4().simple(), uuid::Uuid::new_v4().simple())
+}
+
+pub fn machine_name() -> String {
+    gethostname::gethostname().to_string_lossy().into_owned()
+}
+
+macro_rules! string_id {
+    ($(#[$doc:meta])* $name:ident, $what:literal, $length:expr) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = Error;
+
+            fn try_from(text: String) -> Result<Self> {
+                let plain = text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+                if plain && $length.contains(&text.len()) {
+                    Ok(Self(text))
+                } else {
+                    Err(Error::bad_input(format!("{:?} is not {}", text::shorten(&text, 80), $what)))
+                }
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = Error;
+
+            fn from_str(text: &str) -> Result<Self> {
+                text.to_owned().try_into()
+            }
+        }
+
+        impl Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                formatter.write_str(&self.0)
+            }
+        }
+    };
+}
+
+string_id!(
+    /// Valid as a folder and a branch name everywhere. It is ASCII, so it survives any console's code page.
+    JobId, "a job id", 1..=64
+);
+string_id!(
+    /// Proves that a worker still holds a job.
+    LeaseToken, "a lease token", 16..=64
+);
+string_id!(
+    /// Names the object store of one folder or repository.
+    StoreKey, "the name of a store", 32..=32
+);
+
+impl JobId {
+    /// The same request gives the same id, so a submitter knows it in advance and a repeated request is recognised.
+    pub fn derive(spec_id: &str, request_key: &str) -> Self {
+        const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+        let words: Vec<_> = spec_id.split(|c: char| !c.is_ascii_alphanumeric()).filter(|w| !w.is_empty()).collect();
+        let mut slug = words.join("-").to_ascii_lowercase();
+        slug.truncate(32);
+        let slug = if slug.is_empty() { "job" } else { slug.trim_end_matches('-') };
+        let unique: String =
+            Sha256::digest(request_key)[..8].iter().map(|byte| ALPHABET[usize::from(byte % 32)] as char).collect();
+        Self(format!("{slug}-{unique}"))
+    }
+
+    pub fn branch(&self) -> String {
+        format!("agentloop/{self}")
+    }
+}
+
+impl LeaseToken {
+    pub fn random() -> Self {
+        Self(uuid::Uuid::new_v4().simple().to_string())
+    }
+}
+
+impl StoreKey {
+    pub fn derive(parts: &[&str]) -> Self {
+        Self(digest(parts.join("\0"))[..32].to_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::RelPath;
+
+    proptest! {
+        #![proptest_config(agentloop_tests::seeded())]
+
+        #[test]
+        fn any_spec_id_gives_a_portable_folder_and_branch(id in "\\PC{0,80}|nul|\\.\\.|a\\.lock", key in ".*") {
+            let job = JobId::derive(&id, &key);
+            prop_assert_eq!(job.as_str().parse::<JobId>().unwrap(), job.clone());
+            prop_assert!(RelPath::portable(job.as_str()).is_ok());
+            prop_assert!(git2::Branch::name_is_valid(&job.branch()).unwrap());
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! What the coordinator, the worker and the client agree on.
+
+pub mod disk;
+mod error;
+mod ids;
+pub mod link;
+mod path;
+pub mod repo;
+mod root;
+pub mod rules;
+pub mod runners;
+pub mod snapshot;
+pub mod spec;
+mod status;
+pub mod submit;
+pub mod summary;
+pub mod text;
+
+pub use error::{Context, Error, ErrorKind, Result};
+pub use ids::{JobId, LeaseToken, StoreKey, digest, machine_name, random_secret};
+pub use path::RelPath;
+pub use root::{JobFolder, Root};
+pub use status::Isolation;
+
+/// The messages and services of `agentloop/v1/*.proto`.
+#[allow(clippy::large_enum_variant)]
+pub mod v1 {
+    tonic::include_proto!("agentloop.v1");
+
+    pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
+}
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Raised whenever an older worker would misread a lease. Protobuf drops unknown fields in silence, so such a worker
+/// has to be refused outright.
+pub const PROTOCOL: u32 = 1;
+
+/// The largest gRPC message. Snapshots travel in chunks; this bounds a checkpoint or a patch.
+pub const MAX_MESSAGE_BYTES: usize = 128 << 20;
+
+/// The most that a job's edited files may hold in all.
+pub const MAX_EDIT_BYTES: usize = 64 << 20;

@@ -1,0 +1,129 @@
+//! A client's connection to a coordinator. It connects on first use, and again after a break.
+
+mod connect_string;
+mod pinned;
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+pub use connect_string::ConnectString;
+use hyper_util::rt::TokioIo;
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpStream,
+    time::Instant,
+};
+use tonic::{
+    Request, Response, Status,
+    metadata::AsciiMetadataValue,
+    service::{Interceptor, interceptor::InterceptedService},
+    transport::{Channel, Endpoint},
+};
+
+use crate::{
+    Context, Error, ErrorKind, MAX_MESSAGE_BYTES, Result,
+    v1::{admin_client::AdminClient, files_client::FilesClient, jobs_client::JobsClient, work_client::WorkClient},
+};
+
+#[derive(Clone)]
+enum Route {
+    Loopback(String),
+    /// The address is read from this file for each connection, because a restarted coordinator has a new one.
+    AddressFile(PathBuf),
+    Pinned(ConnectString),
+}
+
+trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+impl Route {
+    async fn connect(self) -> Result<TokioIo<Box<dyn Stream>>> {
+        let address = match &self {
+            Self::Loopback(address) => address.clone(),
+            Self::AddressFile(file) => std::fs::read_to_string(file).unwrap_or_default().trim().into(),
+            Self::Pinned(remote) => remote.address.clone(),
+        };
+        let tcp = TcpStream::connect(&address).await.and_then(|tcp| tcp.set_nodelay(true).map(|()| tcp));
+        let tcp = tcp.context(format_args!("cannot reach the coordinator at {address}"));
+        let tcp = tcp.map_err(|error| error.with_kind(ErrorKind::Unavailable))?;
+        Ok(TokioIo::new(match &self {
+            Self::Pinned(remote) => Box::new(pinned::handshake(tcp, remote).await?),
+            _ => Box::new(tcp),
+        }))
+    }
+}
+
+#[derive(Clone)]
+pub struct Bearer(AsciiMetadataValue);
+
+impl Interceptor for Bearer {
+    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+        request.metadata_mut().insert("authorization", self.0.clone());
+        Ok(request)
+    }
+}
+
+type Authorized = InterceptedService<Channel, Bearer>;
+
+#[derive(Clone)]
+pub struct Link(Authorized);
+
+macro_rules! clients {
+    ($($service:ident: $client:ident),*) => {$(
+        pub fn $service(&self) -> $client<Authorized> {
+            $client::new(self.0.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+        }
+    )*};
+}
+
+impl Link {
+    /// How long a person's command waits for a coordinator that has gone quiet.
+    pub const BRIEFLY: Duration = Duration::from_secs(2);
+
+    pub fn loopback(address: &str, token: &str) -> Result<Self> {
+        Self::new(Route::Loopback(address.into()), token)
+    }
+
+    pub fn by_address_file(file: &Path, token: &str) -> Result<Self> {
+        Self::new(Route::AddressFile(file.into()), token)
+    }
+
+    pub fn remote(remote: &ConnectString) -> Result<Self> {
+        Self::new(Route::Pinned(remote.clone()), &remote.secret)
+    }
+
+    fn new(route: Route, token: &str) -> Result<Self> {
+        let mut bearer: AsciiMetadataValue =
+            format!("Bearer {}", token.trim()).parse().context("the token is damaged")?;
+        bearer.set_sensitive(true);
+        let channel = Endpoint::from_static("http://agentloop")
+            .connect_timeout(Duration::from_secs(10))
+            .http2_keep_alive_interval(Duration::from_secs(5))
+            .keep_alive_timeout(Duration::from_secs(10))
+            .connect_with_connector_lazy(tower::service_fn(move |_| Box::pin(route.clone().connect())));
+        Ok(Self(InterceptedService::new(channel, Bearer(bearer))))
+    }
+
+    clients!(jobs: JobsClient, files: FilesClient, work: WorkClient, admin: AdminClient);
+
+    /// Repeats a call that is safe to repeat while the coordinator is unavailable, for up to `patience`.
+    pub async fn persist<T, Call>(&self, patience: Duration, mut call: impl FnMut() -> Call) -> Result<T>
+    where
+        Call: Future<Output = Result<Response<T>, Status>>,
+    {
+        let started = Instant::now();
+        let mut pause = Duration::from_millis(20);
+        loop {
+            match call().await.map_err(Error::from) {
+                Err(error) if error.kind == ErrorKind::Unavailable && started.elapsed() < patience => {
+                    // The jitter keeps a fleet from coming back all at once.
+                    tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64())).await;
+                    pause = (pause * 2).min(Duration::from_secs(1));
+                }
+                done => return done.map(Response::into_inner),
+            }
+        }
+    }
+}

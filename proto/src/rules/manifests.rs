@@ -1,0 +1,46 @@
+//! In a manifest, only the test and script settings are guarded.
+
+use serde_json::Value;
+
+use super::guard::{Guard, has_build_file, is_test};
+use crate::{RelPath, Result, runners, snapshot::Tree, text};
+
+pub(super) fn guard(base: &Tree, path: &RelPath, content: Option<&[u8]>) -> Result<Option<Guard>> {
+    let mut manifests = runners::tools().iter().filter_map(|tool| tool.manifest.as_ref());
+    let Some(manifest) = manifests.find(|known| known.file.eq_ignore_ascii_case(path.file_name())) else {
+        return Ok(None);
+    };
+    let original = base.file(path.as_str())?;
+    let is_first = original.is_none() && !has_build_file(base, path)?;
+    if is_first && !base.manifest()?.files().any(is_test) {
+        return Ok(None);
+    }
+    // A broken manifest steers nothing, and mending it may be the goal.
+    let Ok(before) = parse(path, original.as_deref()) else { return Ok(None) };
+    let after = match parse(path, content) {
+        Ok(after) => after,
+        Err(why) => return Ok(Some(Guard::UnreadableManifest(text::one_line(&why, 200)))),
+    };
+    let mut keys = manifest.guarded.iter().filter(|key| !(is_first && manifest.free_when_first.contains(key)));
+    Ok(keys.find(|key| values_at(&before, key) != values_at(&after, key)).cloned().map(Guard::Setting))
+}
+
+pub(super) fn parse(path: &RelPath, content: Option<&[u8]>) -> Result<Value, String> {
+    let Some(content) = content else { return Ok(Value::Null) };
+    let text = text::decode(content)?;
+    if path.extension().eq_ignore_ascii_case("toml") {
+        toml::from_str(&text).map_err(|error| error.message().to_owned())
+    } else {
+        serde_json::from_str(&text).map_err(|error| error.to_string())
+    }
+}
+
+/// Follows a dotted key, through every element of any list on the way.
+fn values_at<'a>(value: &'a Value, key: &str) -> Vec<&'a Value> {
+    let (first, rest) = key.split_once('.').map_or((key, None), |(first, rest)| (first, Some(rest)));
+    match (value, value.get(first), rest) {
+        (Value::Array(items), ..) => items.iter().flat_map(|item| values_at(item, key)).collect(),
+        (_, Some(inner), Some(rest)) => values_at(inner, rest),
+        (_, found, _) => found.into_iter().collect(),
+    }
+}

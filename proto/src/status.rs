@@ -1,0 +1,136 @@
+//! The names and relations of statuses, outcomes and counts.
+
+use std::{fmt, ops::Add, str::FromStr};
+
+use crate::{
+    Error,
+    v1::{Outcome, Question, Status, TestCounts, Tokens, Usage},
+};
+
+impl Status {
+    pub const ALL: [Self; 7] =
+        [Self::Queued, Self::Running, Self::Held, Self::Done, Self::Failed, Self::NeedsHuman, Self::Cancelled];
+
+    pub fn name(self) -> &'static str {
+        ["", "queued", "running", "held", "done", "failed", "needs_human", "cancelled"][self as usize]
+    }
+
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Done | Self::Failed | Self::NeedsHuman | Self::Cancelled)
+    }
+}
+
+impl FromStr for Status {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        Self::ALL.into_iter().find(|status| status.name() == name).ok_or_else(|| {
+            Error::bad_input(format!("{name:?} is not a status. Use one of: {}", Self::ALL.map(Self::name).join(", ")))
+        })
+    }
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        &self.as_str_name()["OUTCOME_".len()..]
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::from_str_name(&format!("OUTCOME_{name}"))
+    }
+
+    /// The status of a job that ends this way, if a queued job can.
+    pub fn status(self) -> Option<Status> {
+        use Outcome::*;
+        match self {
+            Passed => Some(Status::Done),
+            MaxRounds | MaxSeconds | MaxLlmCalls | MaxCost | SetupFailed => Some(Status::Failed),
+            NoProgress | GaveUp | NoChanges | HoldoutFailed | NeedsReview | WorkerLost => Some(Status::NeedsHuman),
+            Unspecified | Stopped | ModelUnavailable => None,
+        }
+    }
+
+    /// Whether a repo job that ends this way gets its branch.
+    pub fn is_delivered(self) -> bool {
+        matches!(self, Self::Passed | Self::NeedsReview)
+    }
+}
+
+/// How far commands are kept from the rest of the machine.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema, strum::Display, strum::EnumString,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Isolation {
+    /// In the operating system's sandbox.
+    Sandbox,
+    /// With the worker's own rights.
+    Process,
+}
+
+impl Question {
+    pub fn status(&self) -> &'static str {
+        match (&self.human_answer, &self.advisor_answer) {
+            (Some(_), _) => "HUMAN_ANSWERED",
+            (None, Some(_)) if !self.sensitive => "ADVISOR_ANSWERED",
+            _ => "PENDING_HUMAN",
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.status() == "PENDING_HUMAN"
+    }
+}
+
+impl TestCounts {
+    pub fn executed(&self) -> u32 {
+        self.passed.saturating_add(self.failed)
+    }
+}
+
+impl Add for TestCounts {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            passed: self.passed.saturating_add(other.passed),
+            failed: self.failed.saturating_add(other.failed),
+            skipped: self.skipped.saturating_add(other.skipped),
+        }
+    }
+}
+
+impl fmt::Display for TestCounts {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} passed, {} failed", self.passed, self.failed)?;
+        if self.skipped > 0 { write!(formatter, ", {} skipped", self.skipped) } else { Ok(()) }
+    }
+}
+
+impl Tokens {
+    pub fn all_input(&self) -> u64 {
+        self.input + self.cache_read + self.cache_write
+    }
+}
+
+impl Usage {
+    pub const FREE: Self = Self { tokens: None, cost_usd: Some(0.0), cost_is_estimate: false };
+}
+
+/// An unknown cost makes the sum unknown.
+impl Add for Usage {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let (a, b) = (self.tokens.unwrap_or_default(), other.tokens.unwrap_or_default());
+        let tokens = Tokens {
+            input: a.input + b.input,
+            output: a.output + b.output,
+            cache_read: a.cache_read + b.cache_read,
+            cache_write: a.cache_write + b.cache_write,
+        };
+        let cost_usd = self.cost_usd.zip(other.cost_usd).map(|(a, b)| a + b);
+        Self { tokens: Some(tokens), cost_usd, cost_is_estimate: self.cost_is_estimate || other.cost_is_estimate }
+    }
+}
