@@ -1,0 +1,52 @@
+//! How a coordinator is started.
+
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+
+use agentloop_proto::Root;
+use jiff::Timestamp;
+
+use crate::{Ceilings, DailyCaps, Prices};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// Serves its root until it is stopped.
+    Service,
+    /// Opens the root for one `ctl` call while no service runs. It leases nothing.
+    OneCall,
+    /// Serves the one job of `agentloop run`, with no ceilings, daily caps, inbox or result files.
+    OneJob,
+}
+
+#[derive(Clone)]
+pub struct Config {
+    pub root: Root,
+    pub mode: Mode,
+    pub ceilings: Ceilings,
+    pub caps: DailyCaps,
+    pub prices: Prices,
+    pub lease: Duration,
+    /// The longest that a finished inbox file waits.
+    pub poll: Duration,
+    /// Where other machines connect, over TLS.
+    pub listen: Option<SocketAddr>,
+    /// The folders that a spec sent as plain JSON may name.
+    pub allowed_paths: Vec<PathBuf>,
+    pub clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
+}
+
+impl Config {
+    pub fn new(root: Root, mode: Mode) -> Self {
+        Self {
+            root,
+            mode,
+            ceilings: Ceilings::default(),
+            caps: DailyCaps::default(),
+            prices: Prices::default(),
+            lease: Duration::from_secs(60),
+            poll: Duration::from_secs(1),
+            listen: None,
+            allowed_paths: Vec::new(),
+            clock: Arc::new(Timestamp::now),
+        }
+    }
+}
