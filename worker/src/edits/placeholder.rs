@@ -1,0 +1,36 @@
+//! Comments such as "rest unchanged", which a model puts where it left out real code.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// A new line that stands for lines that the change drops.
+pub fn find<'a>(before: &[&str], after: &[&'a str]) -> Option<&'a str> {
+    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+        let thing =
+            "(code|file|class|module|functions?|methods?|implementation|contents?|imports|lines|logic|tests|config)";
+        let phrases = [
+            format!(
+                "(the )?(rest|remainder)( of (the |this |your )?([a-z]+ )?{thing})?( (is|stays|remains?))? (unchanged|(the )?same|as before|omitted|here|goes here)"
+            ),
+            format!("(the )?(rest|remainder) of (the |this |your )?([a-z]+ )?{thing}[ .)*/>-]*$"),
+            format!(
+                "(keep )?(all )?(existing|previous|other|remaining|original|unchanged) ([a-z]+ )?{thing}( ?\\.\\.\\.| (here|unchanged|omitted|remains?|stays?|as before))"
+            ),
+            format!("\\.\\.\\. ?\\(?(existing|previous|other|remaining|original|unchanged|more) ([a-z]+ )?{thing}"),
+            format!("(everything else |{thing} )(is |remains? |stays? )?(unchanged|the same|omitted)[ .)*/>-]*$"),
+            "(unchanged|same as before|omitted for brevity)[ .)*/>-]*$".into(),
+        ];
+        Regex::new(&format!(r"^[ #/*<!;{{(\[.-]*?({})", phrases.join("|"))).expect("the pattern is valid")
+    });
+    let is_remark = |line: &&str| {
+        ["#", "//", "/*", "<!--", "--", "...", "…", "{/*", "(", "["]
+            .iter()
+            .any(|mark| line.trim_start().starts_with(mark))
+    };
+    let mut remarks = after.iter().copied().filter(is_remark).filter(|line| line.len() < 200);
+    let found = remarks
+        .find(|line| PLACEHOLDER.is_match(&line.trim().to_lowercase().replace('…', "...")) && !before.contains(line))?;
+    let kept: std::collections::HashSet<_> = after.iter().map(|line| line.trim()).collect();
+    before.iter().any(|line| !line.trim().is_empty() && !kept.contains(line.trim())).then_some(found.trim())
+}

@@ -1,0 +1,69 @@
+//! Lets read-only git commands work in a repo job's workspace: one made-up commit of the base, and no history.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use agentloop_proto::{
+    Context, RelPath, Result, disk,
+    snapshot::{Mode, ObjectId},
+};
+use git2::{Index, Repository, Signature, Time};
+
+use crate::project::{Content, Edits};
+
+pub struct GitView {
+    /// Beside the workspace, so that the sandbox can keep it read-only.
+    pub git_dir: PathBuf,
+    /// The worker's copy of the frozen files.
+    pub objects: PathBuf,
+}
+
+impl GitView {
+    /// The `.git` file that points there.
+    pub fn pointer() -> Edits {
+        let content = Content { bytes: b"gitdir: ../.scratch/git\n"[..].into(), mode: Mode::File };
+        RelPath::try_from(".git".to_owned()).into_iter().map(|path| (path, Some(content.clone()))).collect()
+    }
+
+    pub fn create(&self, tree: ObjectId) -> Result<()> {
+        let unix = cfg!(unix);
+        let files = [
+            ("HEAD", "ref: refs/heads/main\n".into()),
+            (
+                "config",
+                format!(
+                    "[core]\nrepositoryformatversion = 0\nfilemode = {unix}\nsymlinks = {unix}\nautocrlf = false\nlongpaths = true\n"
+                ),
+            ),
+            (
+                "objects/info/alternates",
+                format!("{}\n", self.objects.display()).replace(std::path::MAIN_SEPARATOR, "/"),
+            ),
+        ];
+        disk::remove(&self.git_dir)?;
+        disk::create_folder(&self.git_dir.join("refs/heads"))?;
+        files.iter().try_for_each(|(name, content)| disk::replace(&self.git_dir.join(name), content))?;
+        let repo = Repository::open_bare(&self.git_dir)?;
+        let (top, author) =
+            (repo.find_tree(tree.to_git())?, Signature::new("AgentLoop", "agentloop@localhost", &Time::new(0, 0))?);
+        repo.commit(Some("HEAD"), &author, &author, "The job's base\n", &top, &[])?;
+        self.write_index(&top, &self.git_dir.join("index"))
+    }
+
+    /// The index of the latest tree is kept, since the next job usually starts from the same one.
+    fn write_index(&self, top: &git2::Tree, file: &Path) -> Result<()> {
+        let kept = self.objects.join("indexes").join(top.id().to_string());
+        if fs::copy(&kept, file).is_ok() {
+            return Ok(());
+        }
+        let mut index = Index::open(file)?;
+        index.read_tree(top)?;
+        index.write()?;
+        let _ = disk::remove(&self.objects.join("indexes"));
+        // Another job may be doing the same, and either copy will do.
+        let _ = disk::replace_durably(&kept, fs::read(file).cannot("read", file)?);
+        Ok(())
+    }
+}
