@@ -1,0 +1,135 @@
+//! Options that several commands share.
+
+use std::{
+    net::{SocketAddr, ToSocketAddrs},
+    path::PathBuf,
+    time::Duration,
+};
+
+use agentloop_proto::Isolation;
+use agentloop_worker::{HostOptions, ModelOptions, Provider};
+use clap::{
+    Args,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Model")]
+pub struct ModelArgs {
+    /// Your logged-in Claude Code, the Anthropic API (ANTHROPIC_API_KEY), or an OpenAI-compatible server (OPENAI_API_KEY)
+    #[arg(long, default_value = "claude-cli")]
+    #[arg(value_parser = PossibleValuesParser::new(["claude-cli", "anthropic", "openai"]).try_map(|name| name.parse::<Provider>()))]
+    pub provider: Provider,
+    /// The model that edits [default: Sonnet; none for openai]
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// A cheaper model to start each job with. --model takes over when the job stalls
+    #[arg(long, value_name = "NAME")]
+    first_model: Option<String>,
+    /// The model that answers questions [default: Opus for claude-cli, else --model]
+    #[arg(long, value_name = "NAME")]
+    advisor_model: Option<String>,
+    /// Leave every question for a person
+    #[arg(long)]
+    no_advisor: bool,
+    /// The provider's address. It ends in /v1 for openai only
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// Let Claude Code use ANTHROPIC_API_KEY in place of your login
+    #[arg(long)]
+    use_api_key: bool,
+    /// The longest reply [default: 32000 for anthropic, 16384 for openai]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_output_tokens: Option<u32>,
+}
+
+impl From<ModelArgs> for ModelOptions {
+    fn from(args: ModelArgs) -> Self {
+        let ModelArgs {
+            provider,
+            model,
+            first_model,
+            advisor_model,
+            no_advisor,
+            base_url,
+            use_api_key,
+            max_output_tokens,
+        } = args;
+        Self {
+            provider,
+            model,
+            first_model,
+            advisor_model,
+            no_advisor,
+            base_url,
+            use_api_key,
+            max_output_tokens,
+            replay: None,
+        }
+    }
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "This machine")]
+pub struct HostArgs {
+    /// What `python` means in a spec [default: found on PATH]
+    #[arg(long, value_name = "PATH")]
+    python: Option<PathBuf>,
+    /// Give commands this environment variable too
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pass_env: Vec<String>,
+    /// Let checks read this from the sandbox
+    #[arg(long, value_name = "PATH")]
+    sandbox_read: Vec<PathBuf>,
+    /// Insist on the sandbox, or do without it [default: the best that the system allows]
+    #[arg(long, value_parser = PossibleValuesParser::new(["sandbox", "process"]).try_map(|name| name.parse::<Isolation>()))]
+    isolation: Option<Isolation>,
+    /// Offer this to specs that ask for it in requires.labels
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub label: Vec<String>,
+}
+
+impl From<HostArgs> for HostOptions {
+    fn from(HostArgs { python, pass_env, sandbox_read, isolation, .. }: HostArgs) -> Self {
+        Self { python, pass_env, sandbox_read, isolation }
+    }
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Queue")]
+pub struct PolicyArgs {
+    /// Model calls that all jobs together may make in a day
+    #[arg(long, value_name = "CALLS", default_value_t = 300)]
+    pub daily_cap: u32,
+    /// Dollars that all jobs together may spend in a day
+    #[arg(long, value_name = "USD", value_parser = above_zero)]
+    pub daily_cost_cap: Option<f64>,
+    /// Whose midnight resets the caps, such as Asia/Bangkok [default: this machine's]
+    #[arg(long, value_name = "ZONE", value_parser = time_zone)]
+    pub time_zone: Option<String>,
+    /// The longest that a finished file waits in the inbox
+    #[arg(long, value_name = "SECONDS", default_value = "1", value_parser = seconds)]
+    pub poll: Duration,
+    /// How long a silent worker keeps its jobs
+    #[arg(long, value_name = "N", default_value = "60", value_parser = seconds)]
+    pub lease_seconds: Duration,
+    /// Let other machines connect here, over TLS, such as 0.0.0.0:7700
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub listen: Option<SocketAddr>,
+}
+
+pub fn above_zero(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|number| *number > 0.0 && *number < 1e9).ok_or("give a number above 0")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    above_zero(text).map(|seconds| Duration::from_secs_f64(seconds.max(0.01)))
+}
+
+fn time_zone(name: &str) -> Result<String, &'static str> {
+    jiff::tz::TimeZone::get(name).map(|_| name.into()).map_err(|_| "give a zone's name, such as Asia/Bangkok or UTC")
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.to_socket_addrs().ok().and_then(|mut found| found.next()).ok_or("give HOST:PORT, such as 0.0.0.0:7700")
+}

@@ -1,0 +1,74 @@
+//! Following a job's events, across restarts of the service.
+
+use std::time::Duration;
+
+use agentloop_proto::{
+    Error, ErrorKind, Result,
+    link::Link,
+    v1::{Event, Job, Status, WatchJobRequest, watch_job_response::Update},
+};
+
+use crate::{connection::Target, render};
+
+pub struct Follower<F> {
+    job_id: String,
+    after_sequence: i64,
+    show: F,
+}
+
+impl<F: FnMut(&Event)> Follower<F> {
+    pub fn new(job_id: &str, show: F) -> Self {
+        Self { job_id: job_id.into(), after_sequence: 0, show }
+    }
+
+    /// Shows the events that it has not shown yet: until the job ends, or with `past_only` until now.
+    pub async fn watch(&mut self, link: &Link, past_only: bool) -> Result<Job> {
+        let request = WatchJobRequest { job_id: self.job_id.clone(), after_sequence: self.after_sequence, past_only };
+        let mut updates = link.jobs().watch_job(request).await?.into_inner();
+        loop {
+            match updates.message().await?.and_then(|message| message.update) {
+                Some(Update::Event(event)) => {
+                    self.after_sequence = event.sequence;
+                    (self.show)(&event);
+                }
+                Some(Update::Job(job)) => return Ok(job),
+                None => return Err(Error::new(ErrorKind::Unavailable, "lost the coordinator")),
+            }
+        }
+    }
+
+    pub async fn until_ended(&mut self, target: &Target) -> Result<Job> {
+        let mut said = None;
+        let mut say_once = |message: String| {
+            if said.replace(message.clone()) != Some(message.clone()) {
+                render::note(message);
+            }
+        };
+        loop {
+            let connection = target.connect().await?;
+            let mut watched = self.watch(&connection.link, true).await;
+            if let Some(job) = watched.clone().ok().filter(|job| !job.status().has_ended()) {
+                self.job_id.clone_from(&job.job_id);
+                // A root that is open here is let go of between looks, so that a service can start.
+                if connection.hosted.is_some() {
+                    say_once("no service is running on this root; waiting for `agentloop worker`".into());
+                } else {
+                    if job.status() == Status::Queued && !job.reason.is_empty() {
+                        say_once(job.reason);
+                    }
+                    watched = self.watch(&connection.link, false).await;
+                }
+            }
+            connection.close().await;
+            match watched {
+                Ok(job) if job.status().has_ended() => return Ok(job),
+                Ok(_) => {}
+                Err(error) if error.kind == ErrorKind::Unavailable && self.after_sequence > 0 => {
+                    say_once("lost the coordinator; trying again".into())
+                }
+                Err(error) => return Err(error),
+            }
+            tokio::time::sleep(Duration::from_millis(300)).await;
+        }
+    }
+}
