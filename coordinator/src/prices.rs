@@ -103,7 +103,7 @@ mod tests {
     fn each_class_of_token_has_its_own_rate() {
         let cost = |model, tokens| Prices::default().cost(model, tokens).map(round_dollars);
         let tokens = Tokens { input: 1000, output: 200, cache_read: 50_000, cache_write: 2000 };
-        assert_eq!(cost("claude-sonnet-5-6-20261101", tokens), Some(0.002 + 0.002 + 0.005 + 0.005).map(round_dollars));
+        assert_eq!(cost("claude-sonnet-5-6-20261101", tokens), Some(0.014));
         assert_eq!(cost("haiku", Tokens { input: 200_000, ..Tokens::default() }), Some(0.1));
         assert_eq!(cost("claude-sonnet-5-5-turbo", tokens), None);
     }

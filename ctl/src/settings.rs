@@ -33,7 +33,8 @@ const TABLES: [&str; 3] = ["ceilings", "prices", "allowed_paths"];
 
 /// Where `run` keeps its jobs, lessons and settings.
 pub fn data_folder() -> PathBuf {
-    dirs::data_local_dir().unwrap_or_else(std::env::temp_dir).join("agentloop")
+    let given = std::env::var_os("AGENTLOOP_DATA").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    given.unwrap_or_else(|| dirs::data_local_dir().unwrap_or_else(std::env::temp_dir).join("agentloop"))
 }
 
 impl Settings {

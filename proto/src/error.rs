@@ -60,6 +60,18 @@ impl Error {
         Self::new(ErrorKind::Failed, message)
     }
 
+    /// A full disk is told by its words, because libgit2 passes on no error number.
+    fn of_foreign(message: String) -> Self {
+        if ["No space left", "quota exceeded", "not enough space", "(os error 112)"]
+            .iter()
+            .any(|words| message.contains(words))
+        {
+            Self::new(ErrorKind::Unavailable, format!("the disk is full. Free some space ({message})"))
+        } else {
+            Self::failed(message)
+        }
+    }
+
     pub fn with_kind(self, kind: ErrorKind) -> Self {
         Self { kind, ..self }
     }
@@ -110,7 +122,7 @@ impl From<Status> for Error {
 
 impl From<git2::Error> for Error {
     fn from(error: git2::Error) -> Self {
-        Self::failed(error.message())
+        Self::of_foreign(error.message().into())
     }
 }
 
@@ -132,6 +144,6 @@ pub trait Context<T>: Sized {
 
 impl<T, E: Display> Context<T> for Result<T, E> {
     fn context(self, doing: impl Display) -> Result<T> {
-        self.map_err(|error| Error::failed(format!("{doing}: {error}")))
+        self.map_err(|error| Error::of_foreign(format!("{doing}: {error}")))
     }
 }

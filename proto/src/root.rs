@@ -103,6 +103,10 @@ impl Root {
         self.state().join("credential")
     }
 
+    pub fn status_file(&self) -> PathBuf {
+        self.state().join("status.json")
+    }
+
     pub fn crash_log(&self) -> PathBuf {
         self.state().join("crash.log")
     }

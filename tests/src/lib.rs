@@ -1,8 +1,20 @@
-//! What AgentLoop's tests share.
+//! What AgentLoop's tests and benchmarks share: a scripted model, and a scratch world to run the program in.
+
+pub mod model;
+#[cfg(target_os = "linux")]
+pub mod namespaces;
+mod scene;
+pub mod shop;
 
 use proptest::test_runner::{Config, RngSeed};
+pub use scene::{Output, Running, Scene, until};
 
 /// Property tests try the same cases on every run.
 pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(2027), cases: 256, failure_persistence: None, ..Config::default() }
+}
+
+/// `LONG=1` turns the stress tests up to their full size.
+pub fn scaled(usual: usize, long: usize) -> usize {
+    if std::env::var_os("LONG").is_some() { long } else { usual }
 }

@@ -66,12 +66,26 @@ impl Presence {
                 Ok(Err(error)) if error.kind != ErrorKind::Unavailable => return Err(error),
                 failed => {
                     interval = interval.min(Duration::from_secs(1));
-                    if let (Ok(Err(error)), false) = (failed, std::mem::replace(&mut is_cut_off, true)) {
-                        eprintln!("{}; trying again", text::printable(&error.message));
+                    let why = failed.map_or("the coordinator does not answer".into(), |failed| {
+                        failed.err().map(|error| error.message).unwrap_or_default()
+                    });
+                    if !std::mem::replace(&mut is_cut_off, true) {
+                        eprintln!("{}; trying again", text::printable(&why));
                     }
                 }
             }
+            self.write_status(!is_cut_off);
             let _ = timeout(interval.mul_f64(0.8 + fastrand::f64() / 5.0), changes.changed()).await;
+        }
+    }
+
+    /// A remote worker's `state/status.json`. In any other root, that file is the coordinator's.
+    fn write_status(&self, connected: bool) {
+        if self.worker.root.credential().exists() {
+            let jobs: Vec<_> = self.leases().values().map(|(job, _)| job.clone()).collect();
+            let paused = Some(self.info.borrow().paused.clone()).filter(|reason| !reason.is_empty());
+            let status = serde_json::json!({"connected": connected, "paused": paused, "jobs": jobs, "updated_at": jiff::Timestamp::now()});
+            let _ = disk::replace(&self.worker.root.status_file(), format!("{status:#}\n"));
         }
     }
 

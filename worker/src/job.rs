@@ -25,6 +25,10 @@ use crate::{
 /// With less free space than this, a failure is blamed on the disk and not on the job.
 const NEARLY_FULL_BYTES: u64 = 16 << 20;
 
+fn is_disk_full(worker: &Worker) -> bool {
+    fs4::available_space(worker.root.path()).is_ok_and(|free| free < NEARLY_FULL_BYTES)
+}
+
 /// What `validate` shows.
 pub struct Preview {
     pub checks: Vec<v1::CheckResult>,
@@ -66,7 +70,7 @@ pub async fn run(worker: &Worker, granted: v1::Lease, token: LeaseToken, lost: C
     let (reason, pause, failed) = match halt {
         Halt::Failed(error) if error.kind == ErrorKind::LeaseLost => return None,
         Halt::Failed(error) => {
-            let is_full = fs4::available_space(worker.root.path()).is_ok_and(|free| free < NEARLY_FULL_BYTES);
+            let is_full = is_disk_full(worker);
             let reason =
                 if is_full { format!("the worker's disk is full; free some space ({error})") } else { error.message };
             let is_jobs_fault = !is_full && error.kind != ErrorKind::Unavailable;
@@ -172,6 +176,9 @@ impl<'a> Job<'a> {
         let was_interrupted = was_interrupted || matches!(halt, Halt::Failed(_));
         let is_restored = bench.as_mut().is_some_and(|bench| bench.restore(&work.project, was_interrupted).is_ok());
         let (outcome, message) = match halt {
+            Halt::End(Outcome::SetupFailed, why) if is_disk_full(self.worker) => {
+                return Some(Halt::Failed(Error::failed(why)));
+            }
             Halt::End(outcome, message) => (outcome, message),
             Halt::Failed(error) if error.kind == ErrorKind::Refused && bench.is_none() => {
                 (Outcome::SetupFailed, error.message)

@@ -3,6 +3,7 @@
 import atexit
 import os
 import sys
+import types
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 SCRATCH = os.path.dirname(HERE)
@@ -61,6 +62,33 @@ def replaced_parts(edited: "dict[str, str]") -> "list[str]":
     return found
 
 
+def watch_main() -> list:
+    """A list that gets the frame of the main script as it starts."""
+    frames = []
+
+    def on_call(frame: types.FrameType, _event: str, _argument: object) -> None:
+        if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") == "__main__":
+            frames.append(frame)
+            sys.setprofile(None)
+
+    sys.setprofile(on_call)
+    return frames
+
+
+def early_end(frame: types.FrameType) -> "list[str]":
+    """Whether the script stopped at a line that does not ask to. Only a check that passed is looked into."""
+    import dis
+
+    if dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN"):
+        return []
+    starts = [offset for offset, line in dis.findlinestarts(frame.f_code) if line == frame.f_lineno]
+    steps = [step for step in dis.get_instructions(frame.f_code) if min(starts, default=0) <= step.offset <= frame.f_lasti]
+    names = " ".join(step.argval for step in steps if isinstance(step.argval, str)).lower()
+    if steps[-1].opname != "IMPORT_NAME" and any(word in names for word in ("exit", "quit", "main", "run", "cli", "app")):
+        return []
+    return [f"the change: ends the check at its line {frame.f_lineno}, before it has finished"]
+
+
 def attend() -> None:
     is_check = os.environ.pop("AGENTLOOP_PYTHON_IS_CHECK", None)
     command = getattr(sys, "orig_argv", sys.argv)[:4]
@@ -78,7 +106,14 @@ def attend() -> None:
             file.write("\n".join(lines))
 
     testify(["the change: ends the check's Python before it has finished"])
-    atexit.register(lambda: os.getpid() == process and testify(replaced_parts(edited)))
+    frames = [] if is_runner else watch_main()
+
+    def at_exit() -> None:
+        if os.getpid() == process:
+            crashed = hasattr(sys, "last_value")
+            testify(replaced_parts(edited) + [line for frame in frames if not crashed for line in early_end(frame)])
+
+    atexit.register(at_exit)
 
 
 step_aside()

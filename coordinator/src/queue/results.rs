@@ -112,7 +112,7 @@ impl Core {
         let mut db = self.store.write().await?;
         db.mark_cleared(seq, Cleared::Discarded).await?;
         db.mark_unpublished(seq).await?;
-        db.log(Some(seq), "DISCARDED", &removed.join(", ")).await?;
+        db.log_once(Some(seq), "DISCARDED", "").await?;
         db.commit().await?;
         Ok(DiscardJobResponse { job: Some(self.get_job(job.id.as_str()).await?), removed })
     }

@@ -1,6 +1,9 @@
 //! What a person can do to a job's state.
 
-use agentloop_proto::{Error, ErrorKind, Result, disk, text, v1::Job};
+use agentloop_proto::{
+    Error, ErrorKind, Result, disk, text,
+    v1::{Job, Status},
+};
 
 use crate::{Core, state::Change};
 
@@ -26,7 +29,11 @@ impl Core {
         let _no_clearing_meanwhile = self.files.clearing.read().await;
         let mut db = self.store.write().await?;
         let mut job = db.job(seq).await?;
-        db.change(&mut job, change.clone()).await?;
+        // So that a request repeated after a lost reply leaves no second line in the log.
+        let is_held_already = job.hold_requested || job.status() == Status::Held;
+        if !(is_held_already && change == Change::Hold(job.reason.clone())) {
+            db.change(&mut job, change.clone()).await?;
+        }
         if change == Change::Resume {
             disk::remove(&self.config.root.job(&job.id).stop_file())?;
         }

@@ -70,7 +70,7 @@ impl Core {
         status["running"] = running.into();
         status["pid"] = running.then(std::process::id).into();
         status["updated_at"] = time_text(self.now()).into();
-        disk::replace(&self.config.root.state().join("status.json"), format!("{status:#}\n"))
+        disk::replace(&self.config.root.status_file(), format!("{status:#}\n"))
     }
 
     pub async fn finish_root_files(&self) -> Result<()> {

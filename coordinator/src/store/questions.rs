@@ -64,7 +64,7 @@ impl Transaction<'_> {
         let found = query.bind(answer).bind(job).bind(question_id).execute(self.sql()).await.db()?.rows_affected() > 0;
         if found {
             self.mark_unpublished(job).await?;
-            self.log(Some(job), "ANSWERED", &format!("question {question_id}: {answer}")).await?;
+            self.log_once(Some(job), "ANSWERED", &format!("question {question_id}: {answer}")).await?;
         }
         Ok(found)
     }

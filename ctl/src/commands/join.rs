@@ -30,6 +30,7 @@ pub async fn link(root: &Root, invitation: Option<ConnectString>) -> Result<Link
             root.path().display()
         )));
     }
+    disk::remove(&root.status_file())?;
     let saved = saved_credential(root)?;
     let Some(invitation) = invitation else {
         return Link::remote(&saved.ok_or_else(|| Error::bad_input("give --connect"))?);

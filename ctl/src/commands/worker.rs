@@ -91,9 +91,25 @@ async fn lock(root: &Root) -> Result<Lock> {
 }
 
 async fn print_status(root: &Root, settings: &Settings) -> Result<()> {
-    if let Some(credential) = join::saved_credential(root)? {
-        let running = Lock::try_take(&root.worker_lock())?.is_none();
-        render::json(&serde_json::json!({"running": running, "coordinator": credential.address}));
+    if !root.database().exists() && root.worker_lock().exists() {
+        let saved = disk::read_if_present(&root.status_file())?.and_then(|json| serde_json::from_slice(&json).ok());
+        let mut status: serde_json::Map<_, _> = saved.unwrap_or_default();
+        // A worker whose heartbeat has stood still for this long is stuck.
+        let is_fresh = root
+            .status_file()
+            .metadata()
+            .ok()
+            .and_then(|file| file.modified().ok()?.elapsed().ok())
+            .is_none_or(|age| age.as_secs() < 120);
+        let running = Lock::try_take(&root.worker_lock())?.is_none() && is_fresh;
+        let connected = running && status.get("connected") == Some(&true.into());
+        let coordinator = join::saved_credential(root)?.map(|credential| credential.address);
+        status.extend([
+            ("running".into(), running.into()),
+            ("connected".into(), connected.into()),
+            ("coordinator".into(), coordinator.into()),
+        ]);
+        render::json(&status.into());
         return Ok(());
     }
     let config = settings.coordinator(&require_root(root.path())?, Mode::OneCall, None);

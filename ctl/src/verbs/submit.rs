@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use agentloop_proto::{Error, Result, random_secret, submit::Submission, summary::summary, v1::Outcome};
 
@@ -13,7 +13,7 @@ use crate::{
 pub async fn run(target: &Target, specs: &[PathBuf], wait: bool) -> Result<Ending> {
     // All are read before any is sent, so that a slip in one queues none.
     let mut submissions = Vec::new();
-    for file in specs.iter().flat_map(expand) {
+    for file in specs.iter().flat_map(|given| expand(given)) {
         let submission = Submission::read(&file)?;
         submissions
             .push((file, if let Some(root) = target.root() { submission.skipping(root.path())? } else { submission }));
@@ -55,16 +55,16 @@ pub async fn run(target: &Target, specs: &[PathBuf], wait: bool) -> Result<Endin
 }
 
 /// PowerShell passes `goals\*.json` to a program as it is.
-fn expand(given: &PathBuf) -> Vec<PathBuf> {
+fn expand(given: &Path) -> Vec<PathBuf> {
     let (Some((start, end)), false) =
         (given.file_name().and_then(|name| name.to_str()?.split_once('*')), given.exists())
     else {
-        return vec![given.clone()];
+        return vec![given.into()];
     };
     let names = agentloop_proto::disk::names_in(&given.with_file_name(".")).into_iter();
     let found: Vec<_> = names
         .filter(|name| name.starts_with(start) && name.ends_with(end))
         .map(|name| given.with_file_name(name))
         .collect();
-    if found.is_empty() { vec![given.clone()] } else { found }
+    if found.is_empty() { vec![given.into()] } else { found }
 }

@@ -88,7 +88,10 @@ impl Endpoint {
             });
         let mut handle = |data: &[u8]| match serde_json::from_slice::<Value>(data) {
             Ok(event) if !event["error"].is_null() => Err(self.failure(status_of_event(&event), None, &event)),
-            Ok(event) => Ok(take(&event)),
+            Ok(event) => {
+                take(&event);
+                Ok(())
+            }
             Err(_) if data.trim_ascii().is_empty() || data.trim_ascii() == b"[DONE]" => Ok(()),
             Err(error) => Err(broken(&error)),
         };

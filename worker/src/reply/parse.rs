@@ -190,7 +190,9 @@ impl<'a> Parser<'a> {
         // An indented closing tag, as in XML content, ends the body only when no better one does before the next action.
         let reach = rest
             .iter()
-            .position(|line| line.starts_with(&format!("<{}{}", tag.name, tag.suffix)))
+            .position(|line| {
+                line.starts_with('<') && Tag::at(line, &[tag.name]).is_some_and(|next| next.suffix == tag.suffix)
+            })
             .unwrap_or(rest.len());
         let is_closer = |line: &&str| line.trim() == closer && line.len() - line.trim_start().len() <= indent;
         let is_loose_closer = |line: &&str| line.trim_end().ends_with(&closer);

@@ -1,0 +1,46 @@
+//! The program as a user meets it. Tests that need more than Rust, git and Python are ignored by default and run in CI.
+
+mod cheats;
+#[cfg(target_os = "linux")]
+mod claude_cli;
+mod commands;
+mod crashes;
+#[cfg(target_os = "linux")]
+mod deployment;
+mod fleet;
+mod honest_work;
+#[cfg(target_os = "linux")]
+mod networks;
+mod providers;
+mod questions;
+mod queue;
+mod repo;
+mod run;
+#[cfg(target_os = "linux")]
+mod sandbox;
+mod tools;
+
+use std::path::{Path, PathBuf};
+
+use agentloop_tests::Scene;
+use serde_json::Value;
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_agentloop");
+
+fn scene() -> Scene {
+    Scene::new(PROGRAM)
+}
+
+fn in_project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+}
+
+#[track_caller]
+fn assert_says(text: impl Into<Value>, part: &str) {
+    let text = text.into();
+    assert!(
+        text.as_str().is_some_and(|text| text.contains(part)),
+        "{part:?} is not in {}",
+        text.as_str().unwrap_or("a value that is no text")
+    );
+}
