@@ -1,0 +1,47 @@
+# Needs the Secret `agentloop-worker` with AGENTLOOP_CONNECT and ANTHROPIC_API_KEY; see docs/fleet.md.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: agentloop-worker
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app.kubernetes.io/name: agentloop-worker}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: agentloop-worker}
+    spec:
+      # Time to finish the round under way. A job that is cut off goes on elsewhere from the round before.
+      terminationGracePeriodSeconds: 900
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext: {runAsNonRoot: true, fsGroup: 10001}
+      containers:
+        - name: worker
+          image: agentloop
+          args: [worker, --provider, anthropic]
+          envFrom:
+            - secretRef: {name: agentloop-worker}
+          # Ready means in touch with the coordinator. Alive means still trying, so an outage there restarts no worker.
+          readinessProbe:
+            exec:
+              command: [sh, -c, "agentloop worker --status | grep -q '\"connected\": true'"]
+            periodSeconds: 15
+            timeoutSeconds: 5
+          livenessProbe:
+            exec:
+              command: [sh, -c, "agentloop worker --status | grep -q '\"running\": true'"]
+            initialDelaySeconds: 30
+            periodSeconds: 30
+            timeoutSeconds: 5
+          resources:
+            requests: {cpu: "1", memory: 1Gi}
+            limits: {memory: 4Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: data, mountPath: /data}
+      volumes:
+        - name: data
+          emptyDir: {}

@@ -1,0 +1,43 @@
+<#
+.SYNOPSIS
+Registers a scheduled task that starts run_worker.ps1 when you log on.
+
+.DESCRIPTION
+The task runs as you, so the worker has your Claude Code login. Other settings go in the root's agentloop.toml.
+-Remove takes the task away again, and -WhatIf only shows it.
+
+.EXAMPLE
+powershell -ExecutionPolicy Bypass -File start_at_logon.ps1 -Root D:\AgentLoopData -DailyCap 300
+#>
+[CmdletBinding(SupportsShouldProcess = $true, DefaultParameterSetName = 'Add')]
+param(
+    [Parameter(Mandatory = $true, ParameterSetName = 'Add')] [string] $Root,
+    [Parameter(ParameterSetName = 'Add')] [ValidateRange(0, 2147483647)] [int] $DailyCap,
+    [Parameter(Mandatory = $true, ParameterSetName = 'Remove')] [switch] $Remove,
+    [string] $TaskName = 'AgentLoop'
+)
+$ErrorActionPreference = 'Stop'
+
+if ($Remove) {
+    Unregister-ScheduledTask -TaskName $TaskName -Confirm:$false
+    return
+}
+
+$folder = $ExecutionContext.SessionState.Path.GetUnresolvedProviderPathFromPSPath($Root)
+if ($folder.EndsWith('\')) { $folder += '.' }
+$script = Join-Path $PSScriptRoot 'run_worker.ps1'
+$arguments = "-NoProfile -ExecutionPolicy Bypass -WindowStyle Hidden -File `"$script`" -Root `"$folder`""
+if ($PSBoundParameters.ContainsKey('DailyCap')) { $arguments += " -DailyCap $DailyCap" }
+
+if ($PSCmdlet.ShouldProcess("powershell.exe $arguments", "Start at logon as the task $TaskName")) {
+    $user = [Security.Principal.WindowsIdentity]::GetCurrent().Name
+    $task = @{
+        TaskName = $TaskName
+        Action   = New-ScheduledTaskAction -Execute 'powershell.exe' -Argument $arguments
+        Trigger  = New-ScheduledTaskTrigger -AtLogOn -User $user
+        # By default Windows would end it after three days, or when the laptop is unplugged.
+        Settings = New-ScheduledTaskSettingsSet -ExecutionTimeLimit ([TimeSpan]::Zero) -AllowStartIfOnBatteries -DontStopIfGoingOnBatteries
+    }
+    Register-ScheduledTask @task -Force | Out-Null
+    "Registered. To start it now: Start-ScheduledTask -TaskName '$TaskName'"
+}
