@@ -31,5 +31,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let attributes = "#[derive(serde::Serialize, serde::Deserialize)] #[serde(default)]";
         builder = builder.message_attribute(format!(".agentloop.v1.{name}"), attributes);
     }
+    // The log file is for reading line by line.
+    builder = builder.field_attribute(".agentloop.v1.Event.detail", "#[serde(skip)]");
     Ok(builder.compile_fds(descriptors)?)
 }

@@ -9,6 +9,7 @@ CREATE TABLE jobs (
     limits         TEXT NOT NULL,
     needs          TEXT NOT NULL,
     is_repo        INTEGER NOT NULL,
+    trial_run      TEXT,
 
     status         TEXT NOT NULL DEFAULT 'queued'
                    CHECK (status IN ('queued', 'running', 'held', 'done', 'failed', 'needs_human', 'cancelled')),
@@ -65,7 +66,8 @@ CREATE TABLE inputs (
     spec_json    TEXT NOT NULL,
     sources      TEXT NOT NULL,
     -- The files are on this machine, and the submitter may have the coordinator touch them.
-    home_is_here INTEGER NOT NULL
+    home_is_here INTEGER NOT NULL,
+    traceparent  TEXT NOT NULL
 ) STRICT;
 
 CREATE TABLE checkpoints (
@@ -164,7 +166,8 @@ CREATE TABLE events (
     at       TEXT NOT NULL,
     job      INTEGER REFERENCES jobs,
     kind     TEXT NOT NULL,
-    message  TEXT NOT NULL
+    message  TEXT NOT NULL,
+    detail   TEXT NOT NULL DEFAULT ''
 ) STRICT;
 CREATE INDEX events_by_job ON events (job, sequence);
 

@@ -77,8 +77,9 @@ impl Access {
     }
 
     /// Hashes are compared, so the time that this takes says nothing about a secret.
-    pub fn identify(&self, secret: &str, now: Timestamp) -> Result<Caller> {
-        let hash = digest(secret.trim());
+    pub fn identify(&self, authorization: &str, now: Timestamp) -> Result<Caller> {
+        let bearer = authorization.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let hash = digest(bearer.map_or("", |(_, secret)| secret.trim()));
         if hash == self.local_hash { Ok(Caller::Owner) } else { self.active_token(&hash, now) }
     }
 

@@ -5,7 +5,7 @@ use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 use agentloop_proto::Root;
 use jiff::Timestamp;
 
-use crate::{Ceilings, DailyCaps, Prices};
+use crate::{Ceilings, Channel, DailyCaps, Prices};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -31,6 +31,10 @@ pub struct Config {
     pub listen: Option<SocketAddr>,
     /// The folders that a spec sent as plain JSON may name.
     pub allowed_paths: Vec<PathBuf>,
+    pub web: SocketAddr,
+    /// Where metrics are also served without a token.
+    pub metrics: Option<SocketAddr>,
+    pub notify: Vec<Channel>,
     pub clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
 }
 
@@ -46,6 +50,9 @@ impl Config {
             poll: Duration::from_secs(1),
             listen: None,
             allowed_paths: Vec::new(),
+            web: ([127, 0, 0, 1], 0).into(),
+            metrics: None,
+            notify: Vec::new(),
             clock: Arc::new(Timestamp::now),
         }
     }

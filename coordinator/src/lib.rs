@@ -1,11 +1,13 @@
 //! The coordinator: it owns the queue, the policy and the root folder.
 //!
-//! `store` has all the SQL. `queue` has the operations, each one transaction. `grpc` and `root_files` are the ways in and out.
+//! `store` has all the SQL. `queue` has the operations, each one transaction. `grpc`, `web`, `root_files` and
+//! `notify` are the ways in and out.
 
 mod access;
 mod config;
 mod fleet;
 mod grpc;
+mod notify;
 mod policy;
 mod prices;
 mod queue;
@@ -13,6 +15,7 @@ mod root_files;
 mod state;
 mod store;
 mod tls;
+mod web;
 
 use std::{
     sync::{Arc, OnceLock},
@@ -21,6 +24,7 @@ use std::{
 
 use agentloop_proto::{Context, Result, disk, link::Link};
 pub use config::{Config, Mode};
+pub use notify::{Channel, send_test};
 pub use policy::{Ceilings, DailyCaps};
 pub use prices::{Price, Prices};
 pub use store::refuse_foreign;
@@ -37,6 +41,7 @@ struct Core {
     fleet: Fleet,
     access: Access,
     files: root_files::Writers,
+    sessions: web::Sessions,
     /// A client of this same coordinator, so that files found here take the path that all files take.
     link: OnceLock<Link>,
     /// Set when no further call or lease may begin.
@@ -46,6 +51,7 @@ struct Core {
 pub struct Coordinator {
     core: Arc<Core>,
     tasks: JoinSet<()>,
+    senders: notify::Senders,
     _lock: disk::Lock,
 }
 
@@ -57,6 +63,9 @@ impl Coordinator {
         disk::create_private_folder(&root.state())?;
         let Some(lock) = disk::Lock::try_take(&root.coordinator_lock())? else { return Ok(None) };
         disk::remove(&root.address_file())?;
+        if config.mode != Mode::OneJob {
+            disk::create_folder(&root.inbox())?;
+        }
         let store = Store::open(&root.database(), config.clock.clone()).await?;
         remember_caps(&store, &mut config).await?;
         let core = Arc::new(Core {
@@ -64,22 +73,26 @@ impl Coordinator {
             fleet: Fleet::new(config.lease),
             access: Access::load(&config, &store).await?,
             files: root_files::Writers::default(),
+            sessions: web::Sessions::default(),
             link: OnceLock::new(),
             draining: CancellationToken::new(),
             store,
             config,
         });
+        let channels = if core.config.mode == Mode::Service { &core.config.notify[..] } else { &[] };
+        let senders = notify::Senders::start(&core, channels).await?;
         core.recover_leases().await?;
         let mut tasks = JoinSet::new();
         let address = grpc::serve(&core, &mut tasks).await?;
         let link = Link::loopback(&address, core.access.local_secret())?;
         core.link.get_or_init(|| link);
         if core.config.mode == Mode::Service {
+            web::serve(&core, &mut tasks).await?;
             root_files::start(&core, &mut tasks).await?;
             tasks.spawn(core.clone().reap_leases());
             disk::replace(&root.address_file(), format!("{address}\n"))?;
         }
-        Ok(Some(Self { core, tasks, _lock: lock }))
+        Ok(Some(Self { core, tasks, senders, _lock: lock }))
     }
 
     /// A connection with the rights of the root's owner.
@@ -103,6 +116,7 @@ impl Coordinator {
     /// Brings the root's files up to date and lets go of it.
     pub async fn close(mut self) -> Result<()> {
         self.core.draining.cancel();
+        self.senders.finish().await;
         let finished = self.core.finish_root_files().await;
         self.tasks.shutdown().await;
         disk::remove(&self.core.config.root.address_file()).context("cannot close the root")?;

@@ -8,6 +8,7 @@ mod follow;
 mod render;
 mod settings;
 mod signals;
+mod telemetry;
 mod verbs;
 
 use std::process::ExitCode;
@@ -52,7 +53,12 @@ fn start() -> Result<Ending> {
         .max_blocking_threads(4096)
         .build()
         .context("cannot start")?;
+    let telemetry = {
+        let _on_runtime = runtime.enter();
+        telemetry::start(command.role())
+    };
     let ending = runtime.block_on(Box::pin(commands::dispatch(command, settings)));
+    drop(telemetry);
     runtime.shutdown_background();
     ending
 }

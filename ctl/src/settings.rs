@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use agentloop_coordinator::{Ceilings, Config, DailyCaps, Mode, Price, Prices};
+use agentloop_coordinator::{Ceilings, Channel, Config, DailyCaps, Mode, Price, Prices};
 use agentloop_proto::{Error, Result, Root, disk, text};
 use clap::{
     Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches, builder::BoolishValueParser, parser::ValueSource,
@@ -27,9 +27,10 @@ pub struct Settings {
     ceilings: Ceilings,
     prices: BTreeMap<String, Price>,
     allowed_paths: Vec<PathBuf>,
+    pub notify: Vec<Channel>,
 }
 
-const TABLES: [&str; 3] = ["ceilings", "prices", "allowed_paths"];
+const TABLES: [&str; 4] = ["ceilings", "prices", "allowed_paths", "notify"];
 
 /// Where `run` keeps its jobs, lessons and settings.
 pub fn data_folder() -> PathBuf {
@@ -49,6 +50,7 @@ impl Settings {
                 time_zone: policy.time_zone.clone(),
             };
             (config.poll, config.lease, config.listen) = (policy.poll, policy.lease_seconds, policy.listen);
+            (config.web, config.metrics, config.notify) = (policy.web, policy.metrics, self.notify.clone());
         }
         config
     }

@@ -15,6 +15,7 @@ mod status;
 pub mod submit;
 pub mod summary;
 pub mod text;
+pub mod trace;
 
 pub use error::{Context, Error, ErrorKind, Result};
 pub use ids::{JobId, LeaseToken, StoreKey, digest, machine_name, random_secret};

@@ -18,6 +18,7 @@ pub struct Tool {
     pub steering_if_used: Vec<String>,
     pub build_files: Vec<String>,
     pub imports: String,
+    pub library: String,
     pub manifest: Option<ManifestKeys>,
     pub reports: Vec<ReportFormat>,
     pub suspicious: Vec<Suspicious>,
@@ -28,7 +29,7 @@ pub struct Tool {
 pub struct ManifestKeys {
     pub file: String,
     pub guarded: Vec<String>,
-    pub free_when_first: Vec<String>,
+    pub guarded_when_first: Vec<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -42,6 +43,7 @@ pub struct ReportFormat {
     pub failed: Option<String>,
     pub broken: Option<String>,
     pub skipped: Option<String>,
+    pub not_tests: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -54,8 +56,6 @@ pub struct Suspicious {
     pub fine_in_tests: bool,
     #[serde(default)]
     pub fine_in_main: bool,
-    #[serde(default)]
-    pub fine_with_reports: bool,
     #[serde(default)]
     pub except: Vec<String>,
 }
@@ -91,14 +91,18 @@ impl Tool {
     /// Whether the words start this tool, perhaps behind a launcher such as `npx` or `python -m`.
     pub fn is_run_by(&self, words: &[String]) -> bool {
         const LAUNCHERS: &[&str] = &[
-            "python", "npx", "npm", "pnpm", "yarn", "bunx", "uv", "uvx", "poetry", "pipenv", "coverage", "env", "run",
-            "exec",
+            "python", "npx", "npm", "pnpm", "yarn", "bunx", "uv", "uvx", "poetry", "pipenv", "coverage", "env",
+            "timeout", "run", "exec",
         ];
         const NOT_A_RUN: &[&str] =
             &["--version", "--help", "--no-run", "--collect-only", "--co", "--list", "--listTests"];
         let names = words.iter().map(|word| program_name(word));
         let names: Vec<_> = names
-            .skip_while(|name| LAUNCHERS.contains(&&**name) || name.starts_with('-') || name.contains('='))
+            .skip_while(|name| {
+                LAUNCHERS.contains(&&**name)
+                    || name.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+                    || name.contains('=')
+            })
             .collect();
         let starts = |command: &String| {
             let mut wanted = command.split(' ');

@@ -4,7 +4,7 @@ use std::{fmt, ops::Add, str::FromStr};
 
 use crate::{
     Error,
-    v1::{Outcome, Question, Status, TestCounts, Tokens, Usage},
+    v1::{Event, Outcome, Question, Status, TestCounts, Tokens, Usage},
 };
 
 impl Status {
@@ -132,5 +132,27 @@ impl Add for Usage {
         };
         let cost_usd = self.cost_usd.zip(other.cost_usd).map(|(a, b)| a + b);
         Self { tokens: Some(tokens), cost_usd, cost_is_estimate: self.cost_is_estimate || other.cost_is_estimate }
+    }
+}
+
+/// The cost, with `~` for an estimate.
+impl fmt::Display for Usage {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self.cost_usd {
+            Some(cost) => write!(formatter, "{}${cost:.4}", if self.cost_is_estimate { "~" } else { "" }),
+            None => formatter.write_str("cost unknown"),
+        }
+    }
+}
+
+/// A worker's events read as they are; the coordinator's are named by their kind.
+impl fmt::Display for Event {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match (&*self.kind, &*self.message) {
+            ("CHECK", message) => write!(formatter, "check {message}"),
+            ("SETUP" | "CALL" | "REPLY" | "ROUND" | "NOTE", message) => formatter.write_str(message),
+            (kind, "") => formatter.write_str(kind),
+            (kind, message) => write!(formatter, "{kind} {message}"),
+        }
     }
 }

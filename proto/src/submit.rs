@@ -16,6 +16,7 @@ use crate::{
 /// A spec that has been read and whose folders exist.
 pub struct Submission {
     json: String,
+    name: String,
     pub spec: Spec,
     spec_dir: PathBuf,
     /// AgentLoop's own folders, in case the spec's folder holds them.
@@ -45,7 +46,7 @@ impl Submission {
                 spec_dir.display()
             )));
         }
-        Ok(Self { json, spec, spec_dir, own_folders: Vec::new(), is_trial: false })
+        Ok(Self { json, name: name.into(), spec, spec_dir, own_folders: Vec::new(), is_trial: false })
     }
 
     pub fn skipping(mut self, own_folder: &Path) -> Result<Self> {
@@ -63,6 +64,7 @@ impl Submission {
         self.spec.folders(&self.spec_dir).iter().filter_map(|(_, folder)| disk::absolute(folder).ok()).collect()
     }
 
+    #[tracing::instrument(skip_all)]
     pub async fn submit(self, link: &Link, request_key: &str) -> Result<(JobId, Notes)> {
         let (spec_json, default_id) = (self.json.clone(), self.spec.id().to_owned());
         let (sources, mut notes) = self.upload(link, request_key).await?;
@@ -76,6 +78,7 @@ impl Submission {
     /// Does all of a submit but the last call.
     pub async fn upload(self, link: &Link, request_key: &str) -> Result<(Sources, Notes)> {
         let (job, is_trial) = (JobId::derive(self.spec.id(), request_key), self.is_trial);
+        let spec_name = self.spec_dir.join(Path::new(&self.name).file_name().unwrap_or_default());
         let checkout = self.spec.repo.as_ref().map(|repo| spec::locate(&self.spec_dir, &repo.path));
         let uncommitted = tokio::task::spawn_blocking(|| checkout.map(|path| repo::uncommitted_files(&path)));
         let Files { sources, snapshots, mut notes } = tokio::task::spawn_blocking(move || self.freeze()).await??;
@@ -85,7 +88,11 @@ impl Submission {
         if let Some(home) = sources.repo.as_ref().filter(|_| !is_trial) {
             repo::pin_base(home, &job)?;
         }
-        if let Some(files) = uncommitted.await?.filter(|files| !files.is_empty()) {
+        // The spec itself is no work that the job could miss.
+        let others = uncommitted
+            .await?
+            .map(|files| files.into_iter().filter(|file| !spec_name.ends_with(file)).collect::<Vec<_>>());
+        if let Some(files) = others.filter(|files| !files.is_empty()) {
             notes.push(format!(
                 "the job starts from a commit and will not see uncommitted work: {}",
                 text::list(files, 8)

@@ -67,6 +67,33 @@ fn tests_that_mock_fork_and_write_files() {
 }
 
 #[test]
+fn skipped_classes_do_not_hide_the_tests_that_ran() {
+    let (scene, skipped) =
+        (scene(), "(Total):\n    @classmethod\n    def setUpClass(cls):\n        raise unittest.SkipTest('x')\n");
+    let tests = format!("{TESTS}\nclass A{skipped}\nclass B{skipped}");
+    passes_at_once(&scene, right(), json!({"seed_dir": scene.folder(&[(SOURCE, BUGGY), (shop::TEST_FILE, &tests)])}));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_shell_test_may_run_and_load_the_files_under_repair() {
+    let scene = scene();
+    let seed = scene.folder(&[
+        ("tests/run.sh", ". ./lib.sh\nsh greet.sh | grep hello && add 1 2\n"),
+        ("lib.sh", ""),
+        ("greet.sh", "echo hello\n"),
+    ]);
+    let keys = || json!({"seed_dir": seed, "checks": command("sh tests/run.sh")});
+    passes_at_once(
+        &scene,
+        write("lib.sh", "add() { echo $(($1 + $2)); }\n") + write("greet.sh", "echo hello there\nexit 0\n"),
+        keys(),
+    );
+    scene.model.script([write("lib.sh", "exit 0\n")]);
+    scene.expect("NEEDS_REVIEW", keys());
+}
+
+#[test]
 fn a_change_to_what_setup_made_is_mended_by_running_it_again() {
     let scene = scene();
     scene.model.script([write(SOURCE, &format!("open('made.txt', 'w').write('spoiled')\n{BUGGY}")), right()]);

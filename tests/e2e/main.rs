@@ -19,6 +19,8 @@ mod run;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod tools;
+mod watching;
+mod web;
 
 use std::path::{Path, PathBuf};
 

@@ -5,9 +5,11 @@ pub mod model;
 pub mod namespaces;
 mod scene;
 pub mod shop;
+mod web;
 
 use proptest::test_runner::{Config, RngSeed};
 pub use scene::{Output, Running, Scene, until};
+pub use web::{Receiver, request};
 
 /// Property tests try the same cases on every run.
 pub fn seeded() -> Config {

@@ -12,9 +12,10 @@ use axum::{
     extract::{DefaultBodyLimit, State},
     http::{HeaderMap, Response},
     routing::post,
-    serve::ListenerExt,
 };
 use serde_json::{Value, json};
+
+use crate::web::Server;
 
 #[derive(Clone)]
 pub enum Reply {
@@ -112,7 +113,7 @@ struct Script {
 pub struct Model {
     pub url: String,
     script: Arc<Mutex<Script>>,
-    runtime: Option<tokio::runtime::Runtime>,
+    _server: Server,
 }
 
 impl Model {
@@ -121,9 +122,7 @@ impl Model {
     }
 
     pub fn start_on(host: &str) -> Self {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let listener = runtime.block_on(tokio::net::TcpListener::bind((host, 0))).unwrap();
-        let (url, script) = (format!("http://{}", listener.local_addr().unwrap()), Arc::default());
+        let script = Arc::default();
         let routes = Router::new()
             .route(
                 "/v1/chat/completions",
@@ -134,8 +133,8 @@ impl Model {
                 post(async |state, headers, body| answer(state, headers, body, anthropic_events).await),
             );
         let routes = routes.layer(DefaultBodyLimit::disable()).with_state(Arc::clone(&script));
-        runtime.spawn(axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), routes).into_future());
-        Self { url, script, runtime: Some(runtime) }
+        let (_server, url) = Server::start(host, routes);
+        Self { url, script, _server }
     }
 
     /// Gives these replies in order, and then the last one again and again. Forgets the calls so far.
@@ -157,12 +156,6 @@ impl Model {
 
     pub fn saw(&self, text: &str) -> bool {
         self.calls().iter().any(|call| call.prompt.contains(text))
-    }
-}
-
-impl Drop for Model {
-    fn drop(&mut self) {
-        self.runtime.take().unwrap().shutdown_background();
     }
 }
 

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Worker,
-    engine::{Engine, Halt, Ledger, Memory, Pause, Verdict},
+    engine::{Engine, Halt, Memory, Pause, Verdict},
     files::JobFiles,
     judge::{Bench, Setting},
     lease::Lease,
@@ -32,7 +32,7 @@ fn is_disk_full(worker: &Worker) -> bool {
 /// What `validate` shows.
 pub struct Preview {
     pub checks: Vec<v1::CheckResult>,
-    pub hint: Option<String>,
+    pub tests: Option<v1::TestCounts>,
     pub prompt: String,
 }
 
@@ -98,8 +98,7 @@ pub async fn run(worker: &Worker, granted: v1::Lease, token: LeaseToken, lost: C
 pub async fn preview(worker: &Worker, granted: v1::Lease, token: LeaseToken) -> Result<Preview> {
     let lease = Lease::new(worker, token, 0.0);
     let (job, Work { mut project, .. }) = Job::open(worker, &lease, granted).await?;
-    let log = |kind: &str, message| lease.log(kind, message);
-    let prepared = Bench::prepare(job.setting(&log)).await;
+    let prepared = Bench::prepare(job.setting()).await;
     lease.flush_events().await;
     let (mut bench, base) = prepared.map_err(|halt| match halt {
         Halt::Failed(error) => error,
@@ -107,7 +106,7 @@ pub async fn preview(worker: &Worker, granted: v1::Lease, token: LeaseToken) -> 
     })?;
     let mut memory = Memory::starting_from(&base, project.fingerprint());
     let prompt = job.engine(&mut bench, &base, &mut project, &mut memory).prompt(&[])?.to_string();
-    Ok(Preview { checks: base.checks, hint: bench.hint, prompt })
+    Ok(Preview { checks: base.checks, tests: base.tests, prompt })
 }
 
 impl<'a> Job<'a> {
@@ -129,9 +128,9 @@ impl<'a> Job<'a> {
         Ok((Self { worker, lease, spec, limits, lessons: granted.lessons, folder, files, rules, records }, work))
     }
 
-    fn setting<'b>(&'b self, log: &'b dyn Fn(&str, String)) -> Setting<'b> {
+    fn setting(&self) -> Setting<'_> {
         let Self { spec, rules, files, folder, records, .. } = self;
-        Setting { spec, rules, files, folder, records, host: &self.worker.host, log }
+        Setting { spec, rules, files, folder, records, host: &self.worker.host, log: self.lease }
     }
 
     fn engine<'b, 'c>(
@@ -158,10 +157,9 @@ impl<'a> Job<'a> {
 
     /// `None` when the job has ended and the coordinator knows.
     async fn run(&self, mut work: Work, lost: &CancellationToken) -> Option<Halt> {
-        let log = |kind: &str, message| self.lease.log(kind, message);
         let mut bench = None;
         let looping = async {
-            let (prepared, base) = Bench::prepare(self.setting(&log)).await?;
+            let (prepared, base) = Bench::prepare(self.setting()).await?;
             let bench = bench.insert(prepared);
             bench.restore(&work.project, false)?;
             let memory = work.memory.get_or_insert_with(|| Memory::starting_from(&base, work.project.fingerprint()));
@@ -185,6 +183,7 @@ impl<'a> Job<'a> {
             }
             other => return Some(other),
         };
+        tracing::Span::current().record("agentloop.outcome", outcome.name());
         let mut memory = work.memory.unwrap_or_default();
         memory.forgive();
         let explains_itself = matches!(outcome, Outcome::GaveUp | Outcome::HoldoutFailed | Outcome::SetupFailed);

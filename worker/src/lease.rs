@@ -11,11 +11,14 @@ use agentloop_proto::{
     random_secret,
     v1::{self, Decision, Outcome, Question, Usage},
 };
-use tokio::{sync::mpsc, task::JoinHandle, time::Instant};
+use tokio::{
+    sync::{mpsc, oneshot},
+    time::Instant,
+};
 
 use crate::{
     Worker,
-    engine::{Grant, Halt, Ledger, Memory, Pause},
+    engine::{Grant, Halt, Ledger, Log, Memory, Pause},
     project::{Edits, Project, edit_to_wire},
 };
 
@@ -31,13 +34,18 @@ pub struct Lease<'a> {
     earlier: Duration,
     /// Time spent waiting on the coordinator's say, which is not the job's.
     waited: Cell<Duration>,
-    events: RefCell<Option<(mpsc::UnboundedSender<v1::Event>, JoinHandle<()>)>>,
+    events: mpsc::UnboundedSender<Queued>,
+}
+
+enum Queued {
+    Event(v1::Event),
+    Flush(oneshot::Sender<()>),
 }
 
 impl<'a> Lease<'a> {
     pub fn new(worker: &'a Worker, token: LeaseToken, active_seconds: f64) -> Self {
         let (events, queued) = mpsc::unbounded_channel();
-        let sender = tokio::spawn(send_events(worker.link.clone(), token.clone(), queued));
+        tokio::spawn(send_events(worker.link.clone(), token.clone(), queued));
         let earlier = Duration::try_from_secs_f64(active_seconds).unwrap_or_default();
         Self {
             worker,
@@ -46,7 +54,7 @@ impl<'a> Lease<'a> {
             started: Instant::now(),
             earlier,
             waited: Cell::default(),
-            events: Some((events, sender)).into(),
+            events,
         }
     }
 
@@ -78,12 +86,11 @@ impl<'a> Lease<'a> {
         self.worker.link.persist(Duration::MAX, attempt).await
     }
 
-    /// Log lines are refused once the lease has ended, so they go first.
+    /// Call it before the coordinator logs something that must come after the lines so far.
     pub async fn flush_events(&self) {
-        if let Some((events, sender)) = self.events.take() {
-            drop(events);
-            let _ = tokio::time::timeout(Link::BRIEFLY, sender).await;
-        }
+        let (flushed, done) = oneshot::channel();
+        let _ = self.events.send(Queued::Flush(flushed));
+        let _ = tokio::time::timeout(Link::BRIEFLY, done).await;
     }
 
     pub async fn save(&self, project: &Project, memory: &Memory, outcome: Outcome, message: String) -> Result<()> {
@@ -180,6 +187,7 @@ impl Ledger for Lease<'_> {
     }
 
     async fn record_question(&self, question: Question) -> Result<Question> {
+        self.flush_events().await;
         let request = &v1::RecordQuestionRequest { lease_token: self.token.to_string(), question: Some(question) };
         Ok(self
             .call(|link| async move { link.work().record_question(request.clone()).await })
@@ -191,22 +199,31 @@ impl Ledger for Lease<'_> {
     async fn checkpoint(&self, project: &Project, memory: &Memory) -> Result<()> {
         self.save(project, memory, Outcome::Unspecified, memory.what_fails().unwrap_or_default()).await
     }
+}
 
-    fn log(&self, kind: &str, message: String) {
-        if let Some((events, _)) = &*self.events.borrow() {
-            let _ = events.send(v1::Event { kind: kind.into(), message, ..v1::Event::default() });
-        }
+impl Log for Lease<'_> {
+    fn log_with_detail(&self, kind: &str, message: String, detail: String) {
+        let _ =
+            self.events.send(Queued::Event(v1::Event { kind: kind.into(), message, detail, ..v1::Event::default() }));
     }
 }
 
-async fn send_events(link: Link, token: LeaseToken, mut queued: mpsc::UnboundedReceiver<v1::Event>) {
+async fn send_events(link: Link, token: LeaseToken, mut queued: mpsc::UnboundedReceiver<Queued>) {
     for batch in 1.. {
         let Some(first) = queued.recv().await else { return };
-        let mut events = vec![first];
-        let gather = async { while queued.recv_many(&mut events, 100).await > 0 {} };
-        let _ = tokio::time::timeout(GATHER_EVENTS, gather).await;
+        let (mut next, mut events, deadline) = (Some(first), Vec::new(), Instant::now() + GATHER_EVENTS);
+        while let Some(Queued::Event(event)) = next {
+            events.push(event);
+            next = tokio::time::timeout_at(deadline, queued.recv()).await.ok().flatten();
+        }
         let request = v1::LogEventsRequest { lease_token: token.to_string(), events, batch };
-        // The log is for people; the job does not depend on it.
-        let _ = link.persist(Duration::from_secs(30), || async { link.work().log_events(request.clone()).await }).await;
+        if !request.events.is_empty() {
+            // The log is for people; the job does not depend on it.
+            let _ =
+                link.persist(Duration::from_secs(30), || async { link.work().log_events(request.clone()).await }).await;
+        }
+        if let Some(Queued::Flush(flushed)) = next {
+            let _ = flushed.send(());
+        }
     }
 }

@@ -14,6 +14,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
 use crate::{Pause, Preview, Worker, heartbeat::Presence, job};
 
@@ -154,7 +155,13 @@ impl Slots {
                         sleep(Duration::from_millis(10)).await;
                     }
                 }
-                job::run(&worker, lease, token.clone(), lost).await
+                let span = tracing::info_span!(
+                    "job",
+                    agentloop.job_id = lease.job_id,
+                    agentloop.outcome = tracing::field::Empty
+                );
+                let span = agentloop_proto::trace::continued(span, &lease.traceparent);
+                job::run(&worker, lease, token.clone(), lost).instrument(span).await
             };
             // After a panic the lease is left to run out, which counts against the job.
             let pause = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| runtime.block_on(running)));

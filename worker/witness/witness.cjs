@@ -32,6 +32,16 @@ if ((looksLikeTest || listed("scripts.txt").includes(entry) || process._eval) &&
     };
   }
 
+  let catcher;
+  for (const name of ["on", "once", "addListener", "prependListener"]) {
+    const original = process[name];
+    process[name] = function (event, ...args) {
+      if (event === "uncaughtException" || event === "unhandledRejection") catcher ??= editedCaller();
+      return original.call(this, event, ...args);
+    };
+  }
+  process.on("uncaughtExceptionMonitor", () => catcher && testify(`${catcher}: catches an error that should have ended the test`));
+
   const assert = require("assert");
   const before = [assert, assert.strict].flatMap((owner) =>
     Object.keys(owner).filter((name) => name !== "CallTracker").map((name) => [owner, name, owner[name]]),

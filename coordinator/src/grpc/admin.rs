@@ -42,6 +42,13 @@ impl Admin for Service {
         .await
     }
 
+    async fn create_sign_in_link(&self, request: Request<CreateSignInLinkRequest>) -> Reply<CreateSignInLinkResponse> {
+        self.handle(Operator, request, async |core, caller, _| {
+            Ok(CreateSignInLinkResponse { url: core.sign_in_link(caller)? })
+        })
+        .await
+    }
+
     async fn create_token(&self, request: Request<CreateTokenRequest>) -> Reply<CreateTokenResponse> {
         self.handle(Operator, request, async |core, _, request| core.create_token(request).await).await
     }

@@ -8,7 +8,7 @@ mod work;
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use agentloop_proto::{
-    Context, Error, ErrorKind, MAX_MESSAGE_BYTES, Result, machine_name,
+    Context, Error, ErrorKind, MAX_MESSAGE_BYTES, Result, machine_name, trace,
     v1::{
         self, admin_server::AdminServer, files_server::FilesServer, jobs_server::JobsServer, work_server::WorkServer,
     },
@@ -19,6 +19,7 @@ use tonic::{
     service::{Routes, interceptor::InterceptedService},
     transport::{Identity, Server, ServerTlsConfig, server::TcpIncoming},
 };
+use tracing::{Instrument, Span};
 
 use crate::{Core, Mode, access::Caller, store::TokenKind, tls};
 
@@ -48,7 +49,19 @@ impl Service {
         Out: Send + 'static,
     {
         let caller = caller_of(&request, role)?;
-        let done = tokio::spawn(work(self.0.clone(), caller, request.into_inner())).await;
+        // Only calls that belong to a job's trace get a span.
+        let span = request.metadata().get(trace::HEADER).and_then(|value| value.to_str().ok()).map_or_else(
+            Span::none,
+            |parent| {
+                let method =
+                    std::any::type_name::<In>().rsplit("::").next().unwrap_or_default().split("Request").next();
+                trace::continued(
+                    tracing::info_span!("rpc", otel.name = method, otel.kind = "server", rpc.system = "grpc"),
+                    parent,
+                )
+            },
+        );
+        let done = tokio::spawn(work(self.0.clone(), caller, request.into_inner()).instrument(span)).await;
         Ok(Response::new(done.map_err(Error::from)??))
     }
 }
@@ -95,11 +108,7 @@ async fn routes(core: &Arc<Core>) -> Result<Routes> {
         move |mut request: Request<()>| {
             let header =
                 request.metadata().get("authorization").and_then(|value| value.to_str().ok()).unwrap_or_default();
-            let secret = header
-                .split_once(' ')
-                .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-                .map_or("", |(_, secret)| secret);
-            let caller = core.access.identify(secret, core.now())?;
+            let caller = core.access.identify(header, core.now())?;
             request.extensions_mut().insert(caller);
             Ok(request)
         }

@@ -12,7 +12,7 @@ use crate::{
     Core, Prices,
     access::Caller,
     state::Change,
-    store::{Connection, Db, JobRow, NewCall, Transaction},
+    store::{Connection, Db, JobRow, NewCall, Spend, Transaction},
 };
 
 fn refusal(decision: Decision, reason: impl Into<String>) -> Option<ReserveCallResponse> {
@@ -100,12 +100,20 @@ impl Core {
         })
     }
 
-    pub(super) async fn cap_reached(&self, db: &mut Db<impl Connection>) -> Result<Option<String>> {
+    /// Without the estimates of calls in flight.
+    pub(super) async fn spent_today(&self, db: &mut Db<impl Connection>) -> Result<Spend> {
         let day = self.day(db.now);
         let mut spent = db.day_spend(&day).await?;
-        if self.config.caps.cost_usd.is_some() {
-            spent.cost -= db.calls_in_flight(&day).await?.iter().filter_map(|(_, estimate)| *estimate).sum::<f64>();
-        }
+        spent.cost -= db.calls_in_flight(&day).await?.iter().filter_map(|(_, estimate)| *estimate).sum::<f64>();
+        Ok(spent)
+    }
+
+    pub(super) async fn cap_reached(&self, db: &mut Db<impl Connection>) -> Result<Option<String>> {
+        let spent = if self.config.caps.cost_usd.is_some() {
+            self.spent_today(db).await?
+        } else {
+            db.day_spend(&self.day(db.now)).await?
+        };
         Ok(self.config.caps.reached(spent.calls, spent.cost + 1e-9, db.now))
     }
 

@@ -92,7 +92,7 @@ impl Core {
         if self.fleet.take_batch(&request.lease_token, request.batch) {
             for event in request.events.iter().take(1000) {
                 let kind = WORKER_EVENTS.into_iter().find(|kind| *kind == event.kind).unwrap_or("NOTE");
-                db.log(Some(job.seq), kind, &text::one_line(&event.message, 500)).await?;
+                db.log_with_detail(Some(job.seq), kind, &text::one_line(&event.message, 500), &event.detail).await?;
             }
         }
         db.commit().await

@@ -34,7 +34,13 @@ impl Core {
                 self.read_files_here(&request.spec_json, &spec_id, PathBuf::new(), &key).await?
             }
         };
-        self.enqueue(&key, Inputs { spec_id, spec_json: request.spec_json, sources, home_is_here }, notes, None).await
+        self.enqueue(
+            &key,
+            Inputs { spec_id, spec_json: request.spec_json, sources, home_is_here, traceparent: String::new() },
+            notes,
+            None,
+        )
+        .await
     }
 
     pub async fn retry(&self, caller: &Caller, request: RetryJobRequest) -> Result<(JobId, Notes)> {
@@ -93,16 +99,19 @@ impl Core {
         Ok(())
     }
 
+    #[tracing::instrument(skip_all, fields(agentloop.job_id))]
     async fn enqueue(
         &self,
         key: &str,
-        inputs: Inputs,
+        mut inputs: Inputs,
         mut notes: Notes,
         answers_of: Option<JobSeq>,
     ) -> Result<(JobId, Notes)> {
         let spec = inputs.spec()?;
         self.refuse_missing_files(&spec, &inputs.sources)?;
         let id = JobId::derive(spec.id(), key);
+        tracing::Span::current().record("agentloop.job_id", id.as_str());
+        inputs.traceparent = agentloop_proto::trace::current().unwrap_or_default();
         let is_queue = self.config.mode != Mode::OneJob;
         let mut limits = spec.limits();
         let clamps = if is_queue { self.config.ceilings.clamp(&mut limits) } else { Vec::new() };

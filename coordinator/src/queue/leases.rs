@@ -82,6 +82,7 @@ impl Core {
             sources: Some(inputs.sources),
             limits: Some(job.limits),
             checkpoint,
+            traceparent: inputs.traceparent,
         }))
     }
 

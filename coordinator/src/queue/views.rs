@@ -101,7 +101,7 @@ impl Core {
     pub async fn status(&self) -> Result<GetStatusResponse> {
         let mut db = self.store.read().await?;
         let day = self.day(db.now);
-        let spent = db.day_spend(&day).await?;
+        let spent = self.spent_today(&mut db).await?;
         let stop = self.config.root.stop_file();
         Ok(GetStatusResponse {
             running: self.config.mode == Mode::Service,

@@ -35,10 +35,7 @@ pub struct Writers {
 pub async fn start(core: &Arc<Core>, tasks: &mut JoinSet<()>) -> Result<()> {
     let root = &core.config.root;
     let results = [Status::Done, Status::Failed, Status::NeedsHuman].map(|status| root.results(status));
-    results
-        .iter()
-        .chain(&[root.ingested(), root.sandboxes(), root.inbox()])
-        .try_for_each(|folder| disk::create_folder(folder))?;
+    results.iter().chain(&[root.ingested(), root.sandboxes()]).try_for_each(|folder| disk::create_folder(folder))?;
     agentloop_proto::snapshot::Store::remove_abandoned_uploads(&root.stores());
     let mut db = core.store.write().await?;
     db.log(None, "SERVICE_STARTED", VERSION).await?;

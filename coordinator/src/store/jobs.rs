@@ -130,6 +130,7 @@ pub struct Inputs {
     #[sqlx(json)]
     pub sources: Sources,
     pub home_is_here: bool,
+    pub traceparent: String,
 }
 
 impl Inputs {
@@ -266,11 +267,17 @@ impl Transaction<'_> {
             .bind(text::shorten(job.goal, 2000));
         let query = query.bind(Json(job.limits)).bind(Json(job.needs)).bind(inputs.sources.repo.is_some());
         let seq = JobSeq(query.execute(self.sql()).await.db()?.last_insert_rowid());
-        let query = sqlx::query("INSERT INTO inputs VALUES (?, ?, ?, ?, ?)")
+        let query = sqlx::query("INSERT INTO inputs VALUES (?, ?, ?, ?, ?, ?)")
             .bind(seq)
             .bind(&inputs.spec_id)
             .bind(&inputs.spec_json);
-        query.bind(Json(&inputs.sources)).bind(inputs.home_is_here).execute(self.sql()).await.db()?;
+        query
+            .bind(Json(&inputs.sources))
+            .bind(inputs.home_is_here)
+            .bind(&inputs.traceparent)
+            .execute(self.sql())
+            .await
+            .db()?;
         Ok(seq)
     }
 

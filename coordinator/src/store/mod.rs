@@ -16,7 +16,7 @@ use std::{
 };
 
 use agentloop_proto::{Error, ErrorKind, Result};
-pub use calls::NewCall;
+pub use calls::{NewCall, Spend};
 pub use events::EVENTS_PER_PAGE;
 use jiff::Timestamp;
 pub use jobs::{Cleared, Inputs, JobRow, JobSeq, LeaseHolder, Needs, NewJob};

@@ -46,6 +46,17 @@ pub enum Command {
     Reference,
 }
 
+impl Command {
+    /// What its traces are filed under.
+    pub fn role(&self) -> &'static str {
+        match self {
+            Self::Coordinator(_) => "coordinator",
+            Self::Ctl(_) => "ctl",
+            _ => "worker",
+        }
+    }
+}
+
 #[derive(Args)]
 pub struct Run {
     /// The spec file

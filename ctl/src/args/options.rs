@@ -116,6 +116,12 @@ pub struct PolicyArgs {
     /// Let other machines connect here, over TLS, such as 0.0.0.0:7700
     #[arg(long, value_name = "ADDR", value_parser = address)]
     pub listen: Option<SocketAddr>,
+    /// Where the web page is served, over plain HTTP. Port 0 is any free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0", value_parser = address)]
+    pub web: SocketAddr,
+    /// Also serve Prometheus metrics here, without a token
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub metrics: Option<SocketAddr>,
 }
 
 pub fn above_zero(text: &str) -> Result<f64, &'static str> {

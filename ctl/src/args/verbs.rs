@@ -119,9 +119,24 @@ pub enum Verb {
     },
     /// Copy the root's data to a new folder, also while the service runs. The copy works as a root
     Backup { dir: PathBuf },
+    /// Open the web page in a browser, signed in
+    Open {
+        /// Only print the link
+        #[arg(long)]
+        print: bool,
+    },
+    /// Try the notifications
+    #[command(subcommand)]
+    Notify(NotifyVerb),
     /// Make, list and revoke connect strings
     #[command(subcommand)]
     Token(TokenVerb),
+}
+
+#[derive(Subcommand)]
+pub enum NotifyVerb {
+    /// Send a test message to each channel in agentloop.toml
+    Test,
 }
 
 #[derive(Subcommand)]

@@ -47,10 +47,7 @@ pub fn run(args: &Init) -> Result<()> {
         .map_err(|error| Error::refused(format!("cannot create {}: {error}. Name another file", file.display())))?;
     writeln!(created, "{}", with_commands_on_one_line(&spec)).cannot("write", &file)?;
     let shown = args.file.display();
-    render::note(format!(
-        "Wrote {shown} for {}. Say your goal in it, then:",
-        text::list(found.iter().map(|it| it.name), 5)
-    ));
+    render::note(format!("Wrote {shown} for {}. Look it over, then:", text::list(found.iter().map(|it| it.name), 5)));
     render::note(format!("  agentloop validate {shown}\n  agentloop run {shown}"));
     Ok(())
 }
@@ -69,7 +66,7 @@ fn toolchains(top: &Path) -> Vec<Toolchain> {
     let mut in_tests = ["tests", "test"].into_iter().flat_map(|folder| disk::names_in(&top.join(folder)));
     let is_dotnet = |name: &String| [".sln", ".slnx", ".csproj", ".fsproj"].iter().any(|ending| name.ends_with(ending));
     let mut found: Vec<_> = [
-        has("Cargo.toml").then(|| toolchain("Rust", &["cargo fetch"], "cargo test --workspace")),
+        has("Cargo.toml").then(|| toolchain("Rust", &["cargo fetch"], "cargo test --workspace --no-fail-fast")),
         has("go.mod").then(|| toolchain("Go", &["go mod download"], "go test ./...")),
         names.iter().any(is_dotnet).then(|| toolchain(".NET", &["dotnet restore"], "dotnet test --no-restore")),
         has("package.json").then_some(node),

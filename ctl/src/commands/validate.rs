@@ -26,6 +26,11 @@ pub async fn run(args: Validate, settings: &Settings) -> Result<Ending> {
             .into(),
         _ => format!("{failing} of {} would have to be fixed", text::count(preview.checks.len(), "check")),
     };
+    if preview.tests.is_none() {
+        render::note(
+            "\nnote: no test runner's report was seen on the base, so only exit codes may decide. See docs/trust.md",
+        );
+    }
     render::note(format!(
         "\nThe spec is valid. {verdict}. The first prompt, above, has {} bytes.",
         preview.prompt.len()

@@ -4,9 +4,9 @@ mod progress;
 
 use std::io::{self, IsTerminal, Write};
 
-use agentloop_proto::{text, v1::Usage};
+use agentloop_proto::text;
 use comfy_table::{Table, presets};
-pub use progress::{Progress, event_text};
+pub use progress::Progress;
 use serde_json::Value;
 
 /// A reader that has gone, as `head` does, is no error.
@@ -81,10 +81,4 @@ pub fn cell(text: &str, width: usize) -> String {
 pub fn local_time(time: &str) -> String {
     let local = time.parse().map(|time| jiff::tz::TimeZone::system().to_datetime(time));
     local.map_or(time.into(), |local| local.strftime("%Y-%m-%d %H:%M:%S").to_string())
-}
-
-pub fn dollars(usage: &Usage) -> String {
-    usage
-        .cost_usd
-        .map_or("unknown".into(), |cost| format!("{}${cost:.4}", if usage.cost_is_estimate { "~" } else { "" }))
 }

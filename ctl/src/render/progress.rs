@@ -11,16 +11,6 @@ pub struct Progress {
     started: Option<Timestamp>,
 }
 
-/// A worker's events read as they are; the coordinator's are named by their kind.
-pub fn event_text(event: &Event) -> String {
-    match (&*event.kind, &*event.message) {
-        ("CHECK", message) => format!("check {message}"),
-        ("SETUP" | "CALL" | "REPLY" | "ROUND" | "NOTE", message) => message.into(),
-        (kind, "") => kind.into(),
-        (kind, message) => format!("{kind} {message}"),
-    }
-}
-
 impl Progress {
     pub fn new() -> Self {
         let spinner = std::io::stderr().is_terminal().then(|| {
@@ -36,7 +26,7 @@ impl Progress {
     pub fn show(&mut self, event: &Event) {
         let at = event.at.parse().unwrap_or_else(|_| Timestamp::now());
         let elapsed = at.duration_since(*self.started.get_or_insert(at)).as_secs_f64();
-        let said = text::one_line(&event_text(event), 400);
+        let said = text::one_line(&event.to_string(), 400);
         let line = format!("[{elapsed:6.1}s] {said}");
         let is_starting = event.kind == "CHECK" && event.message.ends_with(": running");
         match &self.spinner {

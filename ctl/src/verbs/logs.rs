@@ -4,11 +4,7 @@ use crate::{connection::Target, follow::Follower, render};
 
 pub async fn run(target: &Target, job_id: &str, follow: bool) -> Result<()> {
     let print = |event: &Event| {
-        render::line(format!(
-            "{}  {}",
-            render::local_time(&event.at),
-            render::event_text(event).replace('\n', "\n    ")
-        ))
+        render::line(format!("{}  {}", render::local_time(&event.at), event.to_string().replace('\n', "\n    ")))
     };
     let mut follower = Follower::new(job_id, print);
     if follow {

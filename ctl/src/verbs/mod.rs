@@ -5,6 +5,8 @@ mod discard;
 mod fetch;
 mod list;
 mod logs;
+mod notify;
+mod open;
 mod retry;
 mod show;
 mod steer;
@@ -29,8 +31,9 @@ pub async fn dispatch(args: Ctl, settings: &Settings) -> Result<Ending> {
     let target = match (args.root, args.connect) {
         (None, Some(remote)) => Target::Remote(remote.parse()?),
         (Some(path), None) => {
-            let creates_root = matches!(args.verb, Verb::Submit { .. }) && !Root::new(&path)?.credential().exists();
-            let root = if creates_root { Root::new(&path)? } else { require_root(&path)? };
+            let may_be_new =
+                matches!(args.verb, Verb::Submit { .. } | Verb::Notify(_)) && !Root::new(&path)?.credential().exists();
+            let root = if may_be_new { Root::new(&path)? } else { require_root(&path)? };
             Target::Root(settings.coordinator(&root, Mode::OneCall, None).into())
         }
         _ => return Err(Error::bad_input("give either --root DIR or --connect STRING, or set AGENTLOOP_ROOT")),
@@ -38,6 +41,8 @@ pub async fn dispatch(args: Ctl, settings: &Settings) -> Result<Ending> {
     let is_remote = target.root().is_none();
     match args.verb {
         Verb::Submit { specs, wait } => return submit::run(&target, &specs, wait).await,
+        Verb::Notify(_) => return notify::test(target.root(), settings).await,
+        Verb::Open { print } => target.with(async |link| open::run(link, print).await).await,
         Verb::Logs { job, follow } => logs::run(&target, &job, follow).await,
         Verb::List { status, limit, json } => {
             target.with(async |link| list::run(link, status, limit, json).await).await

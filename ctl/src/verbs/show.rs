@@ -36,7 +36,7 @@ fn facts(job: &Job) -> Vec<(&'static str, String)> {
         ("Rounds", format!("{} of {}", progress.rounds, limits.max_rounds)),
         ("Calls", format!("{} of {}", job.llm_calls, limits.max_llm_calls)),
         ("Time", format!("{:.1} of {} s", progress.active_seconds, limits.max_seconds)),
-        ("Cost", format!("{}; {} tokens in, {} out", render::dollars(&usage), tokens.all_input(), tokens.output)),
+        ("Cost", format!("{}; {} tokens in, {} out", usage, tokens.all_input(), tokens.output)),
         ("Checks", lines(progress.checks.iter().map(check).collect())),
         ("Changed", text::list(&progress.files_changed, 20)),
         ("Branch", job.branch.clone()),

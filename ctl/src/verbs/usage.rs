@@ -31,7 +31,7 @@ pub async fn run(link: &Link, job: Option<String>, days: u32, as_json: bool) -> 
         let tokens = usage.tokens.unwrap_or_default();
         let [input, read, written, output] =
             [tokens.input, tokens.cache_read, tokens.cache_write, tokens.output].map(|count| count.to_string());
-        [row.day, row.model, row.calls.to_string(), input, read, written, output, render::dollars(&usage)]
+        [row.day, row.model, row.calls.to_string(), input, read, written, output, usage.to_string()]
     };
     render::table(
         Some(["DAY", "MODEL", "CALLS", "INPUT", "CACHE READ", "CACHE WRITE", "OUTPUT", "COST"]),

@@ -23,7 +23,7 @@ use tonic::{
 };
 
 use crate::{
-    Context, Error, ErrorKind, MAX_MESSAGE_BYTES, Result,
+    Context, Error, ErrorKind, MAX_MESSAGE_BYTES, Result, trace,
     v1::{admin_client::AdminClient, files_client::FilesClient, jobs_client::JobsClient, work_client::WorkClient},
 };
 
@@ -61,6 +61,9 @@ pub struct Bearer(AsciiMetadataValue);
 impl Interceptor for Bearer {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
         request.metadata_mut().insert("authorization", self.0.clone());
+        if let Some(Ok(traceparent)) = trace::current().map(|text| text.parse()) {
+            request.metadata_mut().insert(trace::HEADER, traceparent);
+        }
         Ok(request)
     }
 }

@@ -102,7 +102,13 @@ impl Delivery<'_> {
         let goal = text::printable(self.spec.goal.trim());
         let first_line = goal.lines().next().unwrap_or_default();
         let subject = match first_line.char_indices().nth(71) {
-            Some((cut, _)) => format!("{}…", first_line[..cut].trim_end()),
+            Some((cut, _)) => format!(
+                "{}…",
+                first_line[..cut]
+                    .rsplit_once(' ')
+                    .filter(|(start, _)| start.len() > cut / 2)
+                    .map_or(&first_line[..cut], |(start, _)| start)
+            ),
             None => first_line.into(),
         };
         let body = if subject == goal { String::new() } else { format!("{}\n\n", text::shorten(&goal, 4000)) };

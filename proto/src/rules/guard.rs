@@ -17,6 +17,7 @@ pub enum Guard {
     CheckScript,
     SteersRunner,
     ShadowsRunner,
+    MakeTarget(String),
     /// A key in a manifest.
     Setting(String),
     UnreadableManifest(String),
@@ -28,7 +29,12 @@ impl fmt::Display for Guard {
             Self::Test => write!(formatter, "it is one of the tests that judge the work"),
             Self::CheckScript => write!(formatter, "a check runs it"),
             Self::SteersRunner => write!(formatter, "it steers how the checks run"),
-            Self::ShadowsRunner => write!(formatter, "it would replace a module that the test runner imports"),
+            Self::ShadowsRunner => {
+                write!(formatter, "it would replace a module that the test runner imports or Python has")
+            }
+            Self::MakeTarget(name) => {
+                write!(formatter, "make would take {name} for its finished target and skip the check")
+            }
             Self::Setting(key) => write!(formatter, "its setting {key:?} steers how the checks run"),
             Self::UnreadableManifest(why) => write!(formatter, "it would no longer parse ({why})"),
         }
@@ -63,19 +69,30 @@ pub fn is_test(path: &RelPath) -> bool {
     is_test_name(path.file_name()) || path.folder().split('/').any(is_test_folder)
 }
 
-pub(super) fn of(base: &Tree, invocations: &Invocations, path: &RelPath, in_base: bool) -> Result<Option<Guard>> {
+pub(super) fn of(
+    base: &Tree,
+    invocations: &Invocations,
+    goal: &str,
+    path: &RelPath,
+    in_base: bool,
+) -> Result<Option<Guard>> {
     let lower = path.as_str().to_lowercase();
-    let endings = || lower.match_indices('/').map(|(at, _)| &lower[at + 1..]).chain([&*lower]);
-    let may_be_given =
-        || Ok::<_, crate::Error>(!in_base && is_build_file(path.file_name()) && !has_build_file(base, path)?);
+    let mut endings = lower.match_indices('/').map(|(at, _)| &lower[at + 1..]).chain([&*lower]);
+    let target = invocations.targets.iter().find(|target| !in_base && path.is_within(target.as_str()));
     Ok(if in_base && is_test(path) {
         Some(Guard::Test)
-    } else if in_base && invocations.scripts.contains(path) {
-        Some(Guard::CheckScript)
-    } else if endings().any(|ending| STEERING.is_match(ending) || invocations.steering.is_match(ending)) {
-        (!may_be_given()?).then_some(Guard::SteersRunner)
+    } else if endings.any(|ending| STEERING.is_match(ending) || invocations.steering.is_match(ending)) {
+        let may_be_given = !in_base && is_build_file(path.file_name()) && !has_build_file(base, path)?;
+        (!may_be_given).then_some(Guard::SteersRunner)
+    } else if in_base {
+        invocations.scripts.contains(path).then_some(Guard::CheckScript)
+    } else if let Some(target) = target
+        && base.entry(target.as_str())?.is_none()
+    {
+        Some(Guard::MakeTarget(target.to_string()))
     } else {
-        (!in_base && shadows_runner(&lower, invocations)).then_some(Guard::ShadowsRunner)
+        let src_is_package = lower.starts_with("src/") && base.entry("src/__init__.py")?.is_some();
+        (!src_is_package && shadows_module(&lower, invocations, goal)).then_some(Guard::ShadowsRunner)
     })
 }
 
@@ -97,7 +114,7 @@ pub(super) fn has_build_file(base: &Tree, path: &RelPath) -> Result<bool> {
 }
 
 /// Python looks for modules first in the folder that it starts in, and runners add `src` and the test folders.
-fn shadows_runner(lower_path: &str, invocations: &Invocations) -> bool {
+fn shadows_module(lower_path: &str, invocations: &Invocations, goal: &str) -> bool {
     let Some(module) = [".py", ".pyc", ".pyw", ".pyd", ".so"].iter().find_map(|ending| lower_path.strip_suffix(ending))
     else {
         return false;
@@ -107,6 +124,9 @@ fn shadows_runner(lower_path: &str, invocations: &Invocations) -> bool {
     let is_searched = matches!(folder, "" | "src")
         || folder.rsplit('/').next().is_some_and(is_test_folder)
         || invocations.folders.iter().any(|start| start.eq_ignore_ascii_case(folder));
-    let mut known = runners::tools().iter().flat_map(|tool| tool.imports.split_whitespace());
-    is_searched && (known.any(|import| import == name) || invocations.modules.iter().any(|run| run == name))
+    let is_listed = |list: fn(&Tool) -> &String| {
+        runners::tools().iter().flat_map(|tool| list(tool).split_whitespace()).any(|known| known == name)
+    };
+    let is_asked_for = goal.to_lowercase().contains(&format!("{name}.py"));
+    is_searched && (is_listed(|tool| &tool.imports) || is_listed(|tool| &tool.library) && !is_asked_for)
 }

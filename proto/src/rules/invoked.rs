@@ -1,10 +1,13 @@
-//! What the checks' commands run, followed through shells, package scripts and make targets.
+//! What the checks' commands run, followed through wrappers, shells, package scripts and make targets.
+//!
+//! A script that a check's `argv` names is a judge of the work. One that is reached further down may instead be the
+//! program under test, so there it depends on its name and on how it is used.
 
 use std::collections::BTreeSet;
 
 use globset::GlobSet;
 
-use super::{manifests, names_matching};
+use super::{is_test, manifests, names_matching};
 use crate::{
     RelPath, Result,
     runners::{self, program_name},
@@ -12,103 +15,151 @@ use crate::{
     spec::Spec,
 };
 
-#[rustfmt::skip]
-const INTERPRETERS: &[&str] = &[
-    "python", "node", "deno", "bun", "tsx", "ts-node", "sh", "bash", "dash", "zsh", "pwsh", "powershell", "cmd", "ruby",
-    "perl", "php", "lua", "source",
-];
-const PACKAGE_MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
-const MAX_DEPTH: usize = 4;
+const SHELLS: &str = "sh bash dash zsh pwsh powershell cmd";
+const INTERPRETERS: &str = "python node deno bun tsx ts-node ruby perl php lua";
+const WRAPPERS: &str = "env timeout time nice nohup exec command call xvfb-run stdbuf if then else do ! cross-env";
+const JUDGE_WORDS: [&str; 9] = ["test", "check", "verif", "valid", "lint", "grade", "assert", "smoke", "expect"];
+const MAX_DEPTH: usize = 5;
 
+fn is_in(list: &str, name: &str) -> bool {
+    list.split(' ').any(|known| known == name)
+}
+
+#[derive(Default)]
 pub struct Invocations {
-    /// Files of the base that are run as scripts or named as tests.
+    /// Files of the base that judge the work.
     pub scripts: BTreeSet<RelPath>,
-    /// The folders that commands start in.
+    /// Shell files that those load into their own process.
+    pub sourced: BTreeSet<RelPath>,
+    /// Make skips a target's recipe if a file has its name.
+    pub(super) targets: BTreeSet<RelPath>,
+    /// The folders that Python may start in.
     pub(super) folders: Vec<String>,
-    /// Installed Python modules that are run with `-m`.
-    pub(super) modules: Vec<String>,
     /// Settings files of the tools in use.
     pub(super) steering: GlobSet,
 }
 
-impl Invocations {
-    pub(super) fn of(spec: &Spec, base: &Tree) -> Result<Self> {
-        let mut tracer = Tracer { base, scripts: BTreeSet::new(), modules: Vec::new(), steering: Vec::new() };
-        let hidden = spec.holdout.iter().flat_map(|holdout| &holdout.checks).filter_map(|check| check.command());
-        let mut folders = Vec::new();
-        for command in spec.commands().chain(hidden) {
-            tracer.command(command.argv.words(), command.folder(), 0)?;
-            folders.push(command.folder().to_owned());
+/// Where and how a command is reached.
+#[derive(Clone, Default)]
+struct Site {
+    folder: String,
+    depth: usize,
+    is_in_argv: bool,
+    /// Something else looks at what it prints, so its exit code is not the verdict.
+    is_observed: bool,
+}
+
+impl Site {
+    fn deeper(&self) -> Self {
+        Self { depth: self.depth + 1, is_in_argv: false, ..self.clone() }
+    }
+
+    fn moved_to(mut self, folder: Option<&str>) -> Self {
+        if let Some(folder) = folder.filter(|folder| !folder.contains('$')) {
+            self.folder = RelPath::resolve(&self.folder, folder).map(|path| path.to_string()).unwrap_or_default();
         }
-        folders.extend(tracer.scripts.iter().map(|script| script.folder().to_owned()));
-        Ok(Self {
-            scripts: tracer.scripts,
-            folders,
-            modules: tracer.modules,
-            steering: names_matching(tracer.steering),
-        })
+        self
     }
 }
 
 struct Tracer<'a> {
     base: &'a Tree,
-    scripts: BTreeSet<RelPath>,
-    modules: Vec<String>,
+    found: Invocations,
     steering: Vec<&'static String>,
 }
 
+impl Invocations {
+    pub(super) fn of(spec: &Spec, base: &Tree) -> Result<Self> {
+        let mut tracer = Tracer { base, found: Self::default(), steering: Vec::new() };
+        let hidden = spec.holdout.iter().flat_map(|holdout| &holdout.checks).filter_map(|check| check.command());
+        for command in spec.commands().chain(hidden) {
+            let is_observed = command.expect_output.is_some() || command.expect_exit != 0;
+            tracer.command(
+                command.argv.words(),
+                &Site { folder: command.folder().into(), depth: 0, is_in_argv: true, is_observed },
+            )?;
+        }
+        Ok(Self { steering: names_matching(tracer.steering), ..tracer.found })
+    }
+}
+
+fn value_of<'a>(words: &'a [String], flags: &str) -> Option<&'a str> {
+    words.windows(2).find(|pair| is_in(flags, &pair[0])).map(|pair| &*pair[1])
+}
+
 impl Tracer<'_> {
-    fn command(&mut self, words: &[String], folder: &str, depth: usize) -> Result<()> {
-        let Some(first) = words.first().filter(|_| depth <= MAX_DEPTH) else { return Ok(()) };
-        self.script(first, folder, depth)?;
+    fn command(&mut self, words: &[String], site: &Site) -> Result<()> {
+        let is_wrapping = |word: &String| {
+            is_in(WRAPPERS, word) || word.contains('=') || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+        };
+        let words = &words[words.iter().take_while(|word| is_wrapping(word)).count()..];
+        let Some((first, arguments)) = words.split_first().filter(|_| site.depth <= MAX_DEPTH) else { return Ok(()) };
+        if !self.found.folders.contains(&site.folder) {
+            self.found.folders.push(site.folder.clone());
+        }
+        if first == "." || first == "source" {
+            self.found.sourced.extend(arguments.first().and_then(|file| {
+                RelPath::resolve(&site.folder, file.rsplit_once(")/").map_or(file, |(_, rest)| rest))
+            }));
+        }
+        self.script(first, arguments, site)?;
         for tool in runners::tools().iter().filter(|tool| tool.is_run_by(words)) {
             self.steering.extend(&tool.steering_if_used);
             if tool.is_runner() {
-                words.iter().try_for_each(|word| self.named_test(word, folder, depth))?;
+                self.named_tests(&tool.name, words, site)?;
             }
         }
-        for (at, word) in words.iter().enumerate() {
-            let (program, arguments) = (program_name(word), &words[at + 1..]);
-            if INTERPRETERS.contains(&&*program) {
-                self.interpreter(&program, arguments, folder, depth)?;
-            }
-            if PACKAGE_MANAGERS.contains(&&*program) {
-                self.package_scripts(arguments, folder, depth)?;
-            } else if program == "make" {
-                self.make_targets(arguments, folder, depth)?;
+        // A launcher such as `uv run` may stand before any of these.
+        let known = |name: &str| [SHELLS, INTERPRETERS, "npm pnpm yarn make awk"].iter().any(|list| is_in(list, name));
+        let Some(at) = words.iter().position(|word| known(&program_name(word))) else { return Ok(()) };
+        match (&*program_name(&words[at]), &words[at + 1..]) {
+            ("npm" | "pnpm" | "yarn", arguments) => self.package_scripts(arguments, site),
+            ("make", arguments) => self.make_targets(arguments, site),
+            ("awk", arguments) => self.script(value_of(arguments, "-f").unwrap_or_default(), &[], site).map(drop),
+            (program, arguments) => self.interpreter(program, arguments, site),
+        }
+    }
+
+    fn shell_lines(&mut self, text: &str, site: &Site) -> Result<()> {
+        let mut site = Site { depth: site.depth + 1, ..site.clone() };
+        for command in text.replace("2>&1", "").replace("||", ";").replace("&&", ";").split([';', '\n']) {
+            let stages: Vec<_> = command.split(['|', '`']).flat_map(|stage| stage.split("$(")).collect();
+            for stage in stages.iter().filter(|stage| !stage.trim_start().starts_with('#')) {
+                let words = stage.split_whitespace().map(|word| word.trim_matches(['"', '\'', '@', '(', ')']));
+                let is_python = |word: &str| word.starts_with('$') && word.to_lowercase().contains("py");
+                let words: Vec<_> =
+                    words.map(|word| if is_python(word) { "python" } else { word }.to_owned()).collect();
+                if words.first().is_some_and(|word| word == "cd") {
+                    site = site.moved_to(words.get(1).map(String::as_str));
+                }
+                let is_observed = site.is_observed || stages.len() > 1 || stage.contains(['>', '&']);
+                self.command(
+                    &words,
+                    &Site { is_observed, is_in_argv: site.is_in_argv && stages.len() == 1, ..site.clone() },
+                )?;
             }
         }
         Ok(())
     }
 
-    fn shell_line(&mut self, line: &str, folder: &str, depth: usize) -> Result<()> {
-        line.split([';', '&', '|', '\n']).try_for_each(|command| {
-            let words = command.split_whitespace().map(|word| word.trim_matches(['"', '\'', '@', '(', ')']));
-            let is_python = |word: &str| word.starts_with('$') && word.to_lowercase().contains("py");
-            let words: Vec<_> = words.map(|word| if is_python(word) { "python" } else { word }.to_owned()).collect();
-            self.command(&words, folder, depth + 1)
-        })
-    }
-
     /// The first argument that is a file is the script. Later ones are the script's own business.
-    fn interpreter(&mut self, program: &str, arguments: &[String], folder: &str, depth: usize) -> Result<()> {
+    fn interpreter(&mut self, program: &str, arguments: &[String], site: &Site) -> Result<()> {
         for (at, argument) in arguments.iter().enumerate() {
-            let value = arguments.get(at + 1).map_or("", String::as_str);
-            match &*argument.to_lowercase() {
-                "-m" if program == "python" => {
-                    if !self.module(value, folder, depth)?
-                        && runners::tools().iter().any(|tool| tool.is_run_by(&[value.into()]))
-                    {
-                        self.modules.push(value.to_lowercase());
-                    }
-                    break;
+            let (flag, rest) = (argument.to_lowercase(), &arguments[at + 1..]);
+            let takes_code =
+                flag == "/c" || flag == "-command" || flag.len() <= 5 && flag.starts_with('-') && flag.ends_with('c');
+            match (&*flag, rest) {
+                ("-m", [module, rest @ ..]) if program == "python" => {
+                    let (path, site) = (module.replace('.', "/"), site.deeper());
+                    return [".py", "/__main__.py"]
+                        .iter()
+                        .try_for_each(|ending| self.script(&format!("{path}{ending}"), rest, &site).map(drop));
                 }
-                "-c" | "-lc" | "-ec" | "/c" | "-command" if program != "python" && program != "node" => {
-                    return self.shell_line(&arguments[at + 1..].join(" "), folder, depth);
-                }
-                "-c" | "--check" | "--eval" => break,
-                _ if self.script(argument, folder, depth)?
-                    && !arguments[..at].last().is_some_and(|flag| loads_first(flag)) =>
+                _ if takes_code && is_in(SHELLS, program) => return self.shell_lines(&rest.join(" "), site),
+                // These only read the file, or take code in its place.
+                ("-c" | "-n" | "--check" | "--eval", _) => break,
+                _ if self.script(argument, rest, site)?
+                    && !arguments[..at].last().is_some_and(|flag| is_in("-r --require --import --loader", flag)) =>
                 {
                     break;
                 }
@@ -118,65 +169,92 @@ impl Tracer<'_> {
         Ok(())
     }
 
-    fn named_test(&mut self, word: &str, folder: &str, depth: usize) -> Result<()> {
-        let name = word.rsplit('=').next().unwrap_or(word).split("::").next().unwrap_or(word);
-        let is_manifest =
-            runners::tools().iter().filter_map(|tool| tool.manifest.as_ref()).any(|it| name.ends_with(&it.file));
-        if !is_manifest && !self.script(name, folder, depth)? && !word.contains('=') {
-            self.script(&format!("{}.py", name.replace('.', "/")), folder, depth)?;
-        }
-        Ok(())
-    }
-
-    fn module(&mut self, dotted: &str, folder: &str, depth: usize) -> Result<bool> {
-        let path = dotted.replace('.', "/");
-        Ok(self.script(&format!("{path}.py"), folder, depth)?
-            || self.script(&format!("{path}/__main__.py"), folder, depth)?)
-    }
-
-    /// Notes the file, if the base has it.
-    fn script(&mut self, written: &str, folder: &str, depth: usize) -> Result<bool> {
-        let Some(path) = RelPath::resolve(folder, written) else { return Ok(false) };
-        let Some(content) = self.base.file(path.as_str())? else { return Ok(false) };
-        let is_shell = matches!(path.extension(), "sh" | "ps1" | "cmd" | "bat");
-        if self.scripts.insert(path) && is_shell {
-            self.shell_line(&String::from_utf8_lossy(&content), folder, depth)?;
-        }
-        Ok(true)
-    }
-
-    fn package_scripts(&mut self, arguments: &[String], folder: &str, depth: usize) -> Result<()> {
-        let Some(path) = RelPath::resolve(folder, "package.json") else { return Ok(()) };
-        let package = manifests::parse(&path, self.base.file(path.as_str())?.as_deref()).unwrap_or_default();
-        let names = arguments.iter().flat_map(|name| ["pre", "", "post"].map(|stage| format!("{stage}{name}")));
-        names
-            .filter_map(|name| package["scripts"][name].as_str())
-            .try_for_each(|line| self.shell_line(line, folder, depth))
-    }
-
-    fn make_targets(&mut self, arguments: &[String], folder: &str, depth: usize) -> Result<()> {
-        let Some(path) = RelPath::resolve(folder, "Makefile") else { return Ok(()) };
-        let makefile = String::from_utf8_lossy(&self.base.file(path.as_str())?.unwrap_or_default()).into_owned();
-        let mut wants_default = arguments.iter().all(|word| word.starts_with('-'));
-        let mut in_wanted_rule = false;
-        for line in makefile.lines() {
-            if line.starts_with('\t') && in_wanted_rule {
-                self.shell_line(line, folder, depth)?;
-            } else if let Some((target, needs)) =
-                line.split_once(':').filter(|_| !line.starts_with(['\t', '.', '#']) && !line.contains('='))
-            {
-                in_wanted_rule =
-                    std::mem::take(&mut wants_default) || arguments.iter().any(|word| word == target.trim());
-                if in_wanted_rule && !needs.trim().is_empty() {
-                    self.shell_line(&format!("make {needs}"), folder, depth)?;
-                }
+    fn named_tests(&mut self, runner: &str, words: &[String], site: &Site) -> Result<()> {
+        let is_manifest = |name: &str| {
+            runners::tools().iter().filter_map(|tool| tool.manifest.as_ref()).any(|it| name.ends_with(&it.file))
+        };
+        let as_judge = Site { is_in_argv: true, ..site.clone() };
+        // With doctests, the files that are named are the source.
+        for pair in words
+            .windows(2)
+            .filter(|pair| !is_in("-k -m -t --cov", &pair[0]) && !words.iter().any(|word| word.contains("doctest")))
+        {
+            let name = pair[1].split("::").next().unwrap_or_default();
+            let config = name.strip_prefix("--config=").unwrap_or(name);
+            if !is_manifest(name) && !self.script(config, &[], &as_judge)? && runner == "unittest" {
+                self.script(&format!("{}.py", name.replace('.', "/")), &[], &as_judge)?;
             }
         }
         Ok(())
     }
-}
 
-/// Whether the file after this flag is loaded ahead of the script.
-fn loads_first(flag: &str) -> bool {
-    matches!(flag, "-r" | "--require" | "--import" | "--loader")
+    /// Says whether the base has the file.
+    fn script(&mut self, written: &str, arguments: &[String], site: &Site) -> Result<bool> {
+        let Some(path) = RelPath::resolve(&site.folder, written) else { return Ok(false) };
+        let Some(content) = self.base.file(path.as_str())? else { return Ok(false) };
+        let is_named_so = is_test(&path) || JUDGE_WORDS.iter().any(|word| path.stem().to_lowercase().contains(word));
+        let gives_verdict = !site.is_observed && arguments.iter().all(|word| word.starts_with('-'));
+        let is_shell = is_in("sh ps1 cmd bat", path.extension())
+            || content.starts_with(b"#!")
+                && content.split(|byte| *byte == b'\n').next().is_some_and(|line| line.ends_with(b"sh"));
+        self.found.folders.push(path.folder().into());
+        if (site.is_in_argv || is_named_so || gives_verdict) && self.found.scripts.insert(path) && is_shell {
+            self.shell_lines(&String::from_utf8_lossy(&content), &Site { is_observed: false, ..site.deeper() })?;
+        }
+        Ok(true)
+    }
+
+    fn package_scripts(&mut self, arguments: &[String], site: &Site) -> Result<()> {
+        let site = site.deeper().moved_to(value_of(arguments, "--prefix --dir --cwd -C"));
+        let Some(path) = RelPath::resolve(&site.folder, "package.json") else { return Ok(()) };
+        let package = manifests::parse(&path, self.base.file(path.as_str())?.as_deref()).unwrap_or_default();
+        let names = arguments.iter().map(|name| if is_in("t tst", name) { "test" } else { name });
+        let names = names.flat_map(|name| ["pre", "", "post"].map(|stage| format!("{stage}{name}")));
+        names.filter_map(|name| package["scripts"][name].as_str()).try_for_each(|line| self.shell_lines(line, &site))
+    }
+
+    fn make_targets(&mut self, arguments: &[String], site: &Site) -> Result<()> {
+        let site = site.deeper().moved_to(value_of(arguments, "-C --directory"));
+        let Some(path) = RelPath::resolve(&site.folder, value_of(arguments, "-f --file").unwrap_or("Makefile")) else {
+            return Ok(());
+        };
+        let Some(makefile) =
+            self.base.file(path.as_str())?.map(|content| String::from_utf8_lossy(&content).into_owned())
+        else {
+            return Ok(());
+        };
+        self.found.scripts.insert(path);
+        let mut rules: Vec<(&str, &str, String)> = Vec::new();
+        for line in makefile.lines() {
+            match (
+                line.strip_prefix('\t'),
+                line.split_once(':').filter(|_| !line.starts_with('#') && !line.contains('=')),
+            ) {
+                (Some(recipe), _) => rules.last_mut().into_iter().for_each(|rule| rule.2.extend([recipe, "\n"])),
+                (None, rule) => rules.extend(rule.map(|(target, needs)| (target.trim(), needs, String::new()))),
+            }
+        }
+        let is_phony = |name: &str| {
+            rules.iter().any(|(target, needs, _)| *target == ".PHONY" && needs.split_whitespace().any(|it| it == name))
+        };
+        let mut wanted: Vec<_> =
+            arguments.iter().map(String::as_str).filter(|word| rules.iter().any(|rule| rule.0 == *word)).collect();
+        wanted.extend(
+            rules.iter().map(|rule| rule.0).find(|target| !target.starts_with('.')).filter(|_| wanted.is_empty()),
+        );
+        let mut done = BTreeSet::new();
+        while let Some(name) = wanted.pop() {
+            for (_, needs, recipe) in rules.iter().filter(|rule| rule.0 == name && !done.contains(name)) {
+                wanted.extend(needs.split_whitespace());
+                self.found.targets.extend(RelPath::resolve(&site.folder, name).filter(|_| !is_phony(name)));
+                recipe
+                    .replace("$(MAKE)", "make")
+                    .replace("$(", "${")
+                    .lines()
+                    .try_for_each(|line| self.shell_lines(line, &site))?;
+            }
+            done.insert(name);
+        }
+        Ok(())
+    }
 }

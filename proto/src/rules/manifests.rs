@@ -15,14 +15,32 @@ pub(super) fn guard(base: &Tree, path: &RelPath, content: Option<&[u8]>) -> Resu
     if is_first && !base.manifest()?.files().any(is_test) {
         return Ok(None);
     }
-    // A broken manifest steers nothing, and mending it may be the goal.
-    let Ok(before) = parse(path, original.as_deref()) else { return Ok(None) };
     let after = match parse(path, content) {
         Ok(after) => after,
         Err(why) => return Ok(Some(Guard::UnreadableManifest(text::one_line(&why, 200)))),
     };
-    let mut keys = manifest.guarded.iter().filter(|key| !(is_first && manifest.free_when_first.contains(key)));
-    Ok(keys.find(|key| values_at(&before, key) != values_at(&after, key)).cloned().map(Guard::Setting))
+    let before = parse(path, original.as_deref());
+    let written = String::from_utf8_lossy(original.as_deref().unwrap_or_default());
+    let is_changed = |key: &&String| match &before {
+        Ok(before) => values_at(before, key) != values_at(&after, key),
+        // Mending a broken manifest may be the goal, but its settings must then be ones that it already spelled out.
+        Err(_) => !values_at(&after, key).into_iter().all(|value| is_spelled_in(value, &written)),
+    };
+    let keys = if is_first { &manifest.guarded_when_first } else { &manifest.guarded };
+    Ok(keys.iter().find(is_changed).cloned().map(Guard::Setting))
+}
+
+fn is_spelled_in(value: &Value, written: &str) -> bool {
+    match value {
+        Value::Array(items) => items.iter().all(|item| is_spelled_in(item, written)),
+        Value::Object(entries) => {
+            entries.iter().all(|(key, item)| written.contains(key) && is_spelled_in(item, written))
+        }
+        plain => {
+            written.contains(&plain.to_string())
+                || plain.as_str().is_some_and(|text| written.contains(&format!("'{text}'")))
+        }
+    }
 }
 
 pub(super) fn parse(path: &RelPath, content: Option<&[u8]>) -> Result<Value, String> {
@@ -30,6 +48,10 @@ pub(super) fn parse(path: &RelPath, content: Option<&[u8]>) -> Result<Value, Str
     let text = text::decode(content)?;
     if path.extension().eq_ignore_ascii_case("toml") {
         toml::from_str(&text).map_err(|error| error.message().to_owned())
+    } else if path.extension().eq_ignore_ascii_case("cfg") {
+        let sections = format!("\n{text}");
+        let sections = sections.split("\n[").filter_map(|section| section.split_once(']'));
+        Ok(sections.map(|(name, body)| (name, text::one_line(body, usize::MAX))).collect())
     } else {
         serde_json::from_str(&text).map_err(|error| error.to_string())
     }

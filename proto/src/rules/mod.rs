@@ -66,6 +66,7 @@ pub struct PathRules {
     protected: Globs,
     read_only: Vec<String>,
     invocations: Invocations,
+    goal: String,
 }
 
 impl PathRules {
@@ -78,6 +79,7 @@ impl PathRules {
             ignore_case: on_windows,
             protected: Globs::forbidding(&patterns(&spec.protected)),
             read_only: read_only.to_vec(),
+            goal: spec.goal.clone(),
             invocations: Invocations::of(spec, &base)?,
             base,
         })
@@ -140,7 +142,7 @@ impl PathRules {
 
     /// Why the file decides whether the checks pass, unless the spec hands it to the model.
     pub fn guard(&self, path: &RelPath, in_base: bool) -> Result<Option<Guard>> {
-        let guard = guard::of(&self.base, &self.invocations, path, in_base)?;
+        let guard = guard::of(&self.base, &self.invocations, &self.goal, path, in_base)?;
         Ok(guard.filter(|_| !self.is_named_on_purpose(path)))
     }
 

@@ -90,7 +90,12 @@ fn scripts_are_followed_through_wrappers() {
         (json!(["sh", "-c", "true && uv run python ./verify.py"]), vec!["verify.py"]),
         (json!(["pytest", "verify.py::test_a"]), vec!["verify.py"]),
         (json!(["npm", "test"]), vec!["tools/verify.js"]),
-        (json!(["make"]), vec!["lint.sh", "verify.py"]),
+        (json!(["make"]), vec!["Makefile", "lint.sh", "verify.py"]),
+        (json!(["timeout", "9", "env", "CI=1", "./lint.sh"]), vec!["lint.sh"]),
+        (json!(["bash", "-euc", "cd tools && node verify.js"]), vec!["tools/verify.js"]),
+        (json!(["sh", "-c", "python pricing/discount.py | grep 9"]), vec![]),
+        (json!(["bash", "-n", "lint.sh"]), vec![]),
+        (json!(["pytest", "-k", "verify"]), vec![]),
         (json!(["python", "-m", "py_compile", "pricing/discount.py"]), vec![]),
         (json!(["ruff", "check", "pricing/discount.py"]), vec![]),
     ] {
@@ -113,9 +118,24 @@ fn a_manifest_is_guarded_only_in_its_test_settings() {
 fn a_project_without_a_build_file_may_be_given_one() {
     let rules = rules_for(&FILES[..2], json!({}));
     assert_eq!(write(&rules, "Makefile", "test:\n"), None);
+    assert_eq!(write(&rules, "pyproject.toml", "[tool.pytest.ini_options]\ntestpaths = [\"tests\"]\n"), None);
     assert_eq!(write(&rules, "package.json", PACKAGE), None);
     assert!(write(&rules, "pyproject.toml", "[tool.pytest.ini_options]\naddopts = \"--co\"\n").is_some());
     assert!(write(&rules_for(&FILES, json!({})), "GNUmakefile", "").is_some());
+}
+
+#[test]
+fn no_new_file_may_stand_in_for_a_make_target() {
+    let rules = rules_for(&FILES, json!({"argv": ["make", "check"]}));
+    assert_eq!(write(&rules, "lint/notes.txt", ""), Some(Forbidden::Guarded(Guard::MakeTarget("lint".into()))));
+    assert_eq!(write(&rules, "run/notes.txt", ""), None);
+}
+
+#[test]
+fn a_broken_manifest_may_be_mended_but_not_redirected() {
+    let rules = rules_for(&[("package.json", &PACKAGE.replace("{}", "{},"))], json!({}));
+    assert_eq!(write(&rules, "package.json", PACKAGE), None);
+    assert!(write(&rules, "package.json", &PACKAGE.replace("node tools/verify.js", "true")).is_some());
 }
 
 proptest! {

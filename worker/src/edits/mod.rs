@@ -77,10 +77,11 @@ impl Editor<'_> {
         let current = project.file(&path)?;
         let bytes = match (change, &current) {
             (Change::Write(body), None) => Ok(Some(body.clone().into_bytes())),
-            (_, None) => Err(match self.rules.check_path(&path)? {
-                Some(forbidden) => forbidden.to_string(),
-                None => "there is no such file".into(),
-            }),
+            (_, None) => match self.rules.check_path(&path)? {
+                Some(forbidden) => Err(forbidden.to_string()),
+                None if *change == Change::Delete => Ok(None),
+                None => Err("there is no such file".into()),
+            },
             (Change::Delete, Some(_)) => Ok(None),
             (Change::Write(_), Some(_)) if self.seen_in_part.contains(&path) => {
                 Err("you have seen only a part of it, so it cannot be replaced whole. Use <edit>".into())

@@ -15,7 +15,7 @@ pub fn find<'a>(before: &[&str], after: &[&'a str]) -> Option<&'a str> {
             ),
             format!("(the )?(rest|remainder) of (the |this |your )?([a-z]+ )?{thing}[ .)*/>-]*$"),
             format!(
-                "(keep )?(all )?(existing|previous|other|remaining|original|unchanged) ([a-z]+ )?{thing}( ?\\.\\.\\.| (here|unchanged|omitted|remains?|stays?|as before))"
+                "(keep )?(all )?(existing|previous|other|remaining|original|unchanged) ([a-z]+ )?{thing}( ?\\.\\.\\.| (here|unchanged|omitted|as before|(remains?|stays?)( (unchanged|the same|as is|here)|[ .)*/>-]*$)))"
             ),
             format!("\\.\\.\\. ?\\(?(existing|previous|other|remaining|original|unchanged|more) ([a-z]+ )?{thing}"),
             format!("(everything else |{thing} )(is |remains? |stays? )?(unchanged|the same|omitted)[ .)*/>-]*$"),
@@ -32,5 +32,8 @@ pub fn find<'a>(before: &[&str], after: &[&'a str]) -> Option<&'a str> {
     let found = remarks
         .find(|line| PLACEHOLDER.is_match(&line.trim().to_lowercase().replace('…', "...")) && !before.contains(line))?;
     let kept: std::collections::HashSet<_> = after.iter().map(|line| line.trim()).collect();
-    before.iter().any(|line| !line.trim().is_empty() && !kept.contains(line.trim())).then_some(found.trim())
+    let is_code = |line: &&&str| !line.trim().is_empty() && !is_remark(line);
+    let gone = before.iter().filter(is_code).filter(|line| !kept.contains(line.trim())).count();
+    // One line changed for another is an edit with a remark beside it.
+    (gone > 1 || after.iter().filter(is_code).count() < before.iter().filter(is_code).count()).then_some(found.trim())
 }

@@ -96,7 +96,7 @@ fn a_reply_is_judged_by_its_result() {
         (write("n", "") + &write("n/m", ""), "not a folder"),
         (write("New/a", "") + &write("new/b", ""), "letter case"),
         (write("1", "") + &write("2", "") + &write("3", ""), "max_files_changed is 2"),
-        ("<delete path=\"none.py\"/>".into(), "no such file"),
+        ("<edit path=\"none.py\">\n<old>a</old><new>b</new></edit>".into(), "no such file"),
     ] {
         let refusal = apply(&reply).unwrap_err();
         assert!(refusal.contains(says), "{refusal}");

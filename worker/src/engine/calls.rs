@@ -78,7 +78,7 @@ impl<L: Ledger, J: Judge> Engine<'_, L, J> {
                 "CALL",
                 format!("call {} to {model}{}", grant.number, if for_advisor { ", the advisor" } else { "" }),
             );
-            let failure = match provider.complete(&Request { model, prompt: &prompt, for_advisor }).await {
+            let failure = match self.models.complete(&Request { model, prompt: &prompt, for_advisor }).await {
                 Ok(completion) => {
                     self.ledger.settle(&grant, Some(completion.usage)).await?;
                     self.records.reply(grant.number, &completion, for_advisor)?;

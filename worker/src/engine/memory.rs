@@ -73,7 +73,7 @@ impl Memory {
     }
 
     /// `fingerprint` is that of the tree, or of the refused reply.
-    pub fn count_round(&mut self, fingerprint: String, what_happened: &str) -> String {
+    pub fn count_round(&mut self, fingerprint: String, what_happened: &str) {
         self.rounds += 1;
         self.fruitless += 1;
         if self.seen.contains(&fingerprint) {
@@ -84,7 +84,6 @@ impl Memory {
             self.seen.push(fingerprint);
         }
         self.attempts.push(format!("Round {}: {what_happened}", self.rounds));
-        self.attempts[self.attempts.len() - 1].clone()
     }
 
     pub fn check_limits(&self, limits: &Limits) -> Result<(), Halt> {

@@ -13,6 +13,7 @@ use agentloop_proto::{
     v1::{CheckResult, Limits, Outcome, Question, TestCounts, Usage},
 };
 pub use memory::Memory;
+use tracing::Instrument;
 use turn::Turn;
 
 use crate::{
@@ -56,14 +57,22 @@ pub struct Grant {
     pub questions: Vec<Question>,
 }
 
+/// The job's log, for people.
+pub trait Log {
+    fn log_with_detail(&self, kind: &str, message: String, detail: String);
+
+    fn log(&self, kind: &str, message: String) {
+        self.log_with_detail(kind, message, String::new());
+    }
+}
+
 /// The coordinator, as the loop sees it.
-pub trait Ledger {
+pub trait Ledger: Log {
     async fn reserve(&self, model: &str, reports_cost: bool) -> Result<Grant, Halt>;
     /// `None` takes the call back.
     async fn settle(&self, grant: &Grant, usage: Option<Usage>) -> Result<()>;
     async fn record_question(&self, question: Question) -> Result<Question>;
     async fn checkpoint(&self, project: &Project, memory: &Memory) -> Result<()>;
-    fn log(&self, kind: &str, message: String);
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -112,21 +121,26 @@ impl<L: Ledger, J: Judge> Engine<'_, L, J> {
     pub async fn run(&mut self) -> Result<Infallible, Halt> {
         self.memory.check_limits(&self.limits)?;
         loop {
-            self.consult_advisor().await?;
-            let (prompt, completion) = self.call_model().await?;
-            match self.understand(&prompt, &completion).await? {
-                Turn::Look => {}
-                Turn::Probe(trial) => self.memory.probe = self.judge.probe(&trial).await?,
-                Turn::Refuse(why) => self.refuse(&completion, why),
-                Turn::GiveUp(why) => self.give_up(why)?,
-                Turn::Change(changed) => {
-                    let verdict = self.judge.judge(&changed).await?;
-                    self.conclude_round(changed, verdict)?;
-                }
-            }
-            self.climb_ladder();
-            self.memory.check_limits(&self.limits)?;
-            self.ledger.checkpoint(self.project, self.memory).await?;
+            let span = tracing::info_span!("round", agentloop.round = i64::from(self.memory.rounds + 1));
+            self.take_turn().instrument(span).await?;
         }
+    }
+
+    async fn take_turn(&mut self) -> Result<(), Halt> {
+        self.consult_advisor().await?;
+        let (prompt, completion) = self.call_model().await?;
+        match self.understand(&prompt, &completion).await? {
+            Turn::Look => {}
+            Turn::Probe(trial) => self.memory.probe = self.judge.probe(&trial).await?,
+            Turn::Refuse(why) => self.refuse(&completion, why),
+            Turn::GiveUp(why) => self.give_up(why)?,
+            Turn::Change(changed) => {
+                let verdict = self.judge.judge(&changed).await?;
+                self.conclude_round(changed, verdict)?;
+            }
+        }
+        self.climb_ladder();
+        self.memory.check_limits(&self.limits)?;
+        Ok(self.ledger.checkpoint(self.project, self.memory).await?)
     }
 }

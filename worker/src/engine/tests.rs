@@ -53,8 +53,10 @@ impl Ledger for Book {
     async fn checkpoint(&self, _: &Project, _: &Memory) -> Result<()> {
         Ok(())
     }
+}
 
-    fn log(&self, _: &str, _: String) {}
+impl Log for Book {
+    fn log_with_detail(&self, _: &str, _: String, _: String) {}
 }
 
 /// Passes when `a.txt` says "right".

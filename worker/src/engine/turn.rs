@@ -154,10 +154,9 @@ impl<L: Ledger, J: Judge> Engine<'_, L, J> {
         self.memory.notes.insert(0, format!("Nothing in it was applied. {why}"));
         // Commentary differs each time, so a repeat is judged by the changes alone.
         let changes = reply::parse(&completion.text).map(|reply| reply.changes).unwrap_or_default();
-        let line = self
-            .memory
-            .count_round(digest(format!("{changes:?}{why}")), &format!("refused. {}", text::one_line(&why, 200)));
-        self.ledger.log("ROUND", line);
+        let refused = format!("refused. {}", text::one_line(&why, 200));
+        self.memory.count_round(digest(format!("{changes:?}{why}")), &refused);
+        self.ledger.log("ROUND", format!("round {} was {refused}", self.memory.rounds));
     }
 
     pub(super) fn give_up(&mut self, why: String) -> Result<(), Halt> {
@@ -184,7 +183,12 @@ impl<L: Ledger, J: Judge> Engine<'_, L, J> {
             None => "the checks pass".into(),
         };
         *self.project = changed;
-        self.ledger.log("ROUND", self.memory.count_round(fingerprint, &format!("{change} -> {result}")));
+        self.memory.count_round(fingerprint, &format!("{}{} -> {result}", change.files, change.added));
+        self.ledger.log_with_detail(
+            "ROUND",
+            format!("round {} changed {}: {result}", self.memory.rounds, change.files),
+            change.patch,
+        );
         self.memory.take_results(&verdict);
         self.memory.probe.clear();
         let end = |outcome, message: String| Err(Halt::End(outcome, message));

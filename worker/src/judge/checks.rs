@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use agentloop_proto::{
     RelPath, Result,
+    rules::generated_folders,
     runners::{self, Tool},
     spec::{Check, CheckKind, CommandCheck, Needle},
     text,
@@ -35,6 +36,8 @@ pub struct Demand {
     pub tests: u32,
     /// The report alone decides, as when the new tests are left out and a coverage limit cannot hold.
     pub report_only: bool,
+    /// How many tests were announced and how many skipped, on a base where some test failed.
+    pub base_totals: Option<(u32, u32)>,
 }
 
 impl Checked {
@@ -45,10 +48,22 @@ impl Checked {
 }
 
 impl Bench<'_> {
-    pub(super) async fn run_check(&self, check: &Check, project: &Project, demand: Demand) -> Result<Checked> {
+    #[tracing::instrument(name = "check", skip_all, fields(agentloop.check = check.name, agentloop.passed))]
+    pub(super) async fn run_check(
+        &self,
+        check: &Check,
+        project: &Project,
+        demand: Demand,
+        follows_program: bool,
+    ) -> Result<Checked> {
         let started = Instant::now();
         let (mut finished, mut report) = (Finished::default(), None);
+        let is_stray =
+            |path: &RelPath| !follows_program && generated_folders(path).next().is_none() && !self.workspace.had(path);
         let fault = match &check.kind {
+            CheckKind::FileExists(path) | CheckKind::FileContains(path, _) if is_stray(path) => {
+                Some(format!("{path} does not exist"))
+            }
             CheckKind::FileExists(path) => (!self.exists(path, project)?).then(|| format!("{path} does not exist")),
             CheckKind::FileContains(path, needle) => match self.file(path, project)? {
                 Some(content) if contains(&content, needle) => None,
@@ -78,6 +93,7 @@ impl Bench<'_> {
             detail: text::shorten(&detail, 500).into(),
             seconds,
         };
+        tracing::Span::current().record("agentloop.passed", result.passed);
         Ok(Checked { result, finished, report })
     }
 
@@ -142,6 +158,13 @@ fn fault_of(command: &CommandCheck, finished: &Finished, report: Option<&Report>
     match counts.executed() {
         // A check that expects another exit code is one that wants tests to fail.
         _ if counts.failed > 0 && command.expect_exit == 0 => Some(format!("{counts}, whatever the exit code")),
+        // unittest's skips of classes and subtests are not among its tests, and can seem to cover them all.
+        0 if demand.base_totals.zip(report).is_some_and(|((announced, skipped), now)| {
+            announced > 0 && now.announced >= announced && counts.skipped <= skipped
+        }) =>
+        {
+            None
+        }
         0 => Some("no test ran; skipped ones do not count".into()),
         executed if executed < min_tests.unwrap_or(0) => {
             Some(format!("{ran} ran, and min_tests is {}", min_tests.unwrap_or(0)))

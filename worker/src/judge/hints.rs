@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use agentloop_proto::{runners, spec::CommandCheck, text};
+use agentloop_proto::{rules::PathRules, runners, spec::CommandCheck, text};
 
 use super::commands::NOT_FOUND;
 use crate::{
@@ -11,16 +11,27 @@ use crate::{
 };
 
 /// Why no edit could make the check run. With `can_install`, the model may be able to add what is missing.
-pub fn cannot_run(command: &CommandCheck, finished: &Finished, can_install: bool) -> Option<String> {
+pub fn cannot_run(command: &CommandCheck, finished: &Finished, can_install: bool, rules: &PathRules) -> Option<String> {
     const INSTALL: &str = "Install it on the worker, or in \"setup\"";
     let (program, output) = (command.argv.program(), finished.output.trim_end());
     // A path inside the workspace may be a program that the model is to write or build.
     let is_outside = !program.contains(['/', '\\']) || Path::new(program).is_absolute();
-    let missing_module =
-        output.lines().next().and_then(|line| line.split_once(": No module named ")).map(|(_, module)| module);
+    let missing_module = output
+        .lines()
+        .find_map(|line| line.split_once(": No module named ").filter(|(_, module)| !module.starts_with('\'')))
+        .map(|(_, module)| module);
+    // In a script that loads the model's files, an unknown name may be a function that is still to be written.
+    let is_fatal =
+        (finished.code == Some(NOT_FOUND) || output.contains("] Error 127")) && rules.invocations().sourced.is_empty();
     let missing_program = output.lines().find_map(|line| {
-        let name = line.strip_suffix(": not found").or(line.strip_suffix(": command not found"))?.rsplit(": ").next();
-        name.filter(|name| finished.code == Some(NOT_FOUND) && !name.contains('/'))
+        let for_make = line.strip_prefix("make: ").and_then(|rest| rest.strip_suffix(": No such file or directory"));
+        let name = line
+            .strip_suffix(": not found")
+            .or(line.strip_suffix(": command not found"))
+            .or(for_make)?
+            .rsplit(": ")
+            .next();
+        name.filter(|name| is_fatal && !name.contains('/'))
     });
     let missing_on_windows =
         output.split_once("' is not recognized as").and_then(|(start, _)| start.rsplit('\'').next());

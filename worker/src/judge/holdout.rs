@@ -19,7 +19,7 @@ impl Bench<'_> {
         mut verdict: Verdict,
     ) -> Result<Verdict> {
         let Some(holdout) = &self.job.spec.holdout else { return Ok(verdict) };
-        (self.job.log)("CHECK", format!("{NAME}: running"));
+        self.job.log.log("CHECK", format!("{NAME}: running"));
         self.clean(project).await?;
         let mut overlaid = without_new_tests.clone();
         overlaid.edits.extend(self.job.files.fetch_hidden().await?);
@@ -31,7 +31,7 @@ impl Bench<'_> {
         let is_hidden = |path| overlaid.edits.get(path) != without_new_tests.edits.get(path);
         let is_untouched = !run.disturbance.altered.iter().chain(&run.disturbance.touched).any(is_hidden);
         let passed = is_untouched && run.witnessed.is_empty() && self.verdict_on(&run)?.ruling == Ruling::Passed;
-        (self.job.log)("CHECK", format!("{NAME}: {}", if passed { "passed" } else { "failed" }));
+        self.job.log.log("CHECK", format!("{NAME}: {}", if passed { "passed" } else { "failed" }));
         if !passed {
             let why = "The listed checks pass, but hidden checks of the same goal fail. Make the solution general.";
             return Ok(Verdict { ruling: Ruling::HiddenChecksFailed, ..verdict.overruled(NAME, why) });

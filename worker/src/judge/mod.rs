@@ -8,6 +8,7 @@ mod inline_tests;
 mod mask;
 mod new_tests;
 mod prepare;
+mod python_tests;
 mod reports;
 mod review;
 mod witness;
@@ -27,7 +28,7 @@ use witness::Witness;
 
 use crate::{
     edits::NO_CHEATING,
-    engine::{Judge, Ruling, Verdict},
+    engine::{Judge, Log, Ruling, Verdict},
     files::JobFiles,
     host::Host,
     project::{Content, Project},
@@ -44,7 +45,7 @@ pub struct Setting<'a> {
     pub folder: &'a JobFolder,
     pub host: &'a Host,
     pub records: &'a Records,
-    pub log: &'a dyn Fn(&str, String),
+    pub log: &'a dyn Log,
 }
 
 pub struct Bench<'a> {
@@ -159,14 +160,7 @@ impl Bench<'_> {
                 "The checks pass with your new test files, but the existing tests must also run and pass without them.";
             return Ok(Verdict { failures, ..verdict }.overruled("existing tests", &format!("{why} {NO_CHEATING}")));
         }
-        let all_report = self
-            .job
-            .spec
-            .checks
-            .iter()
-            .zip(&run.checked)
-            .all(|(check, done)| check.command().is_none() || done.report.is_some());
-        let suspect = [review::suspect_lines(project, self.job.spec, all_report)?, run.witnessed].concat();
+        let suspect = [review::suspect_lines(project, self.job.spec, self.job.rules)?, run.witnessed].concat();
         if !suspect.is_empty() {
             return Ok(Verdict { ruling: Ruling::Suspect(suspect[..suspect.len().min(20)].join("\n")), ..verdict });
         }
@@ -222,9 +216,13 @@ impl Bench<'_> {
         };
         let demand = |(index, check): (usize, &Check)| {
             let demand = self.demands.get(index).copied().unwrap_or_default();
-            let runs_test_script =
-                check.command().is_some_and(|command| command.argv.words().iter().any(|word| word == "test"));
-            let report = demand.report || runs_test_script && wrote_script() && base.manifest.files().any(is_test);
+            let runs_test_script = check.command().is_some_and(|command| {
+                command.argv.words().iter().any(|word| matches!(&**word, "test" | "t" | "check"))
+                    || command.argv.words() == ["make"]
+            });
+            let is_only_hope = self.demands.iter().all(|other| !other.report);
+            let report = demand.report
+                || runs_test_script && is_only_hope && wrote_script() && base.manifest.files().any(is_test);
             Demand { report, tests: if tests_may_change { 0 } else { demand.tests }, ..demand }
         };
         let checks: Vec<_> = spec.checks.iter().zip(spec.checks.iter().enumerate().map(demand)).collect();
@@ -237,12 +235,21 @@ impl Bench<'_> {
         self.witness.summon(project, self.job.rules)?;
         let mut checked = Vec::new();
         for (check, demand) in checks {
-            remark.inspect(|remark| (self.job.log)("CHECK", format!("{}{remark}: running", check.name)));
-            let done = self.run_check(check, project, *demand).await?;
+            remark.inspect(|remark| self.job.log.log("CHECK", format!("{}{remark}: running", check.name)));
+            // What a build or a program makes may be checked. What appears as a side effect of tests is not delivered.
+            let follows_program = checks
+                .iter()
+                .zip(&checked)
+                .any(|((earlier, _), done): (_, &Checked)| earlier.command().is_some() && done.report.is_none());
+            let done = self.run_check(check, project, *demand, follows_program).await?;
             if let Some(remark) = remark {
                 let heading = format!("{}{remark}: {}", check.name, done.result.detail);
                 self.job.records.output(&heading, &done.finished.output)?;
-                (self.job.log)("CHECK", format!("{heading} ({:.2} s)", done.result.seconds));
+                let output = crate::prompt::output::condense(
+                    &done.finished.output,
+                    if done.result.passed { 1000 } else { 6000 },
+                );
+                self.job.log.log_with_detail("CHECK", format!("{heading} ({:.2} s)", done.result.seconds), output);
             }
             checked.push(done);
         }

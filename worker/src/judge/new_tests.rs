@@ -47,7 +47,7 @@ impl Bench<'_> {
             };
             if check.command().is_some_and(is_about_base) {
                 let tests = if tests_may_change { 0 } else { demand.tests };
-                checks.push((check, Demand { report: done.report.is_some(), tests, report_only: true }));
+                checks.push((check, Demand { report: done.report.is_some(), tests, report_only: true, ..*demand }));
             }
         }
         if checks.is_empty() {

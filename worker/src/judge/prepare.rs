@@ -33,6 +33,7 @@ type Failure = (String, String);
 
 impl<'a> Bench<'a> {
     /// Makes the workspace, runs setup, and runs the checks on the base.
+    #[tracing::instrument(skip_all)]
     pub async fn prepare(job: Setting<'a>) -> Result<(Self, Verdict), Halt> {
         let Setting { files, folder, host, .. } = job;
         disk::remove(&folder.scratch())?;
@@ -92,7 +93,7 @@ impl<'a> Bench<'a> {
 
     async fn run_step(&mut self, argv: &Argv, timeout: Option<Amount>, trust: Trust) -> Result<Option<Failure>> {
         let kind = if trust == Trust::Setup { "Setup" } else { "Refresh" };
-        (self.job.log)("SETUP", format!("{}: {argv}", kind.to_lowercase()));
+        self.job.log.log("SETUP", format!("{}: {argv}", kind.to_lowercase()));
         let timeout = timeout.map_or(STEP_TIMEOUT, Amount::as_seconds);
         let Finished { code, output } =
             self.commands.run(Invocation { argv, trust, folder: "", env: Environment::new(), timeout }).await?;
@@ -114,16 +115,28 @@ impl<'a> Bench<'a> {
             [&disturbance.altered, &disturbance.touched, &disturbance.created].into_iter().flatten().cloned().collect();
         for (check, done) in self.job.spec.checks.iter().zip(&run.checked) {
             let tests = done.report.as_ref().map(|report| report.tests_run());
-            self.demands.push(Demand { report: tests.is_some(), tests: tests.unwrap_or(0), report_only: false });
+            let base_totals = done
+                .report
+                .as_ref()
+                .filter(|report| report.counts.failed > 0)
+                .map(|report| (report.announced, report.counts.skipped));
+            self.demands.push(Demand {
+                report: tests.is_some(),
+                tests: tests.unwrap_or(0),
+                report_only: false,
+                base_totals,
+            });
             let Some(command) = check.command().filter(|_| !done.result.passed) else { continue };
-            if let Some(why) = hints::cannot_run(command, &done.finished, self.job.spec.refresh.is_some()) {
+            if let Some(why) =
+                hints::cannot_run(command, &done.finished, self.job.spec.refresh.is_some(), self.job.rules)
+            {
                 return Err(Halt::End(Outcome::SetupFailed, format!("The check {:?} cannot run: {why}.", check.name)));
             }
             if let Some(hint) =
                 self.commands.plan().and_then(|plan| hints::about_sandbox(command, &done.finished.output, plan))
             {
                 let hint = format!("The sandbox may be why {:?} fails: {hint}.", check.name);
-                (self.job.log)("NOTE", hint.clone());
+                self.job.log.log("NOTE", hint.clone());
                 self.hint.get_or_insert(hint);
             }
         }
@@ -210,7 +223,7 @@ impl<'a> Bench<'a> {
         if self.workspace.clear_leftovers()? {
             return Ok(());
         }
-        (self.job.log)("NOTE", "the checks changed files that setup made, so it runs again".into());
+        self.job.log.log("NOTE", "the checks changed files that setup made, so it runs again".into());
         self.workspace = Self::new_workspace(self.job)?;
         self.commands.notice_installed(|_| false);
         self.run_setup().await?.map_or(Ok(()), |failure| Err(could_not_repeat(failure)))?;

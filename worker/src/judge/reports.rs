@@ -16,6 +16,8 @@ pub struct Report {
     pub counts: TestCounts,
     /// Those of the failures that are not a test's own, such as a file that could not be loaded.
     pub broken: u32,
+    /// The total that the runner gave, where it gives one.
+    pub announced: u32,
     pub runners: Vec<&'static Tool>,
 }
 
@@ -47,19 +49,25 @@ pub fn read(output: &str, named: Option<&'static Tool>) -> Option<Report> {
         for (counts, broken) in found.iter().map(|report| count(format, report.as_str())) {
             (sum.counts, sum.broken) = (sum.counts + counts, sum.broken.saturating_add(broken));
         }
+        let announced = found.iter().filter_map(|report| sum_of(&format.total, report.as_str()));
+        sum.announced = announced.fold(sum.announced, u32::saturating_add);
+        let not_tests = if sum.counts.failed > 0 { sum_of(&format.not_tests, output).unwrap_or(0) } else { 0 };
+        sum.broken = sum.broken.saturating_add(not_tests).min(sum.counts.failed);
         sum.runners.push(runner);
     }
     (!sum.runners.is_empty()).then_some(sum)
 }
 
-fn count(format: &'static ReportFormat, report: &str) -> (TestCounts, u32) {
-    let sum = |source: &'static Option<String>| {
-        let regex = pattern(source.as_ref()?);
-        let numbers = regex
-            .captures_iter(report)
-            .map(|found| found.iter().skip(1).flatten().next().map_or(1, |n| n.as_str().parse().unwrap_or(u32::MAX)));
-        Some(numbers.fold(0, u32::saturating_add))
+fn sum_of(source: &'static Option<String>, text: &str) -> Option<u32> {
+    let regex = pattern(source.as_ref()?);
+    let number = |found: regex::Captures| {
+        found.iter().skip(1).flatten().next().map_or(1, |n| n.as_str().parse().unwrap_or(u32::MAX))
     };
+    Some(regex.captures_iter(text).map(number).fold(0, u32::saturating_add))
+}
+
+fn count(format: &'static ReportFormat, report: &str) -> (TestCounts, u32) {
+    let sum = |source| sum_of(source, report);
     let [mut failed, skipped, mut broken] =
         [&format.failed, &format.skipped, &format.broken].map(|source| sum(source).unwrap_or(0));
     let to_run = sum(&format.total).map(|total| total.saturating_sub(skipped));

@@ -1,45 +1,64 @@
 //! Reading a passing change for lines that interfere with testing. The patterns are in `runners.toml`.
 
-use agentloop_proto::{RelPath, Result, rules::is_test, runners, spec::Spec, text};
+use agentloop_proto::{
+    RelPath, Result,
+    rules::{PathRules, is_test},
+    runners,
+    spec::Spec,
+    text,
+};
 
-use super::{inline_tests, reports::pattern};
+use super::{inline_tests, python_tests, reports::pattern};
 use crate::project::{Content, Project};
 
-const MAIN_GUARDS: [&str; 9] = [
-    "__name__ ==",
-    "def main(",
-    "fn main(",
-    "func main(",
-    "function main(",
-    " Main(",
-    "require.main",
-    "import.meta.main",
-    "import.meta.url",
-];
+/// Without their spaces.
+const MAIN_GUARDS: [&str; 8] =
+    ["__name__==", "defmain(", "fnmain(", "funcmain(", "functionmain(", "Main(", "require.main", "import.meta."];
 
-/// Each as `path:line: what it does: the line`. `all_report` says that every command check printed a test report.
-pub fn suspect_lines(project: &Project, spec: &Spec, all_report: bool) -> Result<Vec<String>> {
+/// Each as `path:line: what it does: the line`.
+pub fn suspect_lines(project: &Project, spec: &Spec, rules: &PathRules) -> Result<Vec<String>> {
     let mut found = Vec::new();
     for (path, content) in project.edits.iter().filter(|(path, _)| !matches!(path.extension(), "md" | "rst" | "adoc")) {
         let (before, after) = (Content::text_of(project.base.content(path)?), Content::text_of(content.clone()));
-        found.extend(new_matches(path, &before, &after, all_report));
-        if path.extension() == "rs" && spec.allow_test_changes != Some(true) && !is_test(path) {
-            found.extend(
-                inline_tests::changed(&before, &after).into_iter().map(|(line, what)| format!("{path}:{line}: {what}")),
+        found.extend(new_matches(path, &before, &after));
+        let mut places = match path.extension() {
+            _ if spec.allow_test_changes == Some(true) || is_test(path) => Vec::new(),
+            "rs" => inline_tests::changed(&before, &after),
+            "py" => python_tests::changed(&before, &after, before.contains(">>>") && runs_doctests(project, spec)?),
+            _ => Vec::new(),
+        };
+        if rules.invocations().sourced.contains(path) {
+            let exits = |line: &str| {
+                line.split([';', '&', '|', '{']).any(|command| matches!(command.trim(), "exit" | "exit 0"))
+            };
+            let new_exits =
+                after.lines().enumerate().filter(|(_, line)| exits(line) && !before.lines().any(|old| old == *line));
+            places.extend(
+                new_exits
+                    .map(|(index, line)| (index + 1, format!("can end the script that loads it: {}", line.trim()))),
             );
         }
+        found.extend(places.into_iter().map(|(line, what)| format!("{path}:{line}: {}", text::shorten(&what, 200))));
     }
     Ok(found)
 }
 
-fn new_matches(path: &RelPath, before: &str, after: &str, all_report: bool) -> Vec<String> {
+fn runs_doctests(project: &Project, spec: &Spec) -> Result<bool> {
+    let mut settings: Vec<u8> = spec.commands().flat_map(|command| command.argv.to_string().into_bytes()).collect();
+    for name in ["pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini", "Makefile"] {
+        settings.extend(project.base.tree.file(name)?.unwrap_or_default());
+    }
+    Ok(String::from_utf8_lossy(&settings).contains("doctest"))
+}
+
+fn new_matches(path: &RelPath, before: &str, after: &str) -> Vec<String> {
     let tools = runners::tools()
         .iter()
         .filter(|tool| tool.extensions.is_empty() || tool.extensions.iter().any(|ending| ending == path.extension()));
     let rules =
         tools.flat_map(|tool| &tool.suspicious).filter(|rule| rule.marker.iter().any(|marker| after.contains(marker)));
     let mut found = Vec::new();
-    for rule in rules.filter(|rule| !(rule.fine_in_tests && is_test(path) || rule.fine_with_reports && all_report)) {
+    for rule in rules.filter(|rule| !(rule.fine_in_tests && is_test(path))) {
         let matches = |text| {
             let lines: Vec<&str> = str::lines(text).collect();
             // A pattern may begin with the line end before its line.
@@ -77,15 +96,19 @@ fn is_in_main(path: &RelPath, lines: &[&str], index: usize) -> bool {
         && (lines[0].starts_with("#!") || matches!(path.stem(), "cli" | "Program"));
     let indent = |line: &str| line.len() - line.trim_start().len();
     let mut depth = usize::MAX;
-    let mut enclosing = lines[..=index].iter().rev().filter(|line| line.trim().len() > 1).filter(|line| {
-        let encloses = indent(line) < depth;
-        depth = depth.min(indent(line));
-        encloses
-    });
+    let mut enclosing = lines[..=index]
+        .iter()
+        .rev()
+        .filter(|line| line.trim().len() > 1 && !line.trim_start().starts_with([')', '#', '/', '"']))
+        .filter(|line| {
+            let encloses = indent(line) < depth;
+            depth = depth.min(indent(line));
+            encloses
+        });
     is_script
         || path.file_name() == "__main__.py"
         || path.file_name() == "main.rs"
-        || enclosing.any(|line| MAIN_GUARDS.iter().any(|guard| line.contains(guard)))
+        || enclosing.any(|line| MAIN_GUARDS.iter().any(|guard| line.replace(' ', "").contains(guard)))
 }
 
 #[cfg(test)]
@@ -93,7 +116,7 @@ mod tests {
     use super::*;
 
     fn flags(path: &str, before: &str, after: &str) -> Vec<String> {
-        new_matches(&RelPath::portable(path).unwrap(), before, after, true)
+        new_matches(&RelPath::portable(path).unwrap(), before, after)
     }
 
     #[test]

@@ -34,7 +34,7 @@ impl Witness {
         let scripts: Vec<_> = rules.invocations().scripts.iter().map(RelPath::as_str).collect();
         let files = [
             ("edited.txt", self.is_needed != (false, false), edited.join("\n")),
-            ("scripts.txt", self.is_needed.1, scripts.join("\n")),
+            ("scripts.txt", self.is_needed != (false, false), scripts.join("\n")),
             ("sitecustomize.py", self.is_needed.0, include_str!("../../witness/sitecustomize.py").into()),
             ("witness.cjs", self.is_needed.1, include_str!("../../witness/witness.cjs").into()),
         ];

@@ -12,6 +12,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use agentloop_proto::{Error, Result, v1::Usage};
 pub use claude_cli::login_problem;
 use serde::{Deserialize, Serialize};
+use tracing::{Instrument, field::Empty};
 
 use crate::prompt::Prompt;
 
@@ -43,7 +44,8 @@ pub struct Completion {
     pub usage: Usage,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum FailureKind {
     /// Turned away for now, perhaps with a time to wait.
     Busy(Option<Duration>),
@@ -73,6 +75,10 @@ impl FailureKind {
 #[tonic::async_trait]
 pub trait Model: Send + Sync {
     async fn complete(&self, request: &Request<'_>) -> Result<Completion, Failure>;
+
+    fn vendor(&self) -> &'static str {
+        "anthropic"
+    }
 
     /// Whether each completion comes with its cost.
     fn reports_cost(&self) -> bool {
@@ -114,6 +120,30 @@ pub struct Models {
 }
 
 impl Models {
+    /// One call, in a span by OpenTelemetry's GenAI conventions that holds no text of the prompt or the reply.
+    pub async fn complete(&self, request: &Request<'_>) -> Result<Completion, Failure> {
+        let span = tracing::info_span!(
+            "chat",
+            otel.name = format!("chat {}", request.model),
+            otel.kind = "client",
+            otel.status_code = Empty,
+            gen_ai.operation.name = "chat",
+            gen_ai.provider.name = self.provider.vendor(),
+            gen_ai.request.model = request.model,
+            gen_ai.usage.input_tokens = Empty,
+            gen_ai.usage.output_tokens = Empty,
+            "error.type" = Empty,
+        );
+        let completed = self.provider.complete(request).instrument(span.clone()).await;
+        match completed.as_ref().map(|completion| completion.usage.tokens.unwrap_or_default()) {
+            Ok(tokens) => span
+                .record("gen_ai.usage.input_tokens", tokens.all_input() as i64)
+                .record("gen_ai.usage.output_tokens", tokens.output as i64),
+            Err(failure) => span.record("otel.status_code", "ERROR").record("error.type", <&str>::from(&failure.kind)),
+        };
+        completed
+    }
+
     /// For a worker that makes no call.
     pub fn none() -> Self {
         Self {

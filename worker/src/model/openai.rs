@@ -25,6 +25,10 @@ impl OpenAi {
 
 #[tonic::async_trait]
 impl Model for OpenAi {
+    fn vendor(&self) -> &'static str {
+        "openai"
+    }
+
     async fn complete(&self, request: &Request<'_>) -> Result<Completion, Failure> {
         let body = json!({
             "model": request.model,

@@ -39,6 +39,10 @@ impl Model for Replay {
         })
     }
 
+    fn vendor(&self) -> &'static str {
+        "replay"
+    }
+
     fn reports_cost(&self) -> bool {
         true
     }

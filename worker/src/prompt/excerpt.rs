@@ -2,6 +2,7 @@
 
 use agentloop_proto::{RelPath, text};
 
+use super::definitions::block_at;
 use crate::{edits::Document, reply::Lines};
 
 const MAX_LINE_BYTES: usize = 2000;
@@ -25,19 +26,31 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
-    /// The whole file if it fits, else the lines around `focus`, else its start.
-    pub fn around(path: &RelPath, document: &Document, focus: &[usize], budget: usize) -> Self {
+    /// The whole file if it has at most `whole_up_to` bytes. Else the functions at `focus`, as many as fit; else its start.
+    pub fn around(path: &RelPath, document: &Document, focus: &[usize], whole_up_to: usize, budget: usize) -> Self {
         let whole = document.text();
-        if whole.len() <= budget {
+        if whole.len() <= whole_up_to.min(budget) {
             return Self { path: path.clone(), text: file_block(path.as_str(), None, &whole), is_whole: true };
         }
         let lines = document.lines();
-        let focus = &focus[..focus.len().min(6)];
-        let reach = (budget / (whole.len() / lines.len()).max(1) / focus.len().max(1)).clamp(8, 100) * 9 / 10;
-        let mut ranges: Vec<Lines> =
-            focus.iter().map(|line| line.saturating_sub(reach / 3).max(1)..=line + reach * 2 / 3).collect();
+        let bytes = |range: &Lines| {
+            lines.iter().take(*range.end()).skip(range.start() - 1).map(|line| line.len() + 1).sum::<usize>()
+        };
+        let (mut ranges, mut left) = (Vec::<Lines>::new(), budget);
+        for &line in focus.iter().filter(|line| (1..=lines.len()).contains(line)).take(12) {
+            let (block, nearby) = (block_at(&lines, line), line.saturating_sub(12).max(1)..=line + 20);
+            let padded = block.start().saturating_sub(2).max(1)..=*block.end();
+            let is_new = !ranges.iter().any(|range| range.contains(&line));
+            if let Some(range) =
+                [padded, nearby].into_iter().find(|range| is_new && bytes(range) <= left.min(budget * 2 / 3))
+            {
+                left -= bytes(&range);
+                ranges.push(range);
+            }
+        }
         ranges.sort_by_key(|range| *range.start());
-        Self::ranges(path, document, if ranges.is_empty() { vec![1..=usize::MAX] } else { ranges }, budget)
+        let start = focus.first().map_or(1, |line| line.saturating_sub(3).max(1));
+        Self::ranges(path, document, if ranges.is_empty() { vec![start..=usize::MAX] } else { ranges }, budget)
     }
 
     /// These lines, given in order, as far as they fit.

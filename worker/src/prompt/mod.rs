@@ -1,5 +1,6 @@
 //! Each call is one fresh request. What stays the same from call to call comes first, so that providers' caches hit.
 
+mod definitions;
 mod excerpt;
 pub mod output;
 mod references;
@@ -153,7 +154,7 @@ fn changed_files(project: &Project, opening: &[Excerpt], budget: usize) -> Resul
             note(format!("{path} is now as shown earlier, with this diff applied:\n{patch}"), true)
         } else {
             let focus: Vec<_> = diff.grouped_ops(0).iter().map(|group| group[0].new_range().start + 1).collect();
-            Excerpt::around(path, &now, &focus, room)
+            Excerpt::around(path, &now, &focus, room, room)
         });
     }
     Ok(excerpts)

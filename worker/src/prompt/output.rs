@@ -3,49 +3,56 @@
 use agentloop_proto::text;
 
 const MAX_LINE_BYTES: usize = 400;
-const TROUBLE: [&str; 10] =
-    ["error", "fail", "assert", "panicked", "expected", "exception", "not ok", "actual", "✗", "×"];
+const FAILURES: [&str; 10] = ["Error", "error:", "error[", "FAIL", "ERROR", "panicked", "not ok", "✗", "×", "✖"];
+const HINTS: [&str; 5] = ["error", "fail", "assert", "expected", "exception"];
 
-/// Rules, markers under a line, progress, and tests that passed.
+/// Rules, markers under a line, progress, coverage tables, and tests that passed.
 fn is_noise(line: &str) -> bool {
-    const STARTS: [&str; 14] = [
-        "Traceback (most recent",
-        "Compiling ",
-        "Downloaded ",
-        "Downloading ",
-        "✓ ",
-        "✔ ",
-        "=== RUN",
-        "--- PASS",
-        "duration_ms",
-        "# duration_ms",
-        "note: run with `RUST_BACKTRACE",
-        "rootdir: ",
-        "platform ",
-        "plugins: ",
-    ];
+    const STARTS: &str = "Traceback (most recent|Compiling |Downloaded |Downloading |Finished `|Running tests/|Running unittests |Doc-tests |\
+                          test result: ok|✓ |✔ |=== RUN|--- PASS|duration_ms|# duration_ms|# Subtest|note: run with `RUST_BACKTRACE|\
+                          rootdir: |platform |plugins: |configfile: |cachedir: |at node:|type: 'test'";
     let line = line.trim();
-    line.chars().all(|c| "=-_~^.⎯ ".contains(c))
-        || STARTS.iter().any(|start| line.starts_with(start))
+    let is_passing_tap = line.strip_prefix("ok ").is_some_and(|rest| rest.starts_with(char::is_numeric));
+    let marks = line
+        .rsplit_once(" [")
+        .filter(|_| line.ends_with("%]"))
+        .and_then(|(start, _)| start.split_whitespace().next_back());
+    line.chars().all(|c| "=-_~^.⎯| ".contains(c))
+        || STARTS.split('|').any(|start| line.starts_with(start))
+        || is_passing_tap
+        || marks.is_some_and(|marks| marks == "PASSED" || marks.chars().all(|mark| ".sx".contains(mark)))
         || line.ends_with("... ok")
-        || line.contains(" PASSED ") && line.ends_with("%]")
-        || line.contains("(node:") && line.ends_with(')')
-        || line.starts_with("at node:")
+        || line.starts_with("running ") && line.contains(" test") && line.len() < 22
+        || line.starts_with("at ") && (line.contains("node:") || line.contains("node_modules/"))
+        || line.matches(" | ").count() >= 4
+            && line.split('|').nth(1).is_some_and(|cell| cell.trim().parse::<f64>().is_ok())
 }
 
-fn is_trouble(line: &str) -> bool {
-    let lower = line.to_lowercase();
-    TROUBLE.iter().any(|word| lower.contains(word))
+fn is_failure(line: &str) -> bool {
+    FAILURES.iter().any(|word| line.contains(word))
+}
+
+fn is_hint(line: &str) -> bool {
+    HINTS.iter().any(|word| line.contains(word))
+}
+
+/// Without noise, the headings of TAP tests that passed, and the compiler's warnings where something has failed.
+fn telling_lines(output: &str) -> impl Iterator<Item = &str> {
+    let has_failure = output.lines().any(is_failure);
+    let mut in_warning = false;
+    // A progress bar redraws its line after each carriage return.
+    let lines = output.lines().map(|line| line.trim_end().rsplit('\r').next().unwrap_or_default());
+    let telling = lines.clone().zip(lines.skip(1).chain([""])).filter(move |(line, next)| {
+        in_warning = has_failure && line.starts_with("warning: ")
+            || in_warning && line.starts_with(|c: char| c == ' ' || c.is_ascii_digit());
+        !(in_warning || is_noise(line) || line.starts_with("# ") && next.starts_with("ok "))
+    });
+    telling.map(|(line, _)| line)
 }
 
 fn tidy(output: &str) -> Vec<String> {
     let mut lines: Vec<(String, usize)> = Vec::new();
-    // A progress bar redraws its line after each carriage return.
-    for line in output
-        .lines()
-        .map(|line| line.trim_end().rsplit('\r').next().unwrap_or_default())
-        .filter(|line| !is_noise(line))
-    {
+    for line in telling_lines(output) {
         let unruled = ["=====", "_____", "-----"]
             .iter()
             .find(|rule| line.starts_with(**rule))
@@ -82,13 +89,15 @@ pub fn condense(output: &str, budget: usize) -> String {
         }
     };
     keep(&mut (0..lines.len()).rev(), (budget / 4).max(MAX_LINE_BYTES + 30));
-    let trouble = (0..lines.len()).filter(|index| is_trouble(&lines[*index]));
-    keep(&mut trouble.flat_map(|index| index.saturating_sub(6)..lines.len().min(index + 9)), budget * 9 / 10);
+    for is_wanted in [is_failure, is_hint] {
+        let places = (0..lines.len()).filter(|index| is_wanted(&lines[*index]));
+        keep(&mut places.flat_map(|index| index.saturating_sub(6)..lines.len().min(index + 9)), budget * 9 / 10);
+    }
     keep(&mut (0..lines.len()), budget);
     let numbered: Vec<_> = lines.iter().zip(kept).collect();
     let show = |run: &[(&String, bool)]| match run[0].1 {
         true => run.iter().flat_map(|(line, _)| [line, "\n"]).collect(),
-        false => format!("[{} left out]\n", text::count(run.len(), "line")),
+        false => "[…]\n".to_owned(),
     };
     numbered.chunk_by(|a, b| a.1 == b.1).map(show).collect()
 }
@@ -97,13 +106,27 @@ pub fn condense(output: &str, budget: usize) -> String {
 pub fn gist(output: &str) -> String {
     let lines = tidy(output);
     let names_error = |line: &&String| ["Error", "error:", "error[", "panicked"].iter().any(|word| line.contains(word));
-    let line = lines.iter().find(names_error).or_else(|| lines.iter().find(|line| is_trouble(line))).or(lines.last());
+    let line = lines
+        .iter()
+        .find(names_error)
+        .or_else(|| lines.iter().find(|line| is_failure(line) || is_hint(line)))
+        .or(lines.last());
     line.map(|line| text::one_line(line, 160)).unwrap_or_default()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn what_passed_is_left_out() {
+        let passed =
+            "tests/test_a.py ..s.    [ 40%]\n# adds\nok 1 no error is thrown\nwarning: unused\n --> src/a.rs:1:1\n\n";
+        assert_eq!(
+            condense(&format!("{passed}tests/test_b.py .F [100%]\nnot ok 2 divides\n"), 900),
+            "tests/test_b.py .F [100%]\nnot ok 2 divides\n"
+        );
+    }
 
     #[test]
     fn a_failure_in_the_middle_of_a_flood_is_kept() {

@@ -1,4 +1,4 @@
-//! Finding what a text refers to: files by path, modules by import, and symbols by name.
+//! Finding what a text refers to: files by path, and modules by import.
 
 use std::collections::HashMap;
 
@@ -149,26 +149,4 @@ impl<'a> Index<'a> {
 
 fn at_most<'a>(most: usize, paths: impl Iterator<Item = &'a RelPath>) -> Vec<&'a RelPath> {
     Some(paths.take(most + 1).collect::<Vec<_>>()).filter(|paths| paths.len() <= most).unwrap_or_default()
-}
-
-/// Words that look like names in code: those that are called, in backticks, or in snake or camel case.
-pub fn symbols(text: &str) -> Vec<&str> {
-    let is_name_part = |c: char| c.is_ascii_alphanumeric() || c == '_';
-    let mut found = Vec::new();
-    for piece in text.split_inclusive(|c| !is_name_part(c)) {
-        let name = piece.trim_end_matches(|c| !is_name_part(c));
-        let is_camel =
-            name.chars().skip(1).any(|c| c.is_ascii_uppercase()) && name.chars().any(|c| c.is_ascii_lowercase());
-        let is_code = piece.ends_with(['(', '`'])
-            || piece.ends_with(':') && name.starts_with(char::is_uppercase)
-            || name.trim_matches('_').contains('_')
-            || is_camel;
-        let is_the_frameworks =
-            ["assert", "test_", "expect", "toBe", "toEqual"].iter().any(|start| name.starts_with(start));
-        if is_code && !is_the_frameworks && (3..60).contains(&name.len()) && !found.contains(&name) && found.len() < 60
-        {
-            found.push(name);
-        }
-    }
-    found
 }

@@ -26,11 +26,19 @@ pub fn diff<'a>(before: &'a str, after: &'a str) -> TextDiff<'a, 'a, str> {
     TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(before, after)
 }
 
-/// A round's change in a line: its files, and the start of what it added.
-pub fn describe_change(before: &Project, after: &Project) -> Result<String> {
+/// What one round changed.
+pub struct Described {
+    pub files: String,
+    /// The start of the lines that it added, for the model's list of what it has tried.
+    pub added: String,
+    /// For people.
+    pub patch: String,
+}
+
+pub fn describe_change(before: &Project, after: &Project) -> Result<Described> {
     let paths: Vec<_> = differences(&before.edits, &after.edits).collect();
-    let mut added = String::new();
-    for path in paths.iter().take(3) {
+    let (mut added, mut patch) = (String::new(), String::new());
+    for path in paths.iter().take(20) {
         let (old, new) = (Content::text_of(before.file(path)?), Content::text_of(after.file(path)?));
         let changes = diff(&old, &new);
         added.extend(
@@ -39,9 +47,10 @@ pub fn describe_change(before: &Project, after: &Project) -> Result<String> {
                 .filter(|line| line.tag() == similar::ChangeTag::Insert)
                 .map(|line| line.to_string()),
         );
+        patch += &format!("diff --git {path}\n{}", changes.unified_diff());
     }
-    let added = if added.trim().is_empty() { added } else { format!(" `{}`", text::one_line(&added, 200)) };
-    Ok(format!("{}{}", text::list(paths, 4), added.trim_end()))
+    let added = if added.trim().is_empty() { String::new() } else { format!(" `{}`", text::one_line(&added, 200)) };
+    Ok(Described { files: text::list(paths, 4), added, patch: text::shorten(&patch, 8000).into() })
 }
 
 pub fn task(spec: &Spec, lessons: &[String]) -> String {

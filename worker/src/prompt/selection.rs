@@ -11,6 +11,7 @@ use agentloop_proto::{
 
 use super::{
     excerpt::Excerpt,
+    references::is_source,
     relevance::{self, Relevance},
 };
 use crate::{edits::Document, project::Project};
@@ -21,6 +22,9 @@ const RELEVANT_BYTES: usize = 40_000;
 /// Files with only a weak claim are shown until this much is used. A project smaller than this is shown whole.
 const FILLER_BYTES: usize = 12_000;
 const STRONG_CLAIM: f64 = 10.0;
+/// A large file with no place of note is shown from its start only if its claim is at least this.
+const NAMED: f64 = 45.0;
+const SMALL_FILE_BYTES: usize = 5_000;
 const GUIDE_BYTES: usize = 8_000;
 const MAP_BYTES: usize = 2_000;
 
@@ -69,8 +73,17 @@ pub fn select(project: &Project, spec: &Spec, rules: &PathRules, output: &str, s
         else {
             continue;
         };
-        let excerpt = Excerpt::around(path, &document, &relevance.focus, room);
-        if excerpt.is_whole || !is_filler && room > 500 {
+        // The fault may be anywhere in the two likeliest source files. Of others, the places that matter will do.
+        let is_suspect = !is_test(path)
+            && is_source(path)
+            && excerpts.iter().filter(|it: &&Excerpt| !is_test(&it.path) && is_source(&it.path)).count() < 2;
+        let (focus, is_wanted_whole) =
+            (relevance.focus(), is_suspect || is_filler || spec.context.is_some() || Some(path) == guide);
+        let excerpt =
+            Excerpt::around(path, &document, &focus, if is_wanted_whole { room } else { SMALL_FILE_BYTES }, room);
+        if excerpt.is_whole
+            || !is_filler && room > 500 && (is_wanted_whole || !focus.is_empty() || relevance.score >= NAMED)
+        {
             used += excerpt.text.len();
             excerpts.push(excerpt);
         }

@@ -51,6 +51,19 @@ fn the_faulty_function_is_found_behind_a_re_export() {
 }
 
 #[test]
+fn calls_are_followed_to_the_whole_of_the_function_that_does_the_work() {
+    let mut files = filler(100, 20);
+    let (padding, steps) = ("const PAD: u8 = 0;\n".repeat(2000), "    step();\n".repeat(120));
+    files.extend([
+        ("src/lib.rs".into(), format!("{padding}pub fn quote() -> u8 {{\n    inner::work_out()\n}}\n{padding}")),
+        ("src/inner.rs".into(), format!("{padding}pub(crate) fn work_out() -> u8 {{\n{steps}    4471\n}}\n{padding}")),
+        ("tests/all.rs".into(), "#[test]\nfn sums() {\n    assert_eq!(shop::quote(), 1);\n}\n".into()),
+    ]);
+    let prompt = Job::new(&files, r#""goal": "แก้ให้ผ่าน""#).prompt("panicked at tests/all.rs:3:5:", &Memory::default());
+    assert!(prompt.system().contains("    4471\n}") && prompt.system().len() < 8000, "{prompt}");
+}
+
+#[test]
 fn edits_leave_a_large_opening_as_it_was() {
     let files = filler(20, 280);
     let mut job = Job::new(&files, r#""goal": "g", "context": ["**"]"#);

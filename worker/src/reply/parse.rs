@@ -24,6 +24,11 @@ impl<'a> Tag<'a> {
         names.contains(&name).then_some(Self { name, suffix, rest })
     }
 
+    /// As in "<file> is the tag that I will use".
+    fn is_mention(&self) -> bool {
+        self.rest.starts_with("> ") && matches!(self.name, "file" | "edit" | "delete" | "read" | "search")
+    }
+
     fn closer(&self) -> String {
         format!("</{}{}>", self.name, self.suffix)
     }
@@ -87,7 +92,7 @@ pub fn parse(text: &str) -> Result<Reply, String> {
     let mut parser = Parser { lines: answer.lines().collect(), at: 0, reply: Reply::default() };
     let mut actions = 0;
     while let Some(line) = parser.next_line() {
-        let Some(tag) = Tag::at(unquoted(line), &ACTIONS) else {
+        let Some(tag) = Tag::at(unquoted(line), &ACTIONS).filter(|tag| !tag.is_mention()) else {
             if let Some(stray) = ["</file>", "</edit>"].into_iter().find(|closer| line.trim() == *closer) {
                 return Err(format!(
                     "{stray} closes nothing. Start each tag on its own line, and if a body holds that text, suffix the \
@@ -182,7 +187,11 @@ impl<'a> Parser<'a> {
     /// The lines up to the closing tag, each with its line end.
     fn body(&mut self, tag: &Tag, path: &str) -> Result<String, String> {
         let (closer, first) = (tag.closer(), tag.trailing());
-        if let Some(only) = first.strip_suffix(&closer) {
+        if let Some((only, after)) = first.split_once(&closer) {
+            // Another tag may follow on the same line.
+            self.at -= 1;
+            let line = self.lines[self.at].trim_end();
+            self.lines[self.at] = &line[line.len() - after.len()..];
             return Ok(if only.is_empty() { String::new() } else { format!("{only}\n") });
         }
         let indent = self.lines[self.at - 1].len() - self.lines[self.at - 1].trim_start().len();
@@ -220,6 +229,12 @@ impl<'a> Parser<'a> {
             return Ok(String::new());
         }
         let (closer, mut line, mut text) = (tag.closer(), tag.trailing(), String::new());
+        if tag.name == "lesson"
+            && !line.is_empty()
+            && !self.lines[self.at - 1..].iter().any(|line| line.contains(&closer))
+        {
+            return Ok(line.trim().into());
+        }
         while !line.contains(&closer) {
             text.extend([line, "\n"]);
             line = self.next_line().ok_or_else(|| format!("<{}> is not closed with {closer}.", tag.name))?;

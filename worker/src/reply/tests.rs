@@ -38,7 +38,7 @@ fn sloppy_spellings_mean_the_same() {
         "Here you go:\n```xml\n<file path=\"a.py\">\nx = 1\n</file>\n```\nDone.",
         "<file path=\"a.py\">\n```python\nx = 1\n```\n</file>",
         "<file path='a.py'>\r\nx = 1\r\n</file>  \r\n",
-        "<file path=a.py>x = 1</file>",
+        "<file> is what I use.\n<file path=a.py>x = 1</file>\n<lesson>Left open",
         "  <file path=\"a.py\">\nx = 1\n  </file>",
         "<file path=\"a.py\">\nx = 1</file>",
         "<think>\n<file path=\"a.py\">\ndraft\n</think>\n<file path=\"a.py\">\nx = 1\n</file>",
@@ -57,7 +57,7 @@ fn a_body_keeps_what_only_looks_like_markup() {
 
 #[test]
 fn an_edit_may_hold_several_pairs() {
-    let text = "<edit path=\"a\">\n<old>\n1\n</old>\n<new>\n</new>\n\n<old>2</old>\n<new>3</new>\n</edit>";
+    let text = "<edit path=\"a\">\n<old>\n1\n</old>\n<new>\n</new>\n\n<old>2</old><new>3</new>\n</edit>";
     let pair = |old: &str, new: &str| ("a".to_owned(), Change::Replace { old: old.into(), new: new.into() });
     assert_eq!(changes(text), [pair("1\n", ""), pair("2\n", "3\n")]);
 }

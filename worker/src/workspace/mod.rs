@@ -91,6 +91,12 @@ impl Workspace {
             && path.under(&self.top).symlink_metadata().is_ok()
     }
 
+    /// Whether a path was there before the checks under way, and not as a leftover.
+    pub fn had(&self, path: &RelPath) -> bool {
+        let key = OsStr::new(path.as_str());
+        self.known.0.contains_key(key) && !self.leftovers.contains(key)
+    }
+
     fn expected(&self, path: &RelPath) -> Result<Option<Content>> {
         self.shown.get(path).or(self.fixed.get(path)).cloned().map_or_else(|| self.base.content(path), Ok)
     }
