@@ -2,21 +2,24 @@ use std::{env, error::Error, fs, path::PathBuf};
 
 use prost::Message;
 
-const FILES: [&str; 5] = ["job", "jobs", "files", "work", "admin"];
+const FILES: [&str; 6] = ["job", "jobs", "files", "work", "admin", "lab"];
 /// Stored or printed as JSON. Missing fields take their defaults, so older data stays readable.
-const AS_JSON: [&str; 15] = [
+const AS_JSON: [&str; 18] = [
     "CheckResult",
     "Event",
     "GetStatusResponse",
+    "Lesson",
     "Limits",
     "Progress",
     "Question",
     "RepoHome",
     "Snapshot",
     "Sources",
+    "Strategy",
     "TestCounts",
     "Token",
     "Tokens",
+    "Trial",
     "Usage",
     "Worker",
     "WorkerInfo",

@@ -9,7 +9,9 @@ CREATE TABLE jobs (
     limits         TEXT NOT NULL,
     needs          TEXT NOT NULL,
     is_repo        INTEGER NOT NULL,
-    trial_run      TEXT,
+    strategy       INTEGER NOT NULL REFERENCES strategies,
+    trial          TEXT,
+    trial_run      INTEGER REFERENCES runs,
 
     status         TEXT NOT NULL DEFAULT 'queued'
                    CHECK (status IN ('queued', 'running', 'held', 'done', 'failed', 'needs_human', 'cancelled')),
@@ -41,6 +43,7 @@ CREATE TABLE jobs (
     CHECK (NOT hold_requested OR status = 'running')
 ) STRICT;
 CREATE INDEX jobs_by_status ON jobs (status, seq);
+CREATE INDEX jobs_by_run ON jobs (trial_run) WHERE trial_run IS NOT NULL;
 CREATE INDEX jobs_to_publish ON jobs (seq) WHERE unpublished > 0;
 
 CREATE TRIGGER final_statuses_stay BEFORE UPDATE OF status, outcome ON jobs
@@ -171,8 +174,30 @@ CREATE TABLE events (
 ) STRICT;
 CREATE INDEX events_by_job ON events (job, sequence);
 
--- Every lesson ever written to a file, so that one that a person deleted does not come back.
-CREATE TABLE written_lessons (file TEXT NOT NULL, lesson TEXT NOT NULL, PRIMARY KEY (file, lesson)) STRICT, WITHOUT ROWID;
+-- A row stays after its line has left the file, so that a lesson that a person deleted does not come back.
+CREATE TABLE lessons (file TEXT NOT NULL, lesson TEXT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (file, lesson)) STRICT;
+
+-- The lessons of jobs that have not been counted yet.
+CREATE TABLE exposures (
+    job      INTEGER NOT NULL REFERENCES jobs,
+    lesson   TEXT NOT NULL,
+    exposure TEXT NOT NULL CHECK (exposure IN ('shown', 'with', 'without')),
+    PRIMARY KEY (job, lesson)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE strategies (version INTEGER PRIMARY KEY, content TEXT NOT NULL UNIQUE) STRICT;
+INSERT INTO strategies VALUES (1, '{"note": "Built in."}');
+
+CREATE TABLE runs (
+    run_id     INTEGER PRIMARY KEY,
+    key        TEXT NOT NULL,
+    label      TEXT NOT NULL,
+    strategy   INTEGER NOT NULL REFERENCES strategies,
+    size       INTEGER NOT NULL,
+    started_at TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE held_out_uses (goal TEXT NOT NULL, request_key TEXT NOT NULL, PRIMARY KEY (goal, request_key)) STRICT, WITHOUT ROWID;
 
 CREATE TABLE tokens (
     token_id    TEXT PRIMARY KEY,

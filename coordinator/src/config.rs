@@ -27,6 +27,8 @@ pub struct Config {
     pub lease: Duration,
     /// The longest that a finished inbox file waits.
     pub poll: Duration,
+    /// False while `bench` has a root that no service is serving.
+    pub takes_inbox: bool,
     /// Where other machines connect, over TLS.
     pub listen: Option<SocketAddr>,
     /// The folders that a spec sent as plain JSON may name.
@@ -48,6 +50,7 @@ impl Config {
             prices: Prices::default(),
             lease: Duration::from_secs(60),
             poll: Duration::from_secs(1),
+            takes_inbox: mode == Mode::Service,
             listen: None,
             allowed_paths: Vec::new(),
             web: ([127, 0, 0, 1], 0).into(),

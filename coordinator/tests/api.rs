@@ -72,7 +72,12 @@ impl Worker {
         Ok(self
             .link
             .work()
-            .acquire_lease(AcquireLeaseRequest { worker, lease_token: self.token.clone(), report_idle: true })
+            .acquire_lease(AcquireLeaseRequest {
+                worker,
+                lease_token: self.token.clone(),
+                report_idle: true,
+                only_run: 0,
+            })
             .await?
             .into_inner()
             .lease)

@@ -5,6 +5,7 @@ mod commands;
 mod connection;
 mod crash_log;
 mod follow;
+mod lab;
 mod render;
 mod settings;
 mod signals;

@@ -16,7 +16,7 @@ use serde::Deserialize;
 
 use crate::args::{Arguments, Command, PolicyArgs};
 
-const WITH_SETTINGS: [&str; 6] = ["run", "validate", "worker", "coordinator", "doctor", "ctl"];
+const WITH_SETTINGS: [&str; 8] = ["run", "validate", "bench", "evolve", "worker", "coordinator", "doctor", "ctl"];
 /// Flags that say where to start or what to do this once.
 const NOT_IN_FILE: [&str; 3] = ["root", "connect", "status"];
 

@@ -1,5 +1,6 @@
 //! What the coordinator, the worker and the client agree on.
 
+pub mod benchmark;
 pub mod disk;
 mod error;
 mod ids;

@@ -14,6 +14,7 @@ use crate::{
 };
 
 /// A spec that has been read and whose folders exist.
+#[derive(Clone)]
 pub struct Submission {
     json: String,
     name: String,
@@ -49,12 +50,16 @@ impl Submission {
         Ok(Self { json, name: name.into(), spec, spec_dir, own_folders: Vec::new(), is_trial: false })
     }
 
+    pub fn json(&self) -> &str {
+        &self.json
+    }
+
     pub fn skipping(mut self, own_folder: &Path) -> Result<Self> {
         self.own_folders.push(disk::absolute(own_folder)?);
         Ok(self)
     }
 
-    /// For a job that will never have a result, so that its repository need not be written to.
+    /// For a job that will get no branch, so that its repository need not be written to.
     pub fn into_trial(self) -> Self {
         Self { is_trial: true, ..self }
     }
@@ -68,8 +73,13 @@ impl Submission {
     pub async fn submit(self, link: &Link, request_key: &str) -> Result<(JobId, Notes)> {
         let (spec_json, default_id) = (self.json.clone(), self.spec.id().to_owned());
         let (sources, mut notes) = self.upload(link, request_key).await?;
-        let request =
-            v1::SubmitJobRequest { spec_json, request_key: request_key.into(), default_id, sources: Some(sources) };
+        let request = v1::SubmitJobRequest {
+            spec_json,
+            request_key: request_key.into(),
+            default_id,
+            sources: Some(sources),
+            trial: None,
+        };
         let reply = link.persist(Link::BRIEFLY, || async { link.jobs().submit_job(request.clone()).await }).await?;
         notes.extend(reply.notes);
         Ok((reply.job_id.try_into()?, notes))

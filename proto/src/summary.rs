@@ -52,6 +52,7 @@ pub fn details(job: &Job) -> Value {
     if let Some(limits) = job.limits.filter(|limits| limits.max_seconds.fract() == 0.0) {
         details["stop"]["max_seconds"] = (limits.max_seconds as u64).into();
     }
+    details["strategy"] = job.strategy.into();
     details["submitted_at"] = job.submitted_at.clone().into();
     details["ended_at"] = or_null(&job.ended_at).into();
     details

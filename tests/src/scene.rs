@@ -206,10 +206,12 @@ impl Scene {
         command
     }
 
-    /// `run` and `worker` get the model's options.
+    /// Commands that call a model get its options.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = self.tool(&self.program);
-        command.args(args).args(self.model_flags.iter().filter(|_| matches!(args[0], "run" | "worker")));
+        command
+            .args(args)
+            .args(self.model_flags.iter().filter(|_| matches!(args[0], "run" | "worker" | "bench" | "evolve")));
         command
     }
 

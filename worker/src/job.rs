@@ -12,7 +12,7 @@ use agentloop_proto::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Worker,
+    Models, Worker,
     engine::{Engine, Halt, Memory, Pause, Verdict},
     files::JobFiles,
     judge::{Bench, Setting},
@@ -41,7 +41,9 @@ struct Job<'a> {
     lease: &'a Lease<'a>,
     spec: Spec,
     limits: Limits,
-    lessons: Vec<String>,
+    /// With the root's lessons added to its own.
+    strategy: v1::Strategy,
+    models: Models,
     folder: JobFolder,
     files: JobFiles,
     rules: PathRules,
@@ -125,7 +127,12 @@ impl<'a> Job<'a> {
             lease.resume_from(&work.project.edits);
         }
         let (records, limits) = (Records::open(folder.runs())?, granted.limits.unwrap_or_else(|| spec.limits()));
-        Ok((Self { worker, lease, spec, limits, lessons: granted.lessons, folder, files, rules, records }, work))
+        let (mut strategy, mut models) = (granted.strategy.unwrap_or_default(), worker.models.clone());
+        strategy.lessons.extend(granted.lessons);
+        models.first =
+            models.first.or(Some(strategy.first_model.clone())).filter(|name| !name.is_empty() && !granted.for_advisor);
+        models.main = models.advisor.clone().filter(|_| granted.for_advisor).unwrap_or(models.main);
+        Ok((Self { worker, lease, spec, limits, strategy, models, folder, files, rules, records }, work))
     }
 
     fn setting(&self) -> Setting<'_> {
@@ -142,11 +149,11 @@ impl<'a> Job<'a> {
     ) -> Engine<'b, Lease<'a>, Bench<'c>> {
         let base_output: String =
             base.failures.iter().map(|(heading, output)| format!("{heading}\n{output}\n")).collect();
-        let prompter = Prompter::new(&self.spec, &self.rules, &self.lessons, &base_output);
+        let prompter = Prompter::new(&self.spec, &self.rules, &self.strategy, &base_output);
         Engine {
             ledger: self.lease,
             judge: bench,
-            models: &self.worker.models,
+            models: &self.models,
             records: &self.records,
             prompter,
             limits: self.limits,

@@ -28,6 +28,7 @@ pub use model::{ModelOptions, Models, Provider, login_problem};
 pub use process::supervise_if_asked;
 use tokio_util::sync::CancellationToken;
 
+#[derive(Clone)]
 pub struct Worker {
     pub link: Link,
     pub root: Root,
@@ -36,6 +37,8 @@ pub struct Worker {
     pub slots: usize,
     pub labels: Vec<String>,
     pub stop_when_idle: bool,
+    /// If not 0, it takes only the jobs of this benchmark run.
+    pub only_run: u32,
     /// Whether a later job may take over the workspace of a large repo job that has passed.
     pub reuses_workspaces: bool,
     /// Cancel it to hand jobs back at the round's edge and stop.
@@ -45,6 +48,24 @@ pub struct Worker {
 }
 
 impl Worker {
+    /// With one slot, to work until it is stopped.
+    pub fn new(link: Link, root: Root, host: Host, models: Models) -> Self {
+        let (labels, drain, abort) = Default::default();
+        Self {
+            link,
+            root,
+            host,
+            models,
+            slots: 1,
+            labels,
+            stop_when_idle: false,
+            only_run: 0,
+            reuses_workspaces: true,
+            drain,
+            abort,
+        }
+    }
+
     fn is_draining(&self) -> bool {
         if self.abort.is_cancelled() || !self.root.is_for_one_job() && self.root.stop_file().exists() {
             self.drain.cancel();

@@ -80,6 +80,7 @@ async fn acquire(
         worker: Some(presence.info.borrow().clone()),
         lease_token: token.to_string(),
         report_idle,
+        only_run: worker.only_run,
     };
     worker.link.persist(Duration::MAX, || async { worker.link.work().acquire_lease(request.clone()).await }).await
 }

@@ -3,6 +3,7 @@
 mod admin;
 mod files;
 mod jobs;
+mod lab;
 mod work;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
@@ -10,7 +11,8 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 use agentloop_proto::{
     Context, Error, ErrorKind, MAX_MESSAGE_BYTES, Result, machine_name, trace,
     v1::{
-        self, admin_server::AdminServer, files_server::FilesServer, jobs_server::JobsServer, work_server::WorkServer,
+        self, admin_server::AdminServer, files_server::FilesServer, jobs_server::JobsServer, lab_server::LabServer,
+        work_server::WorkServer,
     },
 };
 use tokio::task::JoinSet;
@@ -124,7 +126,8 @@ async fn routes(core: &Arc<Core>) -> Result<Routes> {
     let routes = Routes::new(guarded!(JobsServer))
         .add_service(guarded!(FilesServer))
         .add_service(guarded!(WorkServer))
-        .add_service(guarded!(AdminServer));
+        .add_service(guarded!(AdminServer))
+        .add_service(guarded!(LabServer));
     if core.config.mode != Mode::Service {
         return Ok(routes);
     }

@@ -7,7 +7,7 @@ use agentloop_proto::{
     snapshot::Store,
     spec::Spec,
     submit::{Notes, Submission},
-    v1::{RetryJobRequest, Sources, SubmitJobRequest},
+    v1::{RetryJobRequest, Sources, SubmitJobRequest, Trial},
 };
 
 use crate::{
@@ -15,6 +15,12 @@ use crate::{
     access::Caller,
     store::{Inputs, JobSeq, Needs, NewJob},
 };
+
+enum Lineage {
+    New(Option<Trial>),
+    /// It gets this job's answers.
+    Retry(JobSeq),
+}
 
 fn key_or_random(key: String) -> String {
     if key.is_empty() { random_secret() } else { key }
@@ -38,7 +44,7 @@ impl Core {
             &key,
             Inputs { spec_id, spec_json: request.spec_json, sources, home_is_here, traceparent: String::new() },
             notes,
-            None,
+            Lineage::New(request.trial),
         )
         .await
     }
@@ -67,7 +73,7 @@ impl Core {
                     .into(),
             );
         }
-        self.enqueue(&key, inputs, notes, Some(earlier.seq)).await
+        self.enqueue(&key, inputs, notes, Lineage::Retry(earlier.seq)).await
     }
 
     async fn read_files_here(
@@ -105,7 +111,7 @@ impl Core {
         key: &str,
         mut inputs: Inputs,
         mut notes: Notes,
-        answers_of: Option<JobSeq>,
+        lineage: Lineage,
     ) -> Result<(JobId, Notes)> {
         let spec = inputs.spec()?;
         self.refuse_missing_files(&spec, &inputs.sources)?;
@@ -123,14 +129,34 @@ impl Core {
         }
         // With one worker and no other to come, a missing Python is a failed setup and not a reason to wait.
         let needs = Needs::of(&spec, is_queue && spec.needs_python());
+        let trial = if let Lineage::New(trial) = &lineage { trial.clone() } else { None };
+        let strategy = match &trial {
+            Some(trial) => {
+                db.runs(Some(trial.run_id))
+                    .await?
+                    .pop()
+                    .ok_or_else(|| Error::bad_input("`trial` names no run"))?
+                    .strategy
+            }
+            None => db.current_strategy().await?,
+        };
         let seq = db
-            .insert_job(NewJob { id: &id, request_key: key, goal: &spec.goal, limits, needs, inputs: &inputs })
+            .insert_job(NewJob {
+                id: &id,
+                request_key: key,
+                goal: &spec.goal,
+                limits,
+                needs,
+                inputs: &inputs,
+                strategy,
+                trial,
+            })
             .await?;
         db.log(Some(seq), "SUBMITTED", &notes.join("; ")).await?;
         for clamp in &clamps {
             db.log(Some(seq), "SPEC_CLAMPED", clamp).await?;
         }
-        if let Some(earlier) = answers_of {
+        if let Lineage::Retry(earlier) = lineage {
             db.copy_questions(earlier, seq).await?;
         }
         db.commit().await?;

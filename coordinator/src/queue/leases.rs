@@ -34,10 +34,11 @@ impl Core {
         loop {
             self.access.confirm(&caller, self.now())?;
             // Read first: a file that leaves the inbox after this is in the queue by the time it does.
-            let inbox_is_empty = request.report_idle && self.inbox_is_empty();
+            let inbox_is_empty = request.report_idle && (request.only_run != 0 || self.inbox_is_empty());
             let (core, caller, token, worker) = (self.clone(), caller.clone(), token.clone(), worker.clone());
             // Spawned, so that a caller who leaves cannot stop it between the commit and the bookkeeping.
-            let lease = tokio::spawn(async move { core.try_lease(&caller, &token, &worker).await }).await??;
+            let lease =
+                tokio::spawn(async move { core.try_lease(&caller, &token, &worker, request.only_run).await }).await??;
             if lease.is_some() {
                 room.notify_one();
             }
@@ -53,7 +54,13 @@ impl Core {
         }
     }
 
-    async fn try_lease(&self, caller: &Caller, token: &LeaseToken, worker: &WorkerInfo) -> Result<Option<Lease>> {
+    async fn try_lease(
+        &self,
+        caller: &Caller,
+        token: &LeaseToken,
+        worker: &WorkerInfo,
+        only_run: u32,
+    ) -> Result<Option<Lease>> {
         let mut db = self.store.write().await?;
         let job = match db.job_leased_by(token.as_str(), caller.id()).await? {
             Some(job) if job.status() == Status::Running => job,
@@ -63,7 +70,7 @@ impl Core {
                 if !is_current || !worker.paused.is_empty() || self.is_stopping() {
                     return Ok(None);
                 }
-                let Some(mut job) = db.next_queued(&Needs::met_by(worker)).await? else { return Ok(None) };
+                let Some(mut job) = db.next_queued(&Needs::met_by(worker), only_run).await? else { return Ok(None) };
                 if let Some(reason) = self.cap_reached(&mut db).await? {
                     db.log_once(None, "CAP_REACHED", &reason).await?;
                     return db.commit().await.map(|()| None);
@@ -73,11 +80,19 @@ impl Core {
             }
         };
         let (inputs, checkpoint) = (db.inputs(job.seq).await?, db.checkpoint(&job).await?);
+        let strategy = super::lab::strategy(&mut db, job.strategy).await?;
+        let lessons = if strategy.without_learned_lessons {
+            Vec::new()
+        } else {
+            self.lessons_for(&mut db, &job, &inputs.sources).await?
+        };
         db.commit().await?;
         self.fleet.open_lease(token.as_str(), caller.id());
         Ok(Some(Lease {
             job_id: job.id.to_string(),
-            lessons: self.lessons_for(&inputs.sources),
+            lessons,
+            strategy: Some(strategy),
+            for_advisor: job.trial.is_some_and(|trial| trial.for_advisor),
             spec_json: inputs.spec_json,
             sources: Some(inputs.sources),
             limits: Some(job.limits),

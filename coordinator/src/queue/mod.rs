@@ -3,6 +3,7 @@
 mod calls;
 mod checkpoints;
 mod intake;
+mod lab;
 mod leases;
 mod results;
 mod upkeep;

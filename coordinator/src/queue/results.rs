@@ -62,7 +62,7 @@ impl Core {
 
     /// Brings the job's repository into line with how the job stands, if that repository is here.
     pub async fn deliver_here(&self, job: &mut JobRow) -> Result<()> {
-        if !job.is_repo || job.delivered || job.cleared.is_some() {
+        if !job.is_repo || job.trial.is_some() || job.delivered || job.cleared.is_some() {
             return Ok(());
         }
         let inputs = self.store.read().await?.inputs(job.seq).await?;

@@ -70,6 +70,7 @@ impl Core {
             questions: db.questions(job.seq).await?,
             branch: if job.has_branch() && !is_discarded { job.id.branch() } else { String::new() },
             commit: if job.delivered && !is_discarded { job.commit_id } else { String::new() },
+            strategy: job.strategy,
             goal: job.goal,
             worker: job.worker_name.unwrap_or_default(),
             limits: Some(job.limits),

@@ -20,7 +20,7 @@ use agentloop_proto::{
 };
 use tokio::time::{Instant, sleep};
 
-use crate::{Core, Mode};
+use crate::Core;
 
 const QUIET: Duration = Duration::from_secs(1);
 /// A file that is empty or ends in mid-JSON may be a copy that has stalled, so it gets longer.
@@ -48,7 +48,7 @@ impl Core {
     }
 
     pub fn inbox_is_empty(&self) -> bool {
-        self.config.mode != Mode::Service
+        !self.config.takes_inbox
             || specs_in(&self.config.root.inbox()).is_empty() && disk::names_in(&self.intake()).is_empty()
     }
 

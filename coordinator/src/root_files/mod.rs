@@ -40,7 +40,9 @@ pub async fn start(core: &Arc<Core>, tasks: &mut JoinSet<()>) -> Result<()> {
     let mut db = core.store.write().await?;
     db.log(None, "SERVICE_STARTED", VERSION).await?;
     db.commit().await?;
-    tasks.spawn(core.clone().watch_inbox());
+    if core.config.takes_inbox {
+        tasks.spawn(core.clone().watch_inbox());
+    }
     tasks.spawn(core.clone().keep_views_fresh());
     let core = core.clone();
     tasks.spawn(async move { core.report(core.restore_missing_results().await) });

@@ -22,9 +22,9 @@ impl Core {
             }
             for job in &mut jobs {
                 self.deliver_here(job).await?;
-                if job.status() == Status::Done {
+                if job.status().has_ended() {
                     // A lessons file that cannot be read must not hold up results.
-                    self.report(self.write_lessons(job).await);
+                    self.report(self.learn_from(job).await);
                 }
                 self.write_result_file(job).await?;
             }

@@ -1,5 +1,7 @@
 //! The ledger of model calls.
 
+use std::collections::HashMap;
+
 use agentloop_proto::{
     Result,
     v1::{Tokens, Usage, UsageRow},
@@ -11,6 +13,8 @@ use super::{Connection, Db, DbResult, JobRow, JobSeq, Transaction};
 /// The sum of some calls.
 #[derive(Debug, Clone, Default, FromRow)]
 pub struct Spend {
+    #[sqlx(default)]
+    job: i64,
     #[sqlx(default)]
     day: String,
     #[sqlx(default)]
@@ -45,7 +49,7 @@ macro_rules! sum_of_calls {
             "SELECT ", $columns, " count(*) AS calls, coalesce(sum(input), 0) AS input, coalesce(sum(output), 0) AS output,
                  coalesce(sum(cache_read), 0) AS cache_read, coalesce(sum(cache_write), 0) AS cache_write, total(cost) AS cost,
                  count(*) - count(cost) AS unpriced, coalesce(sum(estimated), 0) AS estimated
-             FROM calls WHERE job = ? ", $rest
+             FROM calls ", $rest
         )
     };
 }
@@ -60,11 +64,21 @@ pub struct NewCall<'a> {
 
 impl<C: Connection> Db<C> {
     pub async fn job_spend(&mut self, job: JobSeq) -> Result<Spend> {
-        sqlx::query_as(sum_of_calls!("", "")).bind(job).fetch_one(self.sql()).await.db()
+        sqlx::query_as(sum_of_calls!("", "WHERE job = ?")).bind(job).fetch_one(self.sql()).await.db()
+    }
+
+    pub async fn run_spend(&mut self, run_id: u32) -> Result<HashMap<JobSeq, Spend>> {
+        let query = sqlx::query_as(sum_of_calls!(
+            "job,",
+            "WHERE job IN (SELECT seq FROM jobs WHERE trial_run = ?) GROUP BY job"
+        ));
+        let rows: Vec<Spend> = query.bind(run_id).fetch_all(self.sql()).await.db()?;
+        Ok(rows.into_iter().map(|spent| (JobSeq(spent.job), spent)).collect())
     }
 
     pub async fn job_usage(&mut self, job: JobSeq) -> Result<Vec<UsageRow>> {
-        let query = sqlx::query_as(sum_of_calls!("day, model,", "GROUP BY day, model ORDER BY day DESC, model"));
+        let query =
+            sqlx::query_as(sum_of_calls!("day, model,", "WHERE job = ? GROUP BY day, model ORDER BY day DESC, model"));
         Ok(query.bind(job).fetch_all(self.sql()).await.db()?.into_iter().map(Spend::into_row).collect())
     }
 

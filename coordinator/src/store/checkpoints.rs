@@ -1,4 +1,4 @@
-//! A job's work so far, and the lessons that came of it.
+//! A job's work so far.
 
 use agentloop_proto::{
     Error, MAX_EDIT_BYTES, Result,
@@ -19,16 +19,6 @@ impl<C: Connection> Db<C> {
         let query = sqlx::query_as("SELECT format, state FROM checkpoints WHERE job = ?").bind(job.seq);
         let Some((format, state)) = query.fetch_optional(self.sql()).await.db()? else { return Ok(None) };
         Ok(Some(Checkpoint { format, state, progress: Some(job.progress.clone()), edits: self.edits(job.seq).await? }))
-    }
-
-    pub async fn lessons_of(&mut self, job: JobSeq) -> Result<Vec<String>> {
-        let query = sqlx::query_scalar("SELECT value FROM checkpoints, json_each(lessons) WHERE job = ?");
-        query.bind(job).fetch_all(self.sql()).await.db()
-    }
-
-    pub async fn lesson_was_written(&mut self, file: &str, lesson: &str) -> Result<bool> {
-        let query = sqlx::query_scalar("SELECT count(*) FROM written_lessons WHERE file = ? AND lesson = ?");
-        query.bind(file).bind(lesson).fetch_one(self.sql()).await.db()
     }
 }
 
@@ -67,10 +57,5 @@ impl Transaction<'_> {
             return Err(Error::bad_input("the job's edited files hold more than 64 MiB"));
         }
         Ok(())
-    }
-
-    pub async fn mark_lesson_written(&mut self, file: &str, lesson: &str) -> Result<()> {
-        let query = sqlx::query("INSERT OR IGNORE INTO written_lessons VALUES (?, ?)");
-        query.bind(file).bind(lesson).execute(self.sql()).await.db().map(drop)
     }
 }

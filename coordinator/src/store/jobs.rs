@@ -4,7 +4,7 @@ use agentloop_proto::{
     Error, ErrorKind, Isolation, JobId, LeaseToken, Result,
     spec::Spec,
     text,
-    v1::{Limits, Outcome, Progress, Sources, Status, WorkerInfo},
+    v1::{Limits, Outcome, Progress, Sources, Status, Trial, WorkerInfo},
 };
 use serde::{Deserialize, Serialize};
 use sqlx::{FromRow, types::Json};
@@ -78,6 +78,9 @@ pub struct JobRow {
     #[sqlx(json)]
     pub needs: Needs,
     pub is_repo: bool,
+    pub strategy: u32,
+    #[sqlx(json(nullable))]
+    pub trial: Option<Trial>,
     status: String,
     outcome: Option<String>,
     pub reason: String,
@@ -108,7 +111,7 @@ impl JobRow {
 
     /// Whether it has a result that belongs on a branch.
     pub fn has_branch(&self) -> bool {
-        self.is_repo && self.outcome().is_delivered()
+        self.is_repo && self.trial.is_none() && self.outcome().is_delivered()
     }
 
     fn state(&self) -> State {
@@ -148,6 +151,8 @@ pub struct NewJob<'a> {
     pub limits: Limits,
     pub needs: Needs,
     pub inputs: &'a Inputs,
+    pub strategy: u32,
+    pub trial: Option<Trial>,
 }
 
 pub struct LeaseHolder<'a> {
@@ -214,13 +219,13 @@ impl<C: Connection> Db<C> {
         self.jobs_before(JobSeq(i64::MAX), Some(Status::Running), u32::MAX).await
     }
 
-    pub async fn next_queued(&mut self, offered: &Needs) -> Result<Option<JobRow>> {
+    pub async fn next_queued(&mut self, offered: &Needs, only_run: u32) -> Result<Option<JobRow>> {
         let query = sqlx::query_as(
-            "SELECT * FROM jobs WHERE status = 'queued' AND NOT EXISTS (
+            "SELECT * FROM jobs WHERE status = 'queued' AND ? IN (0, trial_run) AND NOT EXISTS (
                  SELECT 1 FROM json_each(needs) WHERE value NOT IN (SELECT value FROM json_each(?))
              ) ORDER BY seq LIMIT 1",
         );
-        query.bind(Json(offered)).fetch_optional(self.sql()).await.db()
+        query.bind(only_run).bind(Json(offered)).fetch_optional(self.sql()).await.db()
     }
 
     pub async fn unpublished_jobs(&mut self) -> Result<Vec<JobRow>> {
@@ -258,7 +263,8 @@ impl Transaction<'_> {
     pub async fn insert_job(&mut self, job: NewJob<'_>) -> Result<JobSeq> {
         let inputs = job.inputs;
         let query = sqlx::query(
-            "INSERT INTO jobs (id, request_key, submitted_at, goal, limits, needs, is_repo) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO jobs (id, request_key, submitted_at, goal, limits, needs, is_repo, strategy, trial, trial_run)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?9, ?9 ->> 'run_id')",
         );
         let query = query
             .bind(job.id.as_str())
@@ -266,6 +272,7 @@ impl Transaction<'_> {
             .bind(time_text(self.now))
             .bind(text::shorten(job.goal, 2000));
         let query = query.bind(Json(job.limits)).bind(Json(job.needs)).bind(inputs.sources.repo.is_some());
+        let query = query.bind(job.strategy).bind(job.trial.map(Json));
         let seq = JobSeq(query.execute(self.sql()).await.db()?.last_insert_rowid());
         let query = sqlx::query("INSERT INTO inputs VALUES (?, ?, ?, ?, ?, ?)")
             .bind(seq)

@@ -2,6 +2,7 @@
 
 mod metrics;
 mod pages;
+mod runs;
 mod sessions;
 
 use std::{net::SocketAddr, sync::Arc};
@@ -25,6 +26,7 @@ use crate::Core;
 pub async fn serve(core: &Arc<Core>, tasks: &mut JoinSet<()>) -> Result<()> {
     let signed_in = Router::new()
         .route("/{session}/", get(pages::queue))
+        .route("/{session}/runs", get(runs::page))
         .route("/{session}/job/{job}", get(pages::job))
         .route("/{session}/job/{job}/{verb}", post(act))
         .route_layer(middleware::from_fn_with_state(core.clone(), sessions::require));

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 pub use options::{HostArgs, ModelArgs, PolicyArgs};
-pub use verbs::{TokenVerb, Verb};
+pub use verbs::{StrategyVerb, TokenVerb, Verb};
 
 /// Has a model edit a private copy of your files until your checks pass.
 ///
@@ -35,6 +35,10 @@ pub enum Command {
     /// Submit, watch and steer jobs
     #[command(visible_alias = "jobctl")]
     Ctl(Ctl),
+    /// Run every spec in a folder, and report the pass rate and what a solved job costs
+    Bench(Bench),
+    /// Have the advisor propose strategies, and adopt one only if it wins on held-out goals
+    Evolve(Evolve),
     /// Check that this machine is ready, and say how to fix what is not
     Doctor(Doctor),
     /// Print the JSON Schema of a spec
@@ -145,6 +149,54 @@ pub struct Doctor {
     /// The root to check [default: your data folder, which `run` uses]
     #[arg(long, value_name = "DIR")]
     pub root: Option<PathBuf>,
+    #[command(flatten)]
+    pub model: ModelArgs,
+    #[command(flatten)]
+    pub host: HostArgs,
+}
+
+#[derive(Args)]
+pub struct Bench {
+    /// How often to run each spec
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    pub repeat: u32,
+    /// The strategy to run under [default: the one in use]
+    #[arg(long, value_name = "VERSION")]
+    pub strategy: Option<u32>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub lab: LabArgs,
+}
+
+#[derive(Args)]
+pub struct Evolve {
+    /// The most model calls to make in all
+    #[arg(long, value_name = "CALLS", default_value_t = 1000)]
+    pub budget: u32,
+    /// How many strategies to ask for
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..=8))]
+    pub candidates: u32,
+    /// How often to run each held-out goal [default: the fewest that can tell]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    pub repeat: Option<u32>,
+    #[command(flatten)]
+    pub lab: LabArgs,
+}
+
+#[derive(Args)]
+pub struct LabArgs {
+    /// The folder of specs
+    pub dir: PathBuf,
+    /// The root that keeps the results. If it has workers online, they run the jobs [default: bench in your data folder]
+    #[arg(long, value_name = "DIR")]
+    pub root: Option<PathBuf>,
+    /// How many jobs to run at once, without workers
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub slots: u16,
+    #[command(flatten)]
+    pub policy: PolicyArgs,
     #[command(flatten)]
     pub model: ModelArgs,
     #[command(flatten)]

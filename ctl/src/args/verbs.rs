@@ -125,6 +125,31 @@ pub enum Verb {
         #[arg(long)]
         print: bool,
     },
+    /// List benchmark runs
+    Runs {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Compare two benchmark runs, goal by goal
+    Compare {
+        #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+        first: u32,
+        #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+        second: u32,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// List the lessons, with how the jobs that saw them ended
+    Lessons {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// See and choose how the model is prompted
+    #[command(subcommand)]
+    Strategy(StrategyVerb),
     /// Try the notifications
     #[command(subcommand)]
     Notify(NotifyVerb),
@@ -164,4 +189,23 @@ pub enum TokenVerb {
     },
     /// End a token at once
     Revoke { id: String },
+}
+
+#[derive(Subcommand)]
+pub enum StrategyVerb {
+    /// List the versions
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a version, by default the one in use, as JSON
+    Show { version: Option<u32> },
+    /// Give new jobs this version, which may be an earlier one
+    Use {
+        #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+        version: u32,
+    },
+    /// Store a JSON file like those from `show` as a new version, and print its number
+    Add { file: PathBuf },
 }

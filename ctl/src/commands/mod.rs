@@ -16,7 +16,7 @@ use clap::CommandFactory;
 use crate::{
     Ending,
     args::{Arguments, Command},
-    render,
+    lab, render,
     settings::Settings,
     verbs,
 };
@@ -27,6 +27,8 @@ pub async fn dispatch(command: Command, settings: Settings) -> Result<Ending> {
         Command::Validate(args) => return validate::run(args, &settings).await,
         Command::Doctor(args) => return doctor::run(args).await,
         Command::Ctl(args) => return verbs::dispatch(args, &settings).await,
+        Command::Bench(args) => lab::bench::run(args, &settings).await?,
+        Command::Evolve(args) => lab::evolve::run(args, &settings).await?,
         Command::Init(args) => init::run(&args)?,
         Command::Worker(args) => worker::run(args, &settings).await?,
         Command::Coordinator(args) => coordinator::run(args, &settings).await?,

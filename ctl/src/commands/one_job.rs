@@ -3,7 +3,6 @@
 use agentloop_coordinator::Mode;
 use agentloop_proto::{Error, JobId, Result, Root, disk, submit::Submission, v1::Job};
 use agentloop_worker::{Host, Models, Worker};
-use tokio_util::sync::CancellationToken;
 
 use crate::{
     args::HostArgs,
@@ -45,21 +44,14 @@ impl OneJob {
         if host.sandbox.shortfall.is_some() && cfg!(target_os = "linux") {
             render::notes(&[host.sandbox.describe()]);
         }
-        let (link, drain, abort) = (connection.link.clone(), CancellationToken::new(), CancellationToken::new());
-        signals::on_each(vec![("stopping; finished rounds are kept", abort.clone())])?;
         let reuses_workspaces = root.path().starts_with(root.shared());
         let worker = Worker {
-            link,
-            root,
-            host,
-            models,
-            slots: 1,
             labels,
             stop_when_idle: true,
             reuses_workspaces,
-            drain,
-            abort,
+            ..Worker::new(connection.link.clone(), root, host, models)
         };
+        signals::on_each(vec![("stopping; finished rounds are kept", worker.abort.clone())])?;
         Ok((Self { connection, job_id }, worker))
     }
 

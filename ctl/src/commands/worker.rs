@@ -43,18 +43,10 @@ pub async fn run(args: args::Worker, settings: &Settings) -> Result<()> {
         let Some(connection) = drain.run_until_cancelled(connecting).await.transpose()? else { return Ok(()) };
         render::note(format!("working with {}; {}", models.main, host.sandbox.describe()));
         agentloop_worker::evict_unused(&root.cache());
-        let worker = Worker {
-            link: connection.link.clone(),
-            root: root.clone(),
-            host,
-            models,
-            slots: args.slots.into(),
-            labels: args.host.label.clone(),
-            stop_when_idle: args.stop_when_idle,
-            reuses_workspaces: true,
-            drain: drain.clone(),
-            abort: abort.clone(),
-        };
+        let mut worker = Worker::new(connection.link.clone(), root.clone(), host, models);
+        (worker.slots, worker.labels, worker.stop_when_idle) =
+            (args.slots.into(), args.host.label.clone(), args.stop_when_idle);
+        (worker.drain, worker.abort) = (drain.clone(), abort.clone());
         let pause = worker.serve().await;
         if let Some(hosted) = connection.hosted.as_ref().filter(|_| root.stop_file().exists()) {
             abort.run_until_cancelled(hosted.drained()).await;

@@ -8,8 +8,10 @@ mod logs;
 mod notify;
 mod open;
 mod retry;
+mod runs;
 mod show;
 mod steer;
+mod strategy;
 mod submit;
 mod token;
 mod upkeep;
@@ -65,6 +67,12 @@ pub async fn dispatch(args: Ctl, settings: &Settings) -> Result<Ending> {
             target.with(async |link| upkeep::prune(link, older_than, dry_run).await).await
         }
         Verb::Backup { dir } => target.with(async |link| upkeep::backup(link, &dir).await).await,
+        Verb::Runs { json } => target.with(async |link| runs::list(link, json).await).await,
+        Verb::Compare { first, second, json } => {
+            target.with(async |link| runs::compare(link, first, second, json).await).await
+        }
+        Verb::Lessons { json } => target.with(async |link| runs::lessons(link, json).await).await,
+        Verb::Strategy(verb) => target.with(async |link| strategy::run(link, verb).await).await,
         Verb::Token(verb) => target.with(async |link| token::run(link, verb).await).await,
     }
     .map(|()| Ending::Success)

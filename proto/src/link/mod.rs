@@ -24,7 +24,10 @@ use tonic::{
 
 use crate::{
     Context, Error, ErrorKind, MAX_MESSAGE_BYTES, Result, trace,
-    v1::{admin_client::AdminClient, files_client::FilesClient, jobs_client::JobsClient, work_client::WorkClient},
+    v1::{
+        admin_client::AdminClient, files_client::FilesClient, jobs_client::JobsClient, lab_client::LabClient,
+        work_client::WorkClient,
+    },
 };
 
 #[derive(Clone)]
@@ -109,7 +112,7 @@ impl Link {
         Ok(Self(InterceptedService::new(channel, Bearer(bearer))))
     }
 
-    clients!(jobs: JobsClient, files: FilesClient, work: WorkClient, admin: AdminClient);
+    clients!(jobs: JobsClient, files: FilesClient, work: WorkClient, admin: AdminClient, lab: LabClient);
 
     /// Repeats a call that is safe to repeat while the coordinator is unavailable, for up to `patience`.
     pub async fn persist<T, Call>(&self, patience: Duration, mut call: impl FnMut() -> Call) -> Result<T>

@@ -61,6 +61,26 @@ pub struct Spec {
     pub requires: Requires,
     /// Checks that the model never sees, run once the others pass.
     pub holdout: Option<Holdout>,
+    /// Read only by `bench` and `evolve`.
+    #[serde(default)]
+    pub benchmark: Benchmark,
+}
+
+/// A goal's place in a suite.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object such as {\"split\": \"held_out\"}")]
+pub struct Benchmark {
+    /// Default: decided by a hash of the file's name.
+    pub split: Option<Split>,
+    /// False if the goal cannot be met honestly, so that giving up is the right result.
+    pub solvable: Option<bool>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Split {
+    Train,
+    HeldOut,
 }
 
 /// After parsing, the keys that [`Spec`] also has are found there.

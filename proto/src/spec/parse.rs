@@ -45,7 +45,8 @@ fn parse(json: &str) -> Result<Spec, String> {
 
 /// serde would fill a struct from a list, field by field.
 fn list_in_place_of_object(spec: &Value) -> Option<String> {
-    let objects = ["", "/stop", "/repo", "/repo/refresh", "/refresh", "/requires", "/holdout"].map(String::from);
+    let objects =
+        ["", "/stop", "/repo", "/repo/refresh", "/refresh", "/requires", "/holdout", "/benchmark"].map(String::from);
     let checks = ["/checks", "/holdout/checks"].into_iter().flat_map(|list| {
         let length = spec.pointer(list).and_then(Value::as_array).map_or(0, Vec::len);
         (0..length).map(move |index| format!("{list}/{index}"))

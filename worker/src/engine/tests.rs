@@ -104,7 +104,7 @@ async fn run(first_model: Option<&str>, replies: Vec<Result<String, FailureKind>
     let mut project = Project::new(Base::new(tree).unwrap());
     let mut memory = Memory::starting_from(&Reader.judge(&project).await.unwrap(), project.fingerprint());
     let (script, ledger) = (Arc::new(Script(replies, Mutex::default())), Book::default());
-    let first = first_model.map(String::from);
+    let (first, strategy) = (first_model.map(String::from), Default::default());
     let mut engine = Engine {
         ledger: &ledger,
         judge: &mut Reader,
@@ -116,7 +116,7 @@ async fn run(first_model: Option<&str>, replies: Vec<Result<String, FailureKind>
             is_replay: false,
         },
         records: &Records::none(),
-        prompter: Prompter::new(&spec, &rules, &[], ""),
+        prompter: Prompter::new(&spec, &rules, &strategy, ""),
         limits: spec.limits(),
         project: &mut project,
         memory: &mut memory,

@@ -12,7 +12,12 @@ mod tests;
 
 use std::{collections::BTreeSet, fmt};
 
-use agentloop_proto::{RelPath, Result, rules::PathRules, spec::Spec, v1::Question};
+use agentloop_proto::{
+    RelPath, Result,
+    rules::PathRules,
+    spec::Spec,
+    v1::{Question, Strategy},
+};
 use excerpt::Excerpt;
 #[cfg(test)]
 pub use excerpt::file_block;
@@ -57,7 +62,7 @@ impl fmt::Display for Prompt {
 pub struct Prompter<'a> {
     pub spec: &'a Spec,
     pub rules: &'a PathRules,
-    pub lessons: &'a [String],
+    strategy: &'a Strategy,
     /// The failing output before any edit.
     base_output: String,
     selection: Option<(u32, Selection)>,
@@ -67,14 +72,22 @@ pub struct Prompter<'a> {
 pub type Read = (RelPath, Content);
 
 impl<'a> Prompter<'a> {
-    pub fn new(spec: &'a Spec, rules: &'a PathRules, lessons: &'a [String], base_output: &str) -> Self {
-        Self { spec, rules, lessons, base_output: output::condense(base_output, 30_000), selection: None }
+    pub fn new(spec: &'a Spec, rules: &'a PathRules, strategy: &'a Strategy, base_output: &str) -> Self {
+        Self { spec, rules, strategy, base_output: output::condense(base_output, 30_000), selection: None }
     }
 
     fn selection(&mut self, project: &Project, shrink: u32) -> Result<&Selection> {
         let known = self.selection.take().filter(|(level, _)| *level == shrink);
-        let choose =
-            || selection::select(&Project::new(project.base.clone()), self.spec, self.rules, &self.base_output, shrink);
+        let choose = || {
+            selection::select(
+                &Project::new(project.base.clone()),
+                self.spec,
+                self.rules,
+                &self.base_output,
+                self.strategy.context_bytes,
+                shrink,
+            )
+        };
         let selection = known.map_or_else(choose, |(_, selection)| Ok(selection))?;
         Ok(&self.selection.insert((shrink, selection)).1)
     }
@@ -86,7 +99,7 @@ impl<'a> Prompter<'a> {
         memory: &Memory,
         questions: &[Question],
     ) -> Result<Prompt> {
-        let task = sections::task(self.spec, self.lessons);
+        let task = sections::task(self.spec, self.strategy);
         let shrink = memory.shrink;
         let selection = self.selection(project, shrink)?;
         let keeps_originals =
@@ -119,7 +132,7 @@ impl<'a> Prompter<'a> {
     }
 
     pub fn for_advisor(&mut self, project: &Project, question: &str, shrink: u32) -> Result<Prompt> {
-        let task = sections::task(self.spec, self.lessons);
+        let task = sections::task(self.spec, self.strategy);
         let mut room = WORTH_CACHING_BYTES >> shrink;
         let excerpts = self.selection(project, shrink)?.excerpts.iter();
         let files: String = excerpts

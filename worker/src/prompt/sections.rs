@@ -2,7 +2,12 @@
 
 use std::time::Duration;
 
-use agentloop_proto::{Result, spec::Spec, text, v1::Question};
+use agentloop_proto::{
+    Result,
+    spec::Spec,
+    text,
+    v1::{Question, Strategy},
+};
 use similar::TextDiff;
 
 use super::output;
@@ -53,7 +58,7 @@ pub fn describe_change(before: &Project, after: &Project) -> Result<Described> {
     Ok(Described { files: text::list(paths, 4), added, patch: text::shorten(&patch, 8000).into() })
 }
 
-pub fn task(spec: &Spec, lessons: &[String]) -> String {
+pub fn task(spec: &Spec, strategy: &Strategy) -> String {
     let list = |globs: &agentloop_proto::spec::GlobList| globs.patterns().join(", ");
     let rules = [
         Some(match &spec.writable {
@@ -82,7 +87,8 @@ pub fn task(spec: &Spec, lessons: &[String]) -> String {
             "Checks",
             &bullets(spec.checks.iter().map(|check| text::shorten(&check.kind.to_string(), 2000).into_owned())),
         ),
-        titled("Lessons from earlier jobs", &bullets(lessons)),
+        titled("Advice", strategy.guidance.trim()),
+        titled("Lessons from earlier jobs", &bullets(&strategy.lessons)),
     ]
     .concat()
 }

@@ -34,11 +34,20 @@ pub struct Selection {
     pub map: String,
 }
 
-/// `project` has no edits. Each step of `shrink` halves the budgets.
-pub fn select(project: &Project, spec: &Spec, rules: &PathRules, output: &str, shrink: u32) -> Result<Selection> {
+/// `project` has no edits. `context_bytes` is the strategy's. Each step of `shrink` halves the budgets.
+pub fn select(
+    project: &Project,
+    spec: &Spec,
+    rules: &PathRules,
+    output: &str,
+    context_bytes: u32,
+    shrink: u32,
+) -> Result<Selection> {
+    let relevant_bytes = if context_bytes == 0 { RELEVANT_BYTES } else { context_bytes as usize };
+    let filler_bytes = FILLER_BYTES.min(relevant_bytes) >> shrink;
     let manifest = &project.base.manifest;
     let is_tiny = manifest.entries().len() <= 8 && spec.context.is_none();
-    let mut candidates = if is_tiny && total_bytes(project)? <= FILLER_BYTES >> shrink {
+    let mut candidates = if is_tiny && total_bytes(project)? <= filler_bytes {
         Vec::new()
     } else {
         relevance::rank(project, spec, rules, output)
@@ -56,7 +65,7 @@ pub fn select(project: &Project, spec: &Spec, rules: &PathRules, output: &str, s
     }
     let guide =
         ["AGENTS.md", "CLAUDE.md"].into_iter().find_map(|name| manifest.files().find(|path| path.as_str() == name));
-    let budget = if spec.context.is_some() { NAMED_BYTES } else { RELEVANT_BYTES } >> shrink;
+    let budget = if spec.context.is_some() { NAMED_BYTES } else { relevant_bytes } >> shrink;
     let (mut excerpts, mut used, mut tried) = (Vec::new(), 0, BTreeSet::new());
     for (path, relevance) in guide.map(unranked).into_iter().chain(candidates).filter(|(path, _)| tried.insert(*path)) {
         let left = budget.saturating_sub(used);
@@ -64,7 +73,7 @@ pub fn select(project: &Project, spec: &Spec, rules: &PathRules, output: &str, s
         let room = match () {
             () if Some(path) == guide => GUIDE_BYTES >> shrink,
             () if spec.context.is_some() => left,
-            () if is_filler => (FILLER_BYTES >> shrink).saturating_sub(used),
+            () if is_filler => filler_bytes.saturating_sub(used),
             () if is_test(path) => left.min(budget / 5),
             () => left.min(budget * 2 / 5),
         };

@@ -22,7 +22,9 @@ impl Job {
     }
 
     fn prompt(&self, output: &str, memory: &Memory) -> Prompt {
-        Prompter::new(&self.spec, &self.rules, &[], output).for_worker(&self.project, &[], memory, &[]).unwrap()
+        Prompter::new(&self.spec, &self.rules, &Strategy::default(), output)
+            .for_worker(&self.project, &[], memory, &[])
+            .unwrap()
     }
 }
 
