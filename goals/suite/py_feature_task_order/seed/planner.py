@@ -1,0 +1,2 @@
+def plan(tasks):
+    return sorted(task.name for task in tasks)

@@ -1,0 +1,2 @@
+def price_label(baht):
+    return f"{baht:,} บาท"
