@@ -9,6 +9,7 @@ mod crashes;
 mod deployment;
 mod fleet;
 mod honest_work;
+mod lab;
 #[cfg(target_os = "linux")]
 mod networks;
 mod providers;

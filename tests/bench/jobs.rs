@@ -1,0 +1,69 @@
+//! Whole jobs, with an instant model.
+
+use agentloop_tests::{Scene, scaled, shop};
+use serde_json::{Value, json};
+
+use crate::measure::{median_ms, ms, scene};
+
+/// `rounds` rounds, of which the last passes.
+fn run(scene: &Scene, spec: &str, rounds: u32, flags: &[&str]) {
+    scene.model.script((1..rounds).map(shop::wrong).chain([shop::right()]));
+    scene.call(&[&["run", spec], flags].concat()).exits(0);
+}
+
+pub fn repo() -> Value {
+    let (scene, files) = (scene(), scaled(20_000, 200_000));
+    let repo = scene.repo(&shop::FILES);
+    for number in 0..files {
+        scene.write(&format!("{repo}/lib/{}/m{number}.py", number / 100), format!("VALUE = {number}\n").repeat(30));
+    }
+    scene.git(&repo, "config gc.auto 0");
+    scene.commit(&repo);
+    scene.git(&repo, "repack -adq");
+    let spec = scene.spec(json!({"repo": {"path": repo}, "checks": [{"type": "command", "argv": ["grep", "-qF", "price * count", shop::SOURCE]}]}));
+    let worktree = ms(|| scene.git(&repo, "worktree add -q ../tree"));
+    let (first, later) = (ms(|| run(&scene, &spec, 1, &[])), median_ms(3, || run(&scene, &spec, 1, &[])));
+    json!({
+        "files": files,
+        "git_worktree_add_ms": worktree,
+        "git_status_ms": median_ms(5, || scene.git(&repo, "status --short")),
+        "first_job_ms": first,
+        "later_job_ms": later,
+        "round_ms": ((median_ms(3, || run(&scene, &spec, 9, &[])) - later) / 8.0).round(),
+    })
+}
+
+pub fn sandbox() -> Value {
+    let scene = scene();
+    let checks = vec![json!({"type": "command", "argv": ["true"]}); 25];
+    let spec = scene.spec(json!({"checks": ([checks, vec![shop::file_check()]].concat())}));
+    // Each of the 25 runs on the base and after the edit.
+    let each = |level| median_ms(5, || run(&scene, &spec, 1, &["--isolation", level])) / 50.0;
+    json!({"check_ms": each("process"), "sandboxed_check_ms": each("sandbox")})
+}
+
+/// A provider reuses a prefix only up to a cache mark, so this counts marked blocks that the call before also had.
+pub fn cache() -> Value {
+    let mut scene = scene();
+    scene.model_flags = ["--provider", "anthropic", "--base-url", &scene.model.url].map(String::from).into();
+    scene.env.insert("ANTHROPIC_API_KEY".into(), "scripted".into());
+    let seed = scene.folder(&shop::FILES);
+    for number in 0..20 {
+        scene.write(&format!("{seed}/shop/m{number}.py"), format!("PRICE_{number:02} = 1000000000000\n").repeat(200));
+    }
+    run(&scene, &scene.spec(json!({"seed_dir": seed, "context": ["**"]})), 10, &[]);
+    let blocks = |body: &Value| -> Vec<Value> {
+        [&body["system"], &body["messages"][0]["content"]]
+            .iter()
+            .flat_map(|it| it.as_array().unwrap().clone())
+            .collect()
+    };
+    let bytes = |blocks: &[Value]| blocks.iter().map(|block| block["text"].as_str().unwrap().len()).sum::<usize>();
+    let (calls, mut cached, mut all) = (scene.model.calls(), 0, 0);
+    for [before, now] in calls.windows(2).map(|pair| [0, 1].map(|side| blocks(&pair[side].body))) {
+        let same = before.iter().zip(&now).take_while(|(a, b)| a["text"] == b["text"]).count();
+        let marked = before[..same].iter().rposition(|block| block["cache_control"].is_object());
+        (cached, all) = (cached + bytes(&now[..marked.map_or(0, |last| last + 1)]), all + bytes(&now));
+    }
+    json!({"first_request_bytes": calls[0].bytes, "cacheable_percent": cached * 100 / all})
+}

@@ -1,0 +1,30 @@
+//! The figures in docs/figures.md. `cargo bench --bench figures -- PART...` prints one line of JSON for each part.
+
+mod interfaces;
+mod jobs;
+mod load;
+mod measure;
+mod service;
+
+use serde_json::Value;
+
+type Part = (&'static str, fn() -> Value);
+
+const PARTS: [Part; 8] = [
+    ("queue", load::queue),
+    ("soak", load::soak),
+    ("fleet", load::fleet),
+    ("idle", interfaces::idle),
+    ("interfaces", interfaces::all),
+    ("repo", jobs::repo),
+    ("sandbox", jobs::sandbox),
+    ("cache", jobs::cache),
+];
+
+fn main() {
+    let asked: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    for (name, part) in PARTS.iter().filter(|(name, _)| asked.is_empty() || asked.iter().any(|word| word == name)) {
+        eprintln!("{name}");
+        println!("{}", part());
+    }
+}
