@@ -121,7 +121,7 @@ impl Core {
             Error::refused("no other machine can reach this root yet. Start `agentloop coordinator --root R --listen 0.0.0.0:7700`, or give --address")
         })?;
         if !ConnectString::is_address(&address) {
-            return Err(Error::bad_input(format!("{address:?} is not HOST:PORT")));
+            return Err(Error::bad_input(format!("{address} is not HOST:PORT", address = text::quoted(address))));
         }
         let secret = random_secret();
         let fingerprint = tls::Identity::load_or_create(&self.config.root)?.fingerprint;
@@ -163,8 +163,15 @@ impl Core {
 
     pub async fn revoke_token(&self, token_id: &str) -> Result<()> {
         let mut db = self.store.write().await?;
-        let missing =
-            || Error::new(ErrorKind::NotFound, format!("there is no token {token_id:?}. `token list` shows their ids"));
+        let missing = || {
+            Error::new(
+                ErrorKind::NotFound,
+                format!(
+                    "there is no token {token_id}. `token list` shows their ids",
+                    token_id = text::quoted(token_id)
+                ),
+            )
+        };
         let token = db.revoke_token(token_id).await?.ok_or_else(missing)?;
         db.log(None, "TOKEN_REVOKED", token_id).await?;
         db.commit().await?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use agentloop_proto::v1::Tokens;
+use agentloop_proto::{text, v1::Tokens};
 use serde::Deserialize;
 
 /// Dollars per million tokens.
@@ -86,9 +86,10 @@ impl Prices {
 
     pub fn how_to_set(model: &str, settings: &std::path::Path) -> String {
         format!(
-            "a cost cap is set, but the price of {model:?} is unknown. In {}, under [prices.{model:?}], \
+            "a cost cap is set, but the price of {model} is unknown. In {}, under [prices.{model}], \
              set input and output in dollars per million tokens",
-            settings.display()
+            settings.display(),
+            model = text::quoted(model)
         )
     }
 }

@@ -43,7 +43,8 @@ impl State {
 
     /// A refusal reads as the end of a sentence about the job.
     pub fn after(self, change: Change) -> Result<Self> {
-        use {Change::*, State::*};
+        use Change::*;
+        use State::*;
         let status = self.status();
         let waits_for_a_person = matches!(status, Status::Held | Status::NeedsHuman);
         Ok(match (self, change) {

@@ -126,7 +126,7 @@ fn read(bytes: &[u8]) -> Result<(BTreeMap<String, Vec<String>>, Settings), Strin
     let (table, settings): (toml::Table, Settings) =
         (toml::from_str(&content).map_err(explain)?, toml::from_str(&content).map_err(explain)?);
     if let Some((model, _)) = settings.prices.iter().find(|(_, price)| !price.is_valid()) {
-        return Err(format!("a price of {model:?} is below 0"));
+        return Err(format!("a price of {model} is below 0", model = text::quoted(model)));
     }
     if !settings.ceilings.are_positive() {
         return Err("each of the ceilings must be above 0".into());
@@ -142,9 +142,9 @@ fn read(bytes: &[u8]) -> Result<(BTreeMap<String, Vec<String>>, Settings), Strin
             let meant = text::closest(&id, flags.keys().copied().chain(TABLES));
             let fix = meant
                 .map_or("The keys are the flags of `agentloop worker --help`, with _ for -".into(), |meant| {
-                    format!("Did you mean {meant:?}?")
+                    format!("Did you mean {meant}?", meant = text::quoted(meant))
                 });
-            return Err(format!("unknown key {key:?}. {fix}"));
+            return Err(format!("unknown key {key}. {fix}", key = text::quoted(key)));
         };
         defaults.insert(id, as_typed(flag, value).map_err(|why| format!("{key}: {why}"))?);
     }

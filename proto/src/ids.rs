@@ -40,7 +40,7 @@ macro_rules! string_id {
                 if plain && $length.contains(&text.len()) {
                     Ok(Self(text))
                 } else {
-                    Err(Error::bad_input(format!("{:?} is not {}", text::shorten(&text, 80), $what)))
+                    Err(Error::bad_input(format!("{} is not {}", text::quoted(text::shorten(&text, 80)),  $what)))
                 }
             }
         }

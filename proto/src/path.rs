@@ -8,6 +8,8 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
+use crate::text;
+
 const MAX_PATH_BYTES: usize = 1024;
 const MAX_NAME_BYTES: usize = 255;
 
@@ -32,7 +34,9 @@ impl RelPath {
     }
 
     pub fn windows_problem(&self) -> Option<String> {
-        self.names().find(|name| !valid_on_windows(name)).map(|name| format!("the name {name:?} is invalid on Windows"))
+        self.names()
+            .find(|name| !valid_on_windows(name))
+            .map(|name| format!("the name {name} is invalid on Windows", name = text::quoted(name)))
     }
 
     pub fn as_str(&self) -> &str {

@@ -3,7 +3,7 @@
 use std::{fmt, ops::Add, str::FromStr};
 
 use crate::{
-    Error,
+    Error, text,
     v1::{Event, Outcome, Question, Status, TestCounts, Tokens, Usage},
 };
 
@@ -25,7 +25,11 @@ impl FromStr for Status {
 
     fn from_str(name: &str) -> Result<Self, Error> {
         Self::ALL.into_iter().find(|status| status.name() == name).ok_or_else(|| {
-            Error::bad_input(format!("{name:?} is not a status. Use one of: {}", Self::ALL.map(Self::name).join(", ")))
+            Error::bad_input(format!(
+                "{name} is not a status. Use one of: {}",
+                Self::ALL.map(Self::name).join(", "),
+                name = text::quoted(name)
+            ))
         })
     }
 }

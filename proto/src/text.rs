@@ -30,6 +30,11 @@ pub fn one_line(text: &str, max_bytes: usize) -> String {
     shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), max_bytes).into_owned()
 }
 
+/// As a JSON string. Rust's own `{:?}` would turn Thai vowels and tone marks into escapes.
+pub fn quoted(text: impl ToString) -> String {
+    serde_json::Value::from(text.to_string()).to_string()
+}
+
 /// Such as "1 round" and "2 rounds".
 pub fn count(number: impl ToString, noun: &str) -> String {
     let number = number.to_string();

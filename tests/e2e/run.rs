@@ -194,3 +194,11 @@ fn a_models_text_cannot_steer_the_terminal() {
     assert!(!(done.stdout.clone() + &done.stderr).contains(['\x1b', '\u{9b}', '\u{202e}']));
     assert_eq!(done.json()["message"], "\x1b[2J\u{9b}gone\u{202e}");
 }
+
+#[test]
+fn thai_is_quoted_as_it_is_written() {
+    let scene = scene();
+    let spec = scene.spec(json!({"checks": [{"type": "file_contains", "path": "a.txt", "text": "สวัสดี"}]}));
+    assert_says(scene.call(&["validate", &spec]).stdout, "a.txt contains \"สวัสดี\"");
+    scene.call(&["validate", &scene.spec(json!({"เป้าหมาย": 1}))]).fails_saying(2, "unknown key \"เป้าหมาย\"");
+}

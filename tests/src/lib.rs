@@ -11,9 +11,14 @@ use proptest::test_runner::{Config, RngSeed};
 pub use scene::{Output, Running, Scene, until};
 pub use web::{Receiver, request};
 
-/// Property tests try the same cases on every run.
+/// Property tests try the same cases on every run. With `LONG=1` they serve as fuzzers.
 pub fn seeded() -> Config {
-    Config { rng_seed: RngSeed::Fixed(2027), cases: 256, failure_persistence: None, ..Config::default() }
+    Config {
+        rng_seed: RngSeed::Fixed(2027),
+        cases: scaled(256, 300_000) as u32,
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 /// `LONG=1` turns the stress tests up to their full size.

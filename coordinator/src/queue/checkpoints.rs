@@ -33,7 +33,7 @@ impl JobRules {
                 Err(why) => Some(why),
             };
             if let Some(why) = forbidden {
-                return refuse(format!("{:?} cannot be changed: {why}", edit.path));
+                return refuse(format!("{} cannot be changed: {why}", text::quoted(&edit.path)));
             }
         }
         let all_passed =

@@ -6,6 +6,7 @@ use agentloop_proto::{
     Error, Result,
     repo::{self, Delivery},
     snapshot::{self, Store},
+    text,
     v1::{DiffJobResponse, DiscardJobResponse, FetchJobResponse, Job, Status},
 };
 use tokio::task::block_in_place;
@@ -51,7 +52,11 @@ impl Core {
         let job = self.settled_job(job_id).await?;
         if !job.has_branch() || !matches!(commit.len(), 40 | 64) || !commit.bytes().all(|byte| byte.is_ascii_hexdigit())
         {
-            return Err(Error::refused(format!("{} has no result that {commit:?} could be the commit of", job.id)));
+            return Err(Error::refused(format!(
+                "{} has no result that {commit} could be the commit of",
+                job.id,
+                commit = text::quoted(commit)
+            )));
         }
         let mut db = self.store.write().await?;
         db.record_delivery(job.seq, &Ok(commit.into())).await?;

@@ -42,7 +42,7 @@ impl Needs {
     }
 
     fn tags(os: Option<String>, labels: &[String], sandbox: bool, python: bool) -> Self {
-        let labels = labels.iter().map(|label| format!("the label {label:?}"));
+        let labels = labels.iter().map(|label| format!("the label {label}", label = text::quoted(label)));
         let others =
             [os.map(|os| format!("the OS {os}")), sandbox.then(|| "a sandbox".into()), python.then(|| "Python".into())];
         Self(labels.chain(others.into_iter().flatten()).collect())
@@ -180,14 +180,15 @@ impl<C: Connection> Db<C> {
         match &found[..] {
             [] => Err(Error::new(
                 ErrorKind::NotFound,
-                format!("no job's id starts with {shown:?}. `list` shows the jobs"),
+                format!("no job's id starts with {shown}. `list` shows the jobs", shown = text::quoted(shown)),
             )),
             [first, rest @ ..] if rest.is_empty() || first.id.as_str() == prefix => Ok(found.swap_remove(0)),
             _ => {
                 let ids: Vec<_> = found.iter().map(|job| job.id.as_str()).collect();
                 Err(Error::bad_input(format!(
-                    "{shown:?} fits several jobs, among them {}. Give more of the id",
-                    ids.join(", ")
+                    "{shown} fits several jobs, among them {}. Give more of the id",
+                    ids.join(", "),
+                    shown = text::quoted(shown)
                 )))
             }
         }

@@ -2,6 +2,7 @@ use agentloop_proto::{
     Error, ErrorKind, Result,
     link::Link,
     spec::{parse_json, read_text},
+    text,
     v1::{AddStrategyRequest, ListStrategiesRequest, Strategy, UseStrategyRequest},
 };
 use serde_json::{Value, json};
@@ -42,7 +43,10 @@ pub async fn run(link: &Link, verb: StrategyVerb) -> Result<()> {
             let (strategy, keys): (Strategy, serde_json::Map<String, Value>) =
                 (parse_json(&text).map_err(bad)?, parse_json(&text).map_err(bad)?);
             if let Some(key) = keys.keys().find(|key| json!(strategy).get(key).is_none()) {
-                return Err(bad(format!(": a strategy has no key {key:?}. `strategy show` prints its keys")));
+                return Err(bad(format!(
+                    ": a strategy has no key {key}. `strategy show` prints its keys",
+                    key = text::quoted(key)
+                )));
             }
             let request = AddStrategyRequest { strategy: Some(Strategy { parent: listed.current, ..strategy }) };
             render::line(link.lab().add_strategy(request).await?.into_inner().version.to_string());

@@ -86,7 +86,7 @@ impl Delivery<'_> {
     fn commit(&self, repo: &Repository, base: &Commit) -> Result<Oid> {
         let is_forbidden = |edit: &&Edit| !RelPath::portable(&edit.path).is_ok_and(|path| !is_secret(&path));
         if let Some(edit) = self.edits.iter().find(is_forbidden) {
-            return Err(Error::failed(format!("the result has a forbidden path, {:?}", edit.path)));
+            return Err(Error::failed(format!("the result has a forbidden path, {}", text::quoted(&edit.path))));
         }
         let tree = apply_edits(repo, &base.tree()?, self.edits)?;
         let time = Time::new(self.ended_at.parse::<jiff::Timestamp>().context("the job has not ended")?.as_second(), 0);

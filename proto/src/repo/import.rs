@@ -12,6 +12,7 @@ use super::{lfs, missing_object, open};
 use crate::{
     Error, RelPath, Result,
     snapshot::{Entry, Freezer, Frozen, LeftOut, Mode, ObjectId, Origin},
+    text,
     v1::RepoHome,
 };
 
@@ -33,7 +34,11 @@ pub fn import(path: &Path, base_ref: &str, skip: &[PathBuf], left_out: &mut Left
         } else {
             "Check repo.base_ref, or run `git fetch` there"
         };
-        Error::bad_input(format!("{base_ref:?} names no commit in {}. {fix}", path.display()))
+        Error::bad_input(format!(
+            "{base_ref} names no commit in {}. {fix}",
+            path.display(),
+            base_ref = text::quoted(base_ref)
+        ))
     })?;
     let skip = skip.iter().filter_map(|folder| Some(folder.strip_prefix(path).ok()?.to_str()?.replace('\\', "/")));
     let mut importer = Importer { base: Freezer::default(), left_out, skip: skip.collect(), read_only: Vec::new() };

@@ -2,7 +2,7 @@
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use crate::{RelPath, spec::GlobList};
+use crate::{RelPath, spec::GlobList, text};
 
 #[derive(Debug, Clone)]
 pub struct Globs(Gitignore);
@@ -35,11 +35,14 @@ impl Globs {
         };
         let leaves = pattern.split('/').any(|name| name == "..") || pattern.get(1..3) == Some(":/");
         if pattern.is_empty() || leaves || pattern.contains(char::is_control) {
-            return Err(format!("{written:?} can match nothing. A glob starts at the project's top, as in \"src/**\""));
+            return Err(format!(
+                "{written} can match nothing. A glob starts at the project's top, as in \"src/**\"",
+                written = text::quoted(written)
+            ));
         }
         let tidy = format!("{sign}{pattern}");
         build(std::slice::from_ref(&tidy), true)
-            .map_err(|error| format!("{written:?} is not a valid glob: {error}"))?;
+            .map_err(|error| format!("{written} is not a valid glob: {error}", written = text::quoted(written)))?;
         Ok(tidy)
     }
 

@@ -9,6 +9,7 @@ use crate::{
     RelPath, Result,
     runners::{self, Tool},
     snapshot::Tree,
+    text,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -35,7 +36,9 @@ impl fmt::Display for Guard {
             Self::MakeTarget(name) => {
                 write!(formatter, "make would take {name} for its finished target and skip the check")
             }
-            Self::Setting(key) => write!(formatter, "its setting {key:?} steers how the checks run"),
+            Self::Setting(key) => {
+                write!(formatter, "its setting {key} steers how the checks run", key = text::quoted(key))
+            }
             Self::UnreadableManifest(why) => write!(formatter, "it would no longer parse ({why})"),
         }
     }

@@ -58,7 +58,7 @@ impl FromStr for ObjectId {
 
     fn from_str(hex: &str) -> Result<Self> {
         let id = git2::Oid::from_str(hex).ok().filter(|_| hex.len() == 40).and_then(Self::from_git);
-        id.ok_or_else(|| Error::bad_input(format!("{:?} is not an object id", text::shorten(hex, 80))))
+        id.ok_or_else(|| Error::bad_input(format!("{} is not an object id", text::quoted(text::shorten(hex, 80)))))
     }
 }
 

@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 
 use super::{Frozen, MAX_FILE_BYTES, Mode, ObjectId, Objects, Store, tree};
-use crate::{Context, Error, Result, StoreKey, link::Link, v1};
+use crate::{Context, Error, Result, StoreKey, link::Link, text, v1};
 
 pub const CHUNK_BYTES: usize = 256 << 10;
 
@@ -113,7 +113,7 @@ pub async fn download(link: &Link, lease_token: &str, snapshot: &v1::Snapshot, s
     let mut names: Vec<String> = Vec::new();
     while let Some(v1::DownloadPacksResponse { name, chunk }) = chunks.message().await? {
         if !name.starts_with("pack-") || name.contains(['/', '\\', ':']) {
-            return Err(Error::failed(format!("the coordinator sent a file named {name:?}")));
+            return Err(Error::failed(format!("the coordinator sent a file named {name}", name = text::quoted(name))));
         }
         let path = staging.path().join(&name);
         let file = File::options().create(true).append(true).open(&path);

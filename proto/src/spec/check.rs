@@ -61,7 +61,9 @@ impl fmt::Display for CheckKind {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::FileExists(path) => write!(formatter, "{path} exists"),
-            Self::FileContains(path, Needle::Text(text)) => write!(formatter, "{path} contains {text:?}"),
+            Self::FileContains(path, Needle::Text(text)) => {
+                write!(formatter, "{path} contains {text}", text = text::quoted(text))
+            }
             Self::FileContains(path, Needle::Regex(regex)) => write!(formatter, "{path} matches /{regex}/"),
             Self::Command(command) => {
                 let demands = [
@@ -154,7 +156,10 @@ impl WrittenCheck {
                     name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
                 };
                 if let Some((name, _)) = env.iter().find(is_invalid) {
-                    return Err(format!("\"env\" has a variable {name:?} that no program can be given"));
+                    return Err(format!(
+                        "\"env\" has a variable {name} that no program can be given",
+                        name = text::quoted(name)
+                    ));
                 }
                 let cwd = self.cwd.filter(|folder| !matches!(&**folder, "" | "." | "./" | ".\\"));
                 CheckKind::Command(CommandCheck {
@@ -177,7 +182,11 @@ impl TryFrom<WrittenCheck> for Check {
 
     fn try_from(mut written: WrittenCheck) -> Result<Self, String> {
         if let Some(key) = written.misplaced_key() {
-            return Err(format!("a {} check has no key {key:?}. Remove it, or change \"type\"", written.r#type));
+            return Err(format!(
+                "a {} check has no key {key}. Remove it, or change \"type\"",
+                written.r#type,
+                key = text::quoted(key)
+            ));
         }
         let name = written.name.take().filter(|name| !name.trim().is_empty());
         let kind = written.into_kind()?;
@@ -186,10 +195,12 @@ impl TryFrom<WrittenCheck> for Check {
 }
 
 fn path_in(key: &str, written: &str) -> Result<RelPath, String> {
-    RelPath::portable(written).map_err(|why| format!("{key:?} cannot be {written:?}: {why}"))
+    RelPath::portable(written).map_err(|why| {
+        format!("{key} cannot be {written}: {why}", key = text::quoted(key), written = text::quoted(written))
+    })
 }
 
 fn regex_in(key: &str, written: &str) -> Result<Regex, String> {
     let built = RegexBuilder::new(written).multi_line(true).build();
-    built.map_err(|error| format!("{key:?} is not a valid regular expression:\n{error}"))
+    built.map_err(|error| format!("{key} is not a valid regular expression:\n{error}", key = text::quoted(key)))
 }

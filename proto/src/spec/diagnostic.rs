@@ -39,15 +39,19 @@ fn reword(said: &str) -> String {
     let unknown = |what: &str| {
         let known = &quoted[1..];
         match text::closest(quoted[0], known.iter().copied()) {
-            Some(meant) => format!("unknown {what} {:?}. Did you mean {meant:?}?", quoted[0]),
-            None => format!("unknown {what} {:?}. Use one of: {}", quoted[0], known.join(", ")),
+            Some(meant) => format!(
+                "unknown {what} {}. Did you mean {meant}?",
+                text::quoted(quoted[0]),
+                meant = text::quoted(meant)
+            ),
+            None => format!("unknown {what} {}. Use one of: {}", text::quoted(quoted[0]), known.join(", ")),
         }
     };
     match said.split_once(" `").map(|(start, _)| start) {
         Some("unknown field") => unknown("key"),
         Some("unknown variant") => unknown("value"),
-        Some("missing field") => format!("the key {:?} is required. Add it", quoted[0]),
-        Some("duplicate field") => format!("the key {:?} is given twice. Keep one", quoted[0]),
+        Some("missing field") => format!("the key {} is required. Add it", text::quoted(quoted[0])),
+        Some("duplicate field") => format!("the key {} is given twice. Keep one", text::quoted(quoted[0])),
         _ => said
             .replace("invalid type: sequence", "found a list")
             .replace("invalid type: map", "found an object")

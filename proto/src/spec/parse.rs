@@ -97,7 +97,10 @@ fn validate(spec: &Spec) -> Result<(), String> {
             return Err(format!("{place}: it is empty. Name a folder; \".\" is the spec's own"));
         }
         if folder.contains(char::is_control) {
-            return Err(format!(r"{place}: a backslash in {folder:?} was read as an escape. Write \\, or use /"));
+            return Err(format!(
+                r"{place}: a backslash in {folder} was read as an escape. Write \\, or use /",
+                folder = text::quoted(folder)
+            ));
         }
     }
     Ok(())

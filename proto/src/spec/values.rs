@@ -8,7 +8,7 @@ use serde::{
     de::{self, value},
 };
 
-use crate::rules::Globs;
+use crate::{rules::Globs, text};
 
 /// A whole number above zero.
 #[derive(Debug, Clone, Copy, JsonSchema)]
@@ -116,7 +116,9 @@ impl Argv {
 
 impl fmt::Display for Argv {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let quote = |word: &String| if word.contains([' ', '\n']) { format!("{word:?}") } else { word.clone() };
+        let quote = |word: &String| {
+            if word.contains([' ', '\n']) { text::quoted(word) } else { word.clone() }
+        };
         formatter.write_str(&self.0.iter().map(quote).collect::<Vec<_>>().join(" "))
     }
 }
@@ -150,7 +152,10 @@ impl<'de> de::Visitor<'de> for CommandVisitor {
     fn visit_str<E: de::Error>(self, line: &str) -> Result<Step, E> {
         let words: Vec<_> = line.split_whitespace().take(12).collect();
         let nesting = if self.may_be_object { ", inside the list of commands" } else { "" };
-        Err(E::custom(format!("a command is a list of words, since no shell reads it. Write {words:?}{nesting}")))
+        Err(E::custom(format!(
+            "a command is a list of words, since no shell reads it. Write [{}]{nesting}",
+            words.iter().map(text::quoted).collect::<Vec<_>>().join(", ")
+        )))
     }
 
     fn visit_seq<A: de::SeqAccess<'de>>(self, list: A) -> Result<Step, A::Error> {

@@ -111,7 +111,8 @@ fn rewrite(current: &Content, old: Option<&str>, new: &str) -> Result<Vec<u8>, S
     let lines: Vec<&str> = lines.iter().map(String::as_str).collect();
     if let Some(line) = placeholder::find(&file[range.clone()], &lines) {
         return Err(format!(
-            "{line:?} stands in for code that would be lost. Write that code out, or use a smaller <edit>"
+            "{line} stands in for code that would be lost. Write that code out, or use a smaller <edit>",
+            line = text::quoted(line)
         ));
     }
     // An empty file is shown as an empty body, and some models send it back as a blank line.

@@ -130,12 +130,15 @@ impl<'a> Bench<'a> {
             if let Some(why) =
                 hints::cannot_run(command, &done.finished, self.job.spec.refresh.is_some(), self.job.rules)
             {
-                return Err(Halt::End(Outcome::SetupFailed, format!("The check {:?} cannot run: {why}.", check.name)));
+                return Err(Halt::End(
+                    Outcome::SetupFailed,
+                    format!("The check {} cannot run: {why}.", text::quoted(&check.name)),
+                ));
             }
             if let Some(hint) =
                 self.commands.plan().and_then(|plan| hints::about_sandbox(command, &done.finished.output, plan))
             {
-                let hint = format!("The sandbox may be why {:?} fails: {hint}.", check.name);
+                let hint = format!("The sandbox may be why {} fails: {hint}.", text::quoted(&check.name));
                 self.job.log.log("NOTE", hint.clone());
                 self.hint.get_or_insert(hint);
             }

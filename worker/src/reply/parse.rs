@@ -262,6 +262,6 @@ fn line_range(written: &str) -> Result<Lines, String> {
     let number = |part: &str, default| if part.trim().is_empty() { Ok(default) } else { part.trim().parse::<usize>() };
     match (number(start, 1), number(end, usize::MAX)) {
         (Ok(start), Ok(end)) if start.max(1) <= end => Ok(start.max(1)..=end),
-        _ => Err(format!("lines={:?} is not a range such as \"1-80\".", text::shorten(written, 40))),
+        _ => Err(format!("lines={} is not a range such as \"1-80\".", text::quoted(text::shorten(written, 40)))),
     }
 }
