@@ -52,18 +52,12 @@ pub fn cache() -> Value {
         scene.write(&format!("{seed}/shop/m{number}.py"), format!("PRICE_{number:02} = 1000000000000\n").repeat(200));
     }
     run(&scene, &scene.spec(json!({"seed_dir": seed, "context": ["**"]})), 10, &[]);
-    let blocks = |body: &Value| -> Vec<Value> {
-        [&body["system"], &body["messages"][0]["content"]]
-            .iter()
-            .flat_map(|it| it.as_array().unwrap().clone())
-            .collect()
-    };
-    let bytes = |blocks: &[Value]| blocks.iter().map(|block| block["text"].as_str().unwrap().len()).sum::<usize>();
     let (calls, mut cached, mut all) = (scene.model.calls(), 0, 0);
-    for [before, now] in calls.windows(2).map(|pair| [0, 1].map(|side| blocks(&pair[side].body))) {
-        let same = before.iter().zip(&now).take_while(|(a, b)| a["text"] == b["text"]).count();
-        let marked = before[..same].iter().rposition(|block| block["cache_control"].is_object());
-        (cached, all) = (cached + bytes(&now[..marked.map_or(0, |last| last + 1)]), all + bytes(&now));
+    for pair in calls.windows(2) {
+        let [before, now] = [0, 1].map(|side| pair[side].body["system"].as_array().unwrap());
+        let kept = before.iter().zip(now).take_while(|(a, b)| a == b && a["cache_control"].is_object());
+        cached += kept.map(|(block, _)| block["text"].as_str().unwrap().len()).sum::<usize>();
+        all += pair[1].prompt.len();
     }
     json!({"first_request_bytes": calls[0].bytes, "cacheable_percent": cached * 100 / all})
 }

@@ -16,7 +16,9 @@ impl Server {
     /// Also returns its URL.
     pub fn start(host: &str, routes: Router) -> (Self, String) {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let listener = runtime.block_on(tokio::net::TcpListener::bind((host, 0))).unwrap();
+        let (_on_runtime, listener) = (runtime.enter(), std::net::TcpListener::bind((host, 0)).unwrap());
+        listener.set_nonblocking(true).unwrap();
+        let listener = tokio::net::TcpListener::from_std(listener).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         runtime.spawn(axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), routes).into_future());
         (Self(Some(runtime)), url)
