@@ -39,9 +39,16 @@ impl Editor<'_> {
     pub fn apply(&self, project: &Project, changes: &[FileChange]) -> Result<Result<Project, Refusal>> {
         let mut after = project.clone();
         let mut problems = Vec::new();
+        let mut written = BTreeSet::new();
         for FileChange { path, change } in changes {
             let problem = match RelPath::portable(path) {
-                Ok(path) => self.change(&mut after, path, change)?.err(),
+                Ok(path) if *change == Change::Delete && written.contains(&path) => {
+                    Some("the reply both changes it and deletes it. Do one of them".into())
+                }
+                Ok(path) => {
+                    written.extend((*change != Change::Delete).then(|| path.clone()));
+                    self.change(&mut after, path, change)?.err()
+                }
                 Err(why) => Some(why),
             };
             problems.extend(problem.map(|why| format!("{}: {why}", text::one_line(path, 200))));
@@ -83,10 +90,13 @@ impl Editor<'_> {
                 None => Err("there is no such file".into()),
             },
             (Change::Delete, Some(_)) => Ok(None),
-            (Change::Write(_), Some(_)) if self.seen_in_part.contains(&path) => {
+            (Change::Unmarked(body), Some(current)) if !is_whole_file(body, current) => {
+                Err("an <edit> needs <old> ... </old> and then <new> ... </new>. For a whole file, use <file>".into())
+            }
+            (Change::Write(_) | Change::Unmarked(_), Some(_)) if self.seen_in_part.contains(&path) => {
                 Err("you have seen only a part of it, so it cannot be replaced whole. Use <edit>".into())
             }
-            (Change::Write(body), Some(current)) => rewrite(current, None, body).map(Some),
+            (Change::Write(body) | Change::Unmarked(body), Some(current)) => rewrite(current, None, body).map(Some),
             (Change::Replace { old, new }, Some(current)) => rewrite(current, Some(old), new).map(Some),
         };
         Ok(bytes.map(|bytes| {
@@ -96,6 +106,14 @@ impl Editor<'_> {
             project.set(path, bytes.map(|bytes| Content { mode: mode(&bytes), bytes: bytes.into() }));
         }))
     }
+}
+
+/// Whether the text can only be a new version of all the file: it is no shorter, and has each of its unindented lines.
+fn is_whole_file(body: &str, current: &Content) -> bool {
+    let Some(document) = Document::read(&current.bytes) else { return false };
+    let (file, new) = (document.lines(), body.lines().collect::<BTreeSet<_>>());
+    let outline: Vec<_> = file.iter().filter(|line| line.starts_with(|c: char| !c.is_whitespace())).collect();
+    body.lines().count() >= file.len() && !outline.is_empty() && outline.into_iter().all(|line| new.contains(&**line))
 }
 
 /// Replaces `old`, or everything, and keeps the file's encoding and line ends.

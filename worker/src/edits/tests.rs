@@ -30,6 +30,18 @@ fn an_exact_line_wins_over_looser_matches() {
 }
 
 #[test]
+fn an_edit_without_parts_is_a_whole_file_only_if_it_drops_nothing() {
+    assert_eq!(apply("<edit path=\"a.py\">\na = 1\nb = 2\n</edit>").unwrap(), ["a.py"]);
+    assert!(apply("<edit path=\"a.py\">\nb = 2\n</edit>").unwrap_err().contains("needs <old>"));
+    assert!(apply("<edit path=\"big.py\">\nb = 1\nc = 2\n</edit>").unwrap_err().contains("only a part"));
+}
+
+#[test]
+fn a_file_is_not_both_changed_and_deleted() {
+    assert!(apply("<file path=\"a.py\">\nx\n</file>\n<delete path=\"a.py\"/>").unwrap_err().contains("both"));
+}
+
+#[test]
 fn wrong_indentation_is_mended() {
     let file = "def f():\n\tif a:\n\t\treturn 1\n";
     assert_eq!(

@@ -11,8 +11,13 @@ pub use parse::parse;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Change {
     Write(String),
-    Replace { old: String, new: String },
+    Replace {
+        old: String,
+        new: String,
+    },
     Delete,
+    /// An `<edit>` with no `<old>` and `<new>`, which small models use for a whole file.
+    Unmarked(String),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

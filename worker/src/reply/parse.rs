@@ -167,6 +167,12 @@ impl<'a> Parser<'a> {
         let misshapen = || {
             format!("The <edit> of {path} must hold <old> ... </old> and then <new> ... </new>, and end with {closer}.")
         };
+        let mut inside = self.lines[self.at..].iter().take_while(|line| line.trim() != closer);
+        if !inside.any(|line| line.contains("<old") || line.contains("<new")) {
+            let change = Change::Unmarked(self.body(tag, &path)?);
+            self.reply.changes.push(FileChange { path, change });
+            return Ok(());
+        }
         let (mut old, mut pairs) = (None, 0);
         loop {
             let line = self.next_line().ok_or_else(misshapen)?;
