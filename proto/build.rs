@@ -27,8 +27,14 @@ const AS_JSON: [&str; 18] = [
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=agentloop");
-    let descriptors = protox::compile(FILES.map(|name| format!("agentloop/v1/{name}.proto")), ["."])?;
-    fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), descriptors.encode_to_vec())?;
+    let descriptors = protox::compile(
+        FILES.map(|name| format!("agentloop/v1/{name}.proto")),
+        ["."],
+    )?;
+    fs::write(
+        PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"),
+        descriptors.encode_to_vec(),
+    )?;
     let mut builder = tonic_prost_build::configure().btree_map(".");
     for name in AS_JSON {
         let attributes = "#[derive(serde::Serialize, serde::Deserialize)] #[serde(default)]";

@@ -1,20 +1,17 @@
 //! Who is calling, and what they may do.
 
-use std::{collections::HashMap, sync::RwLock};
+use std::collections::HashMap;
+use std::sync::RwLock;
 
-use agentloop_proto::{
-    Error, ErrorKind, Result, digest, disk,
-    link::ConnectString,
-    random_secret, text,
-    v1::{CreateTokenRequest, CreateTokenResponse, JoinRequest, Role},
-};
+use agentloop_disk as disk;
+use agentloop_proto::link::ConnectString;
+use agentloop_proto::v1::{CreateTokenRequest, CreateTokenResponse, JoinRequest, Role};
+use agentloop_proto::{Error, ErrorKind, Result, digest, random_secret};
+use agentloop_text as text;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::{
-    Config, Core, Mode,
-    store::{Store, TokenKind, TokenRow, time_text},
-    tls,
-};
+use crate::store::{Store, TokenKind, TokenRow, time_text};
+use crate::{Config, Core, Mode, tls};
 
 /// The worker id of whoever holds `operator.token`.
 pub const LOCAL: &str = "local";
@@ -41,7 +38,11 @@ impl Caller {
     pub fn may_act_as(&self, kind: TokenKind) -> Result<()> {
         match self {
             Self::Token(token) if token.kind != kind => {
-                let role = if kind == TokenKind::Operator { "operator" } else { "worker" };
+                let role = if kind == TokenKind::Operator {
+                    "operator"
+                } else {
+                    "worker"
+                };
                 let message = format!(
                     "this token cannot do that. Make one that can: agentloop ctl --root R token create --role {role}"
                 );
@@ -61,15 +62,25 @@ pub struct Access {
 impl Access {
     pub async fn load(config: &Config, store: &Store) -> Result<Self> {
         let file = config.root.operator_token();
-        let saved = disk::read_if_present(&file)?.and_then(|bytes| Some(text::decode(&bytes).ok()?.trim().to_owned()));
+        let saved = disk::read_if_present(&file)?
+            .and_then(|bytes| Some(text::decode_exactly(&bytes).ok()?.trim().to_owned()));
         let saved = saved.filter(|secret| secret.len() >= 32);
         let local_secret = saved.clone().unwrap_or_else(random_secret);
         if saved.is_none() && config.mode != Mode::OneJob {
             disk::replace_privately(&file, format!("{local_secret}\n"))?;
         }
         let tokens = store.read().await?.tokens().await?;
-        let by_hash = RwLock::new(tokens.into_iter().map(|token| (token.secret_hash.clone(), token)).collect());
-        Ok(Self { local_hash: digest(&local_secret), local_secret, by_hash })
+        let by_hash = RwLock::new(
+            tokens
+                .into_iter()
+                .map(|token| (token.secret_hash.clone(), token))
+                .collect(),
+        );
+        Ok(Self {
+            local_hash: digest(&local_secret),
+            local_secret,
+            by_hash,
+        })
     }
 
     pub fn local_secret(&self) -> &str {
@@ -78,18 +89,33 @@ impl Access {
 
     /// Hashes are compared, so the time that this takes says nothing about a secret.
     pub fn identify(&self, authorization: &str, now: Timestamp) -> Result<Caller> {
-        let bearer = authorization.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let bearer = authorization
+            .split_once(' ')
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let hash = digest(bearer.map_or("", |(_, secret)| secret.trim()));
-        if hash == self.local_hash { Ok(Caller::Owner) } else { self.active_token(&hash, now) }
+        if hash == self.local_hash {
+            Ok(Caller::Owner)
+        } else {
+            self.active_token(&hash, now)
+        }
     }
 
     /// For a call that has waited: the token may have been revoked since.
     pub fn confirm(&self, caller: &Caller, now: Timestamp) -> Result<()> {
-        if let Caller::Token(token) = caller { self.active_token(&token.secret_hash, now).map(drop) } else { Ok(()) }
+        if let Caller::Token(token) = caller {
+            self.active_token(&token.secret_hash, now).map(drop)
+        } else {
+            Ok(())
+        }
     }
 
     fn active_token(&self, hash: &str, now: Timestamp) -> Result<Caller> {
-        let token = self.by_hash.read().expect("no thread panics with the lock").get(hash).cloned();
+        let token = self
+            .by_hash
+            .read()
+            .expect("no thread panics with the lock")
+            .get(hash)
+            .cloned();
         let message = match token.map(|token| (token.state(now), token)) {
             Some(("active", token)) => return Ok(Caller::Token(token)),
             Some((state, _)) => {
@@ -101,7 +127,10 @@ impl Access {
     }
 
     fn remember(&self, token: TokenRow) {
-        self.by_hash.write().expect("no thread panics with the lock").insert(token.secret_hash.clone(), token);
+        self.by_hash
+            .write()
+            .expect("no thread panics with the lock")
+            .insert(token.secret_hash.clone(), token);
     }
 }
 
@@ -110,9 +139,17 @@ impl Core {
         let (kind, usual_days) = match request.role() {
             Role::Worker => (TokenKind::Invitation, 1.0),
             Role::Operator => (TokenKind::Operator, 90.0),
-            Role::Unspecified => return Err(Error::bad_input("give a role: ROLE_WORKER or ROLE_OPERATOR")),
+            Role::Unspecified => {
+                return Err(Error::bad_input(
+                    "give a role: ROLE_WORKER or ROLE_OPERATOR",
+                ));
+            }
         };
-        let days = if request.expires_in_days == 0.0 { usual_days } else { request.expires_in_days };
+        let days = if request.expires_in_days == 0.0 {
+            usual_days
+        } else {
+            request.expires_in_days
+        };
         if !(0.0..=36_500.0).contains(&days) {
             return Err(Error::bad_input("a token lasts between 0 and 36500 days"));
         }
@@ -121,28 +158,63 @@ impl Core {
             Error::refused("no other machine can reach this root yet. Start `agentloop coordinator --root R --listen 0.0.0.0:7700`, or give --address")
         })?;
         if !ConnectString::is_address(&address) {
-            return Err(Error::bad_input(format!("{address} is not HOST:PORT", address = text::quoted(address))));
+            return Err(Error::bad_input(format!(
+                "{address} is not HOST:PORT",
+                address = text::quoted(address)
+            )));
         }
         let secret = random_secret();
         let fingerprint = tls::Identity::load_or_create(&self.config.root)?.fingerprint;
-        let token = self.add_token(kind, &request.name, &secret, Some(days)).await?;
-        let connect_string = ConnectString { address, fingerprint, secret }.to_string();
-        Ok(CreateTokenResponse { connect_string, token: Some(token.view(self.now())) })
+        let token = self
+            .add_token(kind, &request.name, &secret, Some(days))
+            .await?;
+        let connect_string = ConnectString {
+            address,
+            fingerprint,
+            secret,
+        }
+        .to_string();
+        Ok(CreateTokenResponse {
+            connect_string,
+            token: Some(token.view(self.now())),
+        })
     }
 
     pub async fn join(&self, request: JoinRequest) -> Result<String> {
         if request.secret.trim().len() < 32 {
-            return Err(Error::bad_input("a worker's secret has at least 32 characters"));
+            return Err(Error::bad_input(
+                "a worker's secret has at least 32 characters",
+            ));
         }
         let hash = digest(request.secret.trim());
-        let known = self.access.by_hash.read().expect("no thread panics with the lock").get(&hash).cloned();
+        let known = self
+            .access
+            .by_hash
+            .read()
+            .expect("no thread panics with the lock")
+            .get(&hash)
+            .cloned();
         match known {
             Some(token) => Ok(token.token_id),
-            None => Ok(self.add_token(TokenKind::Worker, &request.name, request.secret.trim(), None).await?.token_id),
+            None => Ok(self
+                .add_token(
+                    TokenKind::Worker,
+                    &request.name,
+                    request.secret.trim(),
+                    None,
+                )
+                .await?
+                .token_id),
         }
     }
 
-    async fn add_token(&self, kind: TokenKind, name: &str, secret: &str, days: Option<f64>) -> Result<TokenRow> {
+    async fn add_token(
+        &self,
+        kind: TokenKind,
+        name: &str,
+        secret: &str,
+        days: Option<f64>,
+    ) -> Result<TokenRow> {
         let mut db = self.store.write().await?;
         let secret_hash = digest(secret);
         let token = TokenRow {
@@ -151,11 +223,17 @@ impl Core {
             kind,
             name: text::one_line(name, 100),
             created_at: time_text(db.now),
-            expires_at: days.map(|days| time_text(db.now + SignedDuration::from_secs_f64(days * 86_400.0))),
+            expires_at: days
+                .map(|days| time_text(db.now + SignedDuration::from_secs_f64(days * 86_400.0))),
             revoked: false,
         };
         db.insert_token(&token).await?;
-        db.log(None, "TOKEN_CREATED", format!("{kind} {} {}", token.token_id, token.name).trim_end()).await?;
+        db.log(
+            None,
+            "TOKEN_CREATED",
+            format!("{kind} {} {}", token.token_id, token.name).trim_end(),
+        )
+        .await?;
         db.commit().await?;
         self.access.remember(token.clone());
         Ok(token)
@@ -176,6 +254,10 @@ impl Core {
         db.log(None, "TOKEN_REVOKED", token_id).await?;
         db.commit().await?;
         self.access.remember(token);
-        self.lose_leases(|job| job.worker_id.as_deref() == Some(token_id), "its worker's token was revoked").await
+        self.lose_leases(
+            |job| job.worker_id.as_deref() == Some(token_id),
+            "its worker's token was revoked",
+        )
+        .await
     }
 }

@@ -1,8 +1,11 @@
 //! How a coordinator is started.
 
-use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
-use agentloop_proto::Root;
+use agentloop_root::Root;
 use jiff::Timestamp;
 
 use crate::{Ceilings, Channel, DailyCaps, Prices};

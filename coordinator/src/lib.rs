@@ -17,12 +17,12 @@ mod store;
 mod tls;
 mod web;
 
-use std::{
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
-use agentloop_proto::{Context, Result, disk, link::Link};
+use agentloop_disk as disk;
+use agentloop_proto::link::Link;
+use agentloop_proto::{Context, Result};
 pub use config::{Config, Mode};
 pub use notify::{Channel, send_test};
 pub use policy::{Ceilings, DailyCaps};
@@ -31,7 +31,9 @@ pub use store::refuse_foreign;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::{access::Access, fleet::Fleet, store::Store};
+use crate::access::Access;
+use crate::fleet::Fleet;
+use crate::store::Store;
 
 /// What every part of a running coordinator shares.
 struct Core {
@@ -61,7 +63,9 @@ impl Coordinator {
         let root = config.root.clone();
         store::refuse_foreign(&root.database())?;
         disk::create_private_folder(&root.state())?;
-        let Some(lock) = disk::Lock::try_take(&root.coordinator_lock())? else { return Ok(None) };
+        let Some(lock) = disk::Lock::try_take(&root.coordinator_lock())? else {
+            return Ok(None);
+        };
         disk::remove(&root.address_file())?;
         if config.mode != Mode::OneJob {
             disk::create_folder(&root.inbox())?;
@@ -79,7 +83,11 @@ impl Coordinator {
             store,
             config,
         });
-        let channels = if core.config.mode == Mode::Service { &core.config.notify[..] } else { &[] };
+        let channels = if core.config.mode == Mode::Service {
+            &core.config.notify[..]
+        } else {
+            &[]
+        };
         let senders = notify::Senders::start(&core, channels).await?;
         core.recover_leases().await?;
         let mut tasks = JoinSet::new();
@@ -92,7 +100,12 @@ impl Coordinator {
             tasks.spawn(core.clone().reap_leases());
             disk::replace(&root.address_file(), format!("{address}\n"))?;
         }
-        Ok(Some(Self { core, tasks, senders, _lock: lock }))
+        Ok(Some(Self {
+            core,
+            tasks,
+            senders,
+            _lock: lock,
+        }))
     }
 
     /// A connection with the rights of the root's owner.
@@ -130,13 +143,21 @@ async fn remember_caps(store: &Store, config: &mut Config) -> Result<()> {
     match config.mode {
         Mode::Service => db.set_fact("caps", &config.caps).await?,
         Mode::OneCall => config.caps = db.fact("caps").await?.unwrap_or(config.caps.clone()),
-        Mode::OneJob => config.caps = DailyCaps { calls: u32::MAX, cost_usd: None, time_zone: Some("UTC".into()) },
+        Mode::OneJob => {
+            config.caps = DailyCaps {
+                calls: u32::MAX,
+                cost_usd: None,
+                time_zone: Some("UTC".into()),
+            }
+        }
     }
     db.commit().await
 }
 
 impl Core {
     fn link(&self) -> &Link {
-        self.link.get().expect("the link is made before anything is served")
+        self.link
+            .get()
+            .expect("the link is made before anything is served")
     }
 }

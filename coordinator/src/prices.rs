@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use agentloop_proto::{text, v1::Tokens};
+use agentloop_proto::v1::Tokens;
+use agentloop_text as text;
 use serde::Deserialize;
 
 /// Dollars per million tokens.
@@ -29,7 +30,12 @@ struct LongPrompt {
 
 impl Price {
     pub fn is_valid(&self) -> bool {
-        let rates = [Some(self.input), Some(self.output), self.cache_read, self.cache_write];
+        let rates = [
+            Some(self.input),
+            Some(self.output),
+            self.cache_read,
+            self.cache_write,
+        ];
         rates
             .into_iter()
             .flatten()
@@ -44,8 +50,16 @@ impl Price {
             (tokens.cache_read, self.cache_read.unwrap_or(self.input)),
             (tokens.cache_write, self.cache_write.unwrap_or(self.input)),
         ];
-        let long = self.long_prompt.as_ref().filter(|long| tokens.all_input() > long.above_tokens);
-        parts.iter().map(|(count, rate)| *count as f64 * rate).sum::<f64>() / 1e6 * long.map_or(1.0, |long| long.times)
+        let long = self
+            .long_prompt
+            .as_ref()
+            .filter(|long| tokens.all_input() > long.above_tokens);
+        parts
+            .iter()
+            .map(|(count, rate)| *count as f64 * rate)
+            .sum::<f64>()
+            / 1e6
+            * long.map_or(1.0, |long| long.times)
     }
 }
 
@@ -64,24 +78,54 @@ impl Prices {
         let built_in: BTreeMap<String, Price> =
             toml::from_str(include_str!("prices.toml")).expect("prices.toml is valid");
         let named = |(name, price): (String, Price)| {
-            price.also.clone().into_iter().chain([name]).map(move |name| (name, price.clone()))
+            price
+                .also
+                .clone()
+                .into_iter()
+                .chain([name])
+                .map(move |name| (name, price.clone()))
         };
-        Self(built_in.into_iter().chain(overrides).flat_map(named).collect())
+        Self(
+            built_in
+                .into_iter()
+                .chain(overrides)
+                .flat_map(named)
+                .collect(),
+        )
     }
 
     pub fn cost(&self, model: &str, tokens: Tokens) -> Option<f64> {
-        let undated = model.rsplit_once('-').filter(|(_, date)| date.len() == 8 && date.parse::<u32>().is_ok());
-        self.0.get(model).or_else(|| self.0.get(undated?.0)).map(|price| price.of(tokens))
+        let undated = model
+            .rsplit_once('-')
+            .filter(|(_, date)| date.len() == 8 && date.parse::<u32>().is_ok());
+        self.0
+            .get(model)
+            .or_else(|| self.0.get(undated?.0))
+            .map(|price| price.of(tokens))
     }
 
     /// Stands in for a call until its reply comes, and for good if none does.
     pub fn typical_call(&self, model: &str) -> Option<f64> {
-        self.cost(model, Tokens { input: 10_000, output: 2_000, ..Tokens::default() })
+        self.cost(
+            model,
+            Tokens {
+                input: 10_000,
+                output: 2_000,
+                ..Tokens::default()
+            },
+        )
     }
 
     /// More than the largest prompt and reply that a worker allows.
     pub fn dearest_call(&self, model: &str) -> Option<f64> {
-        self.cost(model, Tokens { cache_write: 250_000, output: 32_000, ..Tokens::default() })
+        self.cost(
+            model,
+            Tokens {
+                cache_write: 250_000,
+                output: 32_000,
+                ..Tokens::default()
+            },
+        )
     }
 
     pub fn how_to_set(model: &str, settings: &std::path::Path) -> String {
@@ -96,16 +140,30 @@ impl Prices {
 
 #[cfg(test)]
 mod tests {
-    use agentloop_proto::summary::round_dollars;
+    use agentloop_report::summary::round_dollars;
 
     use super::*;
 
     #[test]
     fn each_class_of_token_has_its_own_rate() {
         let cost = |model, tokens| Prices::default().cost(model, tokens).map(round_dollars);
-        let tokens = Tokens { input: 1000, output: 200, cache_read: 50_000, cache_write: 2000 };
+        let tokens = Tokens {
+            input: 1000,
+            output: 200,
+            cache_read: 50_000,
+            cache_write: 2000,
+        };
         assert_eq!(cost("claude-sonnet-5-6-20261101", tokens), Some(0.014));
-        assert_eq!(cost("haiku", Tokens { input: 200_000, ..Tokens::default() }), Some(0.1));
+        assert_eq!(
+            cost(
+                "haiku",
+                Tokens {
+                    input: 200_000,
+                    ..Tokens::default()
+                }
+            ),
+            Some(0.1)
+        );
         assert_eq!(cost("claude-sonnet-5-5-turbo", tokens), None);
     }
 }

@@ -3,12 +3,12 @@
 use std::time::{Duration, Instant};
 
 use agentloop_coordinator::{Config, Coordinator, Mode};
-use agentloop_proto::{
-    Error, ErrorKind, Result, Root, disk,
-    link::{ConnectString, Link},
-    text,
-    v1::GetStatusRequest,
-};
+use agentloop_disk as disk;
+use agentloop_proto::link::{ConnectString, Link};
+use agentloop_proto::v1::GetStatusRequest;
+use agentloop_proto::{Error, ErrorKind, Result};
+use agentloop_root::Root;
+use agentloop_text as text;
 
 /// How long to wait for other `ctl` calls that have the root open.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -26,13 +26,20 @@ pub struct Connection {
 
 impl Target {
     pub fn root(&self) -> Option<&Root> {
-        if let Self::Root(config) = self { Some(&config.root) } else { None }
+        if let Self::Root(config) = self {
+            Some(&config.root)
+        } else {
+            None
+        }
     }
 
     pub async fn connect(&self) -> Result<Connection> {
         match self {
             Self::Root(config) => host_or_attach(config).await,
-            Self::Remote(remote) => Ok(Connection { link: Link::remote(remote)?, hosted: None }),
+            Self::Remote(remote) => Ok(Connection {
+                link: Link::remote(remote)?,
+                hosted: None,
+            }),
         }
     }
 
@@ -60,20 +67,36 @@ pub async fn host_or_attach(config: &Config) -> Result<Connection> {
     let (root, started) = (&config.root, Instant::now());
     loop {
         if let Some(hosted) = Coordinator::start(config.clone()).await? {
-            return Ok(Connection { link: hosted.link(), hosted: Some(hosted) });
+            return Ok(Connection {
+                link: hosted.link(),
+                hosted: Some(hosted),
+            });
         }
         // Only a service writes its address. Without one, the root is open for another `ctl` call, which is soon over.
-        if let (true, Some(token)) = (root.address_file().exists(), disk::read_if_present(&root.operator_token())?) {
-            let link = Link::by_address_file(&root.address_file(), &text::decode(&token).unwrap_or_default())?;
-            match link.admin().get_status(GetStatusRequest {}).await.map_err(Error::from) {
+        if let (true, Some(token)) = (
+            root.address_file().exists(),
+            disk::read_if_present(&root.operator_token())?,
+        ) {
+            let link = Link::by_address_file(
+                &root.address_file(),
+                &text::decode_exactly(&token).unwrap_or_default(),
+            )?;
+            match link
+                .admin()
+                .get_status(GetStatusRequest {})
+                .await
+                .map_err(Error::from)
+            {
                 Ok(_) => return Ok(Connection { link, hosted: None }),
                 Err(error) if error.kind != ErrorKind::Unavailable => return Err(error),
                 Err(_) => {}
             }
         }
         if config.mode == Mode::OneJob || started.elapsed() > PATIENCE {
-            let message =
-                format!("another agentloop process has {} open and does not answer. End it", root.path().display());
+            let message = format!(
+                "another agentloop process has {} open and does not answer. End it",
+                root.path().display()
+            );
             return Err(Error::new(ErrorKind::NeedsPerson, message));
         }
         tokio::time::sleep(Duration::from_millis(5)).await;

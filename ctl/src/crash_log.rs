@@ -1,8 +1,12 @@
 //! `state/crash.log`: why a service died, for the morning after.
 
-use std::{backtrace::Backtrace, fs::File, io::Write, path::Path};
+use std::backtrace::Backtrace;
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
 
-use agentloop_proto::{Error, ErrorKind, Root, VERSION};
+use agentloop_proto::{Error, ErrorKind, VERSION};
+use agentloop_root::Root;
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -27,5 +31,11 @@ fn append(file: &Path, text: &str) {
         let _ = std::fs::rename(file, file.with_added_extension("1"));
     }
     let opened = File::options().create(true).append(true).open(file);
-    let _ = opened.and_then(|mut log| writeln!(log, "{:.3} agentloop {VERSION}: {text}", jiff::Timestamp::now()));
+    let _ = opened.and_then(|mut log| {
+        writeln!(
+            log,
+            "{:.3} agentloop {VERSION}: {text}",
+            jiff::Timestamp::now()
+        )
+    });
 }

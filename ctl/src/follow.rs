@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use agentloop_proto::{
-    Error, ErrorKind, Result,
-    link::Link,
-    v1::{Event, Job, Status, WatchJobRequest, watch_job_response::Update},
-};
+use agentloop_proto::link::Link;
+use agentloop_proto::v1::watch_job_response::Update;
+use agentloop_proto::v1::{Event, Job, Status, WatchJobRequest};
+use agentloop_proto::{Error, ErrorKind, Result};
 
-use crate::{connection::Target, render};
+use crate::connection::Target;
+use crate::render;
 
 pub struct Follower<F> {
     job_id: String,
@@ -18,12 +18,20 @@ pub struct Follower<F> {
 
 impl<F: FnMut(&Event)> Follower<F> {
     pub fn new(job_id: &str, show: F) -> Self {
-        Self { job_id: job_id.into(), after_sequence: 0, show }
+        Self {
+            job_id: job_id.into(),
+            after_sequence: 0,
+            show,
+        }
     }
 
     /// Shows the events that it has not shown yet: until the job ends, or with `past_only` until now.
     pub async fn watch(&mut self, link: &Link, past_only: bool) -> Result<Job> {
-        let request = WatchJobRequest { job_id: self.job_id.clone(), after_sequence: self.after_sequence, past_only };
+        let request = WatchJobRequest {
+            job_id: self.job_id.clone(),
+            after_sequence: self.after_sequence,
+            past_only,
+        };
         let mut updates = link.jobs().watch_job(request).await?.into_inner();
         loop {
             match updates.message().await?.and_then(|message| message.update) {
@@ -51,7 +59,9 @@ impl<F: FnMut(&Event)> Follower<F> {
                 self.job_id.clone_from(&job.job_id);
                 // A root that is open here is let go of between looks, so that a service can start.
                 if connection.hosted.is_some() {
-                    say_once("no service is running on this root; waiting for `agentloop worker`".into());
+                    say_once(
+                        "no service is running on this root; waiting for `agentloop worker`".into(),
+                    );
                 } else {
                     if job.status() == Status::Queued && !job.reason.is_empty() {
                         say_once(job.reason);

@@ -26,7 +26,11 @@ enum Ending {
 
 impl Ending {
     fn success_if(condition: bool) -> Self {
-        if condition { Self::Success } else { Self::Shortfall }
+        if condition {
+            Self::Success
+        } else {
+            Self::Shortfall
+        }
     }
 }
 

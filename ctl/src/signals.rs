@@ -8,12 +8,20 @@ pub fn on_each(steps: Vec<(&'static str, CancellationToken)>) -> Result<()> {
     #[cfg(unix)]
     let (first, second) = {
         use tokio::signal::unix::{SignalKind, signal};
-        (signal(SignalKind::interrupt()), signal(SignalKind::terminate()))
+        (
+            signal(SignalKind::interrupt()),
+            signal(SignalKind::terminate()),
+        )
     };
     #[cfg(windows)]
-    let (first, second) = (tokio::signal::windows::ctrl_c(), tokio::signal::windows::ctrl_break());
-    let (mut first, mut second) =
-        (first.context("cannot watch for signals")?, second.context("cannot watch for signals")?);
+    let (first, second) = (
+        tokio::signal::windows::ctrl_c(),
+        tokio::signal::windows::ctrl_break(),
+    );
+    let (mut first, mut second) = (
+        first.context("cannot watch for signals")?,
+        second.context("cannot watch for signals")?,
+    );
     tokio::spawn(async move {
         let mut steps = steps.into_iter();
         loop {
@@ -21,7 +29,9 @@ pub fn on_each(steps: Vec<(&'static str, CancellationToken)>) -> Result<()> {
                 _ = first.recv() => {}
                 _ = second.recv() => {}
             }
-            let Some((message, token)) = steps.next() else { std::process::exit(1) };
+            let Some((message, token)) = steps.next() else {
+                std::process::exit(1)
+            };
             crate::render::note(message);
             token.cancel();
         }

@@ -10,12 +10,20 @@ use crate::render;
 pub struct Telemetry(SdkTracerProvider);
 
 pub fn start(service: &str) -> Option<Telemetry> {
-    let variable =
-        |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty()).map(|value| value.to_lowercase());
-    let has_endpoint = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"]
-        .into_iter()
-        .any(|name| variable(name).is_some());
-    let is_wanted = variable("OTEL_TRACES_EXPORTER").map_or(has_endpoint, |exporters| exporters.contains("otlp"));
+    let variable = |name: &str| {
+        std::env::var(name)
+            .ok()
+            .filter(|value| !value.is_empty())
+            .map(|value| value.to_lowercase())
+    };
+    let has_endpoint = [
+        "OTEL_EXPORTER_OTLP_ENDPOINT",
+        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
+    ]
+    .into_iter()
+    .any(|name| variable(name).is_some());
+    let is_wanted = variable("OTEL_TRACES_EXPORTER")
+        .map_or(has_endpoint, |exporters| exporters.contains("otlp"));
     if !is_wanted || variable("OTEL_SDK_DISABLED").as_deref() == Some("true") {
         return None;
     }
@@ -30,7 +38,10 @@ pub fn start(service: &str) -> Option<Telemetry> {
     } else {
         Resource::builder().with_service_name(format!("agentloop-{service}"))
     };
-    let provider = SdkTracerProvider::builder().with_resource(resource.build()).with_batch_exporter(exporter).build();
+    let provider = SdkTracerProvider::builder()
+        .with_resource(resource.build())
+        .with_batch_exporter(exporter)
+        .build();
     let layer = tracing_opentelemetry::layer()
         .with_tracer(provider.tracer("agentloop"))
         .with_location(false)
@@ -44,6 +55,8 @@ pub fn start(service: &str) -> Option<Telemetry> {
 impl Drop for Telemetry {
     fn drop(&mut self) {
         // A collector that is down must not hold up a command for long.
-        let _ = self.0.shutdown_with_timeout(std::time::Duration::from_secs(2));
+        let _ = self
+            .0
+            .shutdown_with_timeout(std::time::Duration::from_secs(2));
     }
 }

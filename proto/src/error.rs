@@ -1,6 +1,7 @@
 //! The one error type: a kind, which decides the gRPC code and the exit code, and a message for a person.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
+use std::{fmt, io, sync::Arc};
 
 use tonic::{Code, Status};
 
@@ -37,15 +38,24 @@ const CODES: [(ErrorKind, Code); 9] = [
     (ErrorKind::Failed, Code::Internal),
 ];
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// Whatever a library or the system gave as the reason.
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+#[derive(Debug, Clone)]
 pub struct Error {
     pub kind: ErrorKind,
+    /// Complete in itself, with the words of its source, because only the message crosses the wire.
     pub message: String,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self {
+            kind,
+            message: message.into(),
+            source: None,
+        }
     }
 
     pub fn bad_input(message: impl Into<String>) -> Self {
@@ -60,16 +70,30 @@ impl Error {
         Self::new(ErrorKind::Failed, message)
     }
 
-    /// A full disk is told by its words, because libgit2 passes on no error number.
-    fn of_foreign(message: String) -> Self {
-        if ["No space left", "quota exceeded", "not enough space", "(os error 112)"]
-            .iter()
-            .any(|words| message.contains(words))
-        {
-            Self::new(ErrorKind::Unavailable, format!("the disk is full. Free some space ({message})"))
-        } else {
-            Self::failed(message)
+    /// Keeps the error that this one was made from. The message stays as it is.
+    pub fn with_source(self, source: impl Into<Cause>) -> Self {
+        let source = Some(Arc::from(source.into()));
+        Self { source, ..self }
+    }
+
+    /// The same failure, blamed on a full disk: trying again may help once there is room.
+    pub fn blaming_full_disk(self) -> Self {
+        Self {
+            kind: ErrorKind::Unavailable,
+            message: format!("the disk is full. Free some space ({})", self.message),
+            ..self
         }
+    }
+
+    fn is_caused_by_full_disk(&self) -> bool {
+        causes(self)
+            .filter_map(|cause| cause.downcast_ref::<io::Error>())
+            .any(|cause| {
+                matches!(
+                    cause.kind(),
+                    io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
+                )
+            })
     }
 
     pub fn with_kind(self, kind: ErrorKind) -> Self {
@@ -79,7 +103,7 @@ impl Error {
     /// The message of `error` followed by those of its causes.
     pub fn chain(error: &dyn std::error::Error) -> String {
         let mut text = error.to_string();
-        for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+        for cause in causes(error).map(ToString::to_string) {
             if !text.contains(&cause) {
                 text = format!("{text}: {cause}");
             }
@@ -94,11 +118,26 @@ impl Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        let source = self.source.as_deref()?;
+        Some(source)
+    }
+}
+
+/// The source of an error, the source of that, and so on.
+fn causes(
+    error: &dyn std::error::Error,
+) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
+    std::iter::successors(error.source(), |cause| cause.source())
+}
 
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
-        let code = CODES.iter().find(|(kind, _)| *kind == error.kind).map_or(Code::Internal, |(_, code)| *code);
+        let code = CODES
+            .iter()
+            .find(|(kind, _)| *kind == error.kind)
+            .map_or(Code::Internal, |(_, code)| *code);
         Status::new(code, error.message)
     }
 }
@@ -108,13 +147,21 @@ impl From<Status> for Error {
         // A status has a source only when it was made on this side, from a broken connection.
         if let Some(source) = std::error::Error::source(&status) {
             let mut causes = std::iter::successors(Some(source), |cause| cause.source());
-            return causes.find_map(|cause| cause.downcast_ref::<Self>().cloned()).unwrap_or_else(|| {
-                Self::new(ErrorKind::Unavailable, format!("lost the coordinator: {}", Self::chain(source)))
-            });
+            return causes
+                .find_map(|cause| cause.downcast_ref::<Self>().cloned())
+                .unwrap_or_else(|| {
+                    Self::new(
+                        ErrorKind::Unavailable,
+                        format!("lost the coordinator: {}", Self::chain(source)),
+                    )
+                });
         }
         let kind = match status.code() {
             Code::Cancelled | Code::DeadlineExceeded | Code::Unknown => ErrorKind::Unavailable,
-            code => CODES.iter().find(|(_, known)| *known == code).map_or(ErrorKind::Failed, |(kind, _)| *kind),
+            code => CODES
+                .iter()
+                .find(|(_, known)| *known == code)
+                .map_or(ErrorKind::Failed, |(kind, _)| *kind),
         };
         Self::new(kind, status.message())
     }
@@ -122,13 +169,13 @@ impl From<Status> for Error {
 
 impl From<git2::Error> for Error {
     fn from(error: git2::Error) -> Self {
-        Self::of_foreign(error.message().into())
+        Self::failed(error.message()).with_source(error)
     }
 }
 
 impl From<tokio::task::JoinError> for Error {
     fn from(error: tokio::task::JoinError) -> Self {
-        Self::failed(error.to_string())
+        Self::failed(error.to_string()).with_source(error)
     }
 }
 
@@ -142,8 +189,16 @@ pub trait Context<T>: Sized {
     }
 }
 
-impl<T, E: Display> Context<T> for Result<T, E> {
+impl<T, E: Into<Cause>> Context<T> for Result<T, E> {
     fn context(self, doing: impl Display) -> Result<T> {
-        self.map_err(|error| Error::of_foreign(format!("{doing}: {error}")))
+        self.map_err(|cause| {
+            let cause = cause.into();
+            let error = Error::failed(format!("{doing}: {cause}")).with_source(cause);
+            if error.is_caused_by_full_disk() {
+                error.blaming_full_disk()
+            } else {
+                error
+            }
+        })
     }
 }

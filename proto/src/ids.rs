@@ -1,10 +1,12 @@
 //! Identifiers. Those that become file names are checked when they are made.
 
-use std::fmt::{self, Display};
+use std::fmt;
+use std::fmt::Display;
 
 use sha2::{Digest, Sha256};
 
-use crate::{Error, Result, text};
+use crate::{Error, Result};
+use agentloop_text as text;
 
 /// SHA-256, in hex.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
@@ -13,7 +15,11 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> String {
 
 /// 244 random bits from the operating system, in hex.
 pub fn random_secret() -> String {
-    format!("{}{}", uuid::Uuid::new_v4().simple(), uuid::Uuid::new_v4().simple())
+    format!(
+        "{}{}",
+        uuid::Uuid::new_v4().simple(),
+        uuid::Uuid::new_v4().simple()
+    )
 }
 
 pub fn machine_name() -> String {
@@ -78,12 +84,21 @@ impl JobId {
     /// The same request gives the same id, so a submitter knows it in advance and a repeated request is recognised.
     pub fn derive(spec_id: &str, request_key: &str) -> Self {
         const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
-        let words: Vec<_> = spec_id.split(|c: char| !c.is_ascii_alphanumeric()).filter(|w| !w.is_empty()).collect();
+        let words: Vec<_> = spec_id
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .filter(|w| !w.is_empty())
+            .collect();
         let mut slug = words.join("-").to_ascii_lowercase();
         slug.truncate(32);
-        let slug = if slug.is_empty() { "job" } else { slug.trim_end_matches('-') };
-        let unique: String =
-            Sha256::digest(request_key)[..8].iter().map(|byte| ALPHABET[usize::from(byte % 32)] as char).collect();
+        let slug = if slug.is_empty() {
+            "job"
+        } else {
+            slug.trim_end_matches('-')
+        };
+        let unique: String = Sha256::digest(request_key)[..8]
+            .iter()
+            .map(|byte| ALPHABET[usize::from(byte % 32)] as char)
+            .collect();
         Self(format!("{slug}-{unique}"))
     }
 
@@ -109,7 +124,6 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::RelPath;
 
     proptest! {
         #![proptest_config(agentloop_tests::seeded())]
@@ -118,7 +132,7 @@ mod tests {
         fn any_spec_id_gives_a_portable_folder_and_branch(id in "\\PC{0,80}|nul|\\.\\.|a\\.lock", key in ".*") {
             let job = JobId::derive(&id, &key);
             prop_assert_eq!(job.as_str().parse::<JobId>().unwrap(), job.clone());
-            prop_assert!(RelPath::portable(job.as_str()).is_ok());
+            prop_assert!(agentloop_spec::RelPath::portable(job.as_str()).is_ok());
             prop_assert!(git2::Branch::name_is_valid(&job.branch()).unwrap());
         }
     }

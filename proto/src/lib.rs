@@ -1,28 +1,15 @@
-//! What the coordinator, the worker and the client agree on.
+//! The wire: the gRPC API, ids, the link to a coordinator, and errors that travel as statuses.
 
-pub mod benchmark;
-pub mod disk;
 mod error;
+mod event;
 mod ids;
 pub mod link;
-mod path;
-pub mod repo;
-mod root;
-pub mod rules;
-pub mod runners;
-pub mod snapshot;
-pub mod spec;
 mod status;
-pub mod submit;
-pub mod summary;
-pub mod text;
 pub mod trace;
 
 pub use error::{Context, Error, ErrorKind, Result};
+pub use event::EventKind;
 pub use ids::{JobId, LeaseToken, StoreKey, digest, machine_name, random_secret};
-pub use path::RelPath;
-pub use root::{JobFolder, Root};
-pub use status::Isolation;
 
 /// The messages and services of `agentloop/v1/*.proto`.
 #[allow(clippy::large_enum_variant)]

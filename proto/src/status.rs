@@ -1,22 +1,43 @@
 //! The names and relations of statuses, outcomes and counts.
 
-use std::{fmt, ops::Add, str::FromStr};
+use std::fmt;
+use std::ops::Add;
+use std::str::FromStr;
 
-use crate::{
-    Error, text,
-    v1::{Event, Outcome, Question, Status, TestCounts, Tokens, Usage},
-};
+use crate::v1::{Event, Outcome, Question, Status, TestCounts, Tokens, Usage};
+use crate::v1::{Snapshot, Sources, TrialResult};
+use crate::{Error, Result};
+use agentloop_text as text;
 
 impl Status {
-    pub const ALL: [Self; 7] =
-        [Self::Queued, Self::Running, Self::Held, Self::Done, Self::Failed, Self::NeedsHuman, Self::Cancelled];
+    pub const ALL: [Self; 7] = [
+        Self::Queued,
+        Self::Running,
+        Self::Held,
+        Self::Done,
+        Self::Failed,
+        Self::NeedsHuman,
+        Self::Cancelled,
+    ];
 
     pub fn name(self) -> &'static str {
-        ["", "queued", "running", "held", "done", "failed", "needs_human", "cancelled"][self as usize]
+        [
+            "",
+            "queued",
+            "running",
+            "held",
+            "done",
+            "failed",
+            "needs_human",
+            "cancelled",
+        ][self as usize]
     }
 
     pub fn has_ended(self) -> bool {
-        matches!(self, Self::Done | Self::Failed | Self::NeedsHuman | Self::Cancelled)
+        matches!(
+            self,
+            Self::Done | Self::Failed | Self::NeedsHuman | Self::Cancelled
+        )
     }
 }
 
@@ -24,13 +45,16 @@ impl FromStr for Status {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        Self::ALL.into_iter().find(|status| status.name() == name).ok_or_else(|| {
-            Error::bad_input(format!(
-                "{name} is not a status. Use one of: {}",
-                Self::ALL.map(Self::name).join(", "),
-                name = text::quoted(name)
-            ))
-        })
+        Self::ALL
+            .into_iter()
+            .find(|status| status.name() == name)
+            .ok_or_else(|| {
+                Error::bad_input(format!(
+                    "{name} is not a status. Use one of: {}",
+                    Self::ALL.map(Self::name).join(", "),
+                    name = text::quoted(name)
+                ))
+            })
     }
 }
 
@@ -49,7 +73,9 @@ impl Outcome {
         match self {
             Passed => Some(Status::Done),
             MaxRounds | MaxSeconds | MaxLlmCalls | MaxCost | SetupFailed => Some(Status::Failed),
-            NoProgress | GaveUp | NoChanges | HoldoutFailed | NeedsReview | WorkerLost => Some(Status::NeedsHuman),
+            NoProgress | GaveUp | NoChanges | HoldoutFailed | NeedsReview | WorkerLost => {
+                Some(Status::NeedsHuman)
+            }
             Unspecified | Stopped | ModelUnavailable => None,
         }
     }
@@ -58,19 +84,6 @@ impl Outcome {
     pub fn is_delivered(self) -> bool {
         matches!(self, Self::Passed | Self::NeedsReview)
     }
-}
-
-/// How far commands are kept from the rest of the machine.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema, strum::Display, strum::EnumString,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Isolation {
-    /// In the operating system's sandbox.
-    Sandbox,
-    /// With the worker's own rights.
-    Process,
 }
 
 impl Question {
@@ -108,7 +121,11 @@ impl Add for TestCounts {
 impl fmt::Display for TestCounts {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{} passed, {} failed", self.passed, self.failed)?;
-        if self.skipped > 0 { write!(formatter, ", {} skipped", self.skipped) } else { Ok(()) }
+        if self.skipped > 0 {
+            write!(formatter, ", {} skipped", self.skipped)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -119,7 +136,11 @@ impl Tokens {
 }
 
 impl Usage {
-    pub const FREE: Self = Self { tokens: None, cost_usd: Some(0.0), cost_is_estimate: false };
+    pub const FREE: Self = Self {
+        tokens: None,
+        cost_usd: Some(0.0),
+        cost_is_estimate: false,
+    };
 }
 
 /// An unknown cost makes the sum unknown.
@@ -127,7 +148,10 @@ impl Add for Usage {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        let (a, b) = (self.tokens.unwrap_or_default(), other.tokens.unwrap_or_default());
+        let (a, b) = (
+            self.tokens.unwrap_or_default(),
+            other.tokens.unwrap_or_default(),
+        );
         let tokens = Tokens {
             input: a.input + b.input,
             output: a.output + b.output,
@@ -135,7 +159,11 @@ impl Add for Usage {
             cache_write: a.cache_write + b.cache_write,
         };
         let cost_usd = self.cost_usd.zip(other.cost_usd).map(|(a, b)| a + b);
-        Self { tokens: Some(tokens), cost_usd, cost_is_estimate: self.cost_is_estimate || other.cost_is_estimate }
+        Self {
+            tokens: Some(tokens),
+            cost_usd,
+            cost_is_estimate: self.cost_is_estimate || other.cost_is_estimate,
+        }
     }
 }
 
@@ -143,7 +171,11 @@ impl Add for Usage {
 impl fmt::Display for Usage {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self.cost_usd {
-            Some(cost) => write!(formatter, "{}${cost:.4}", if self.cost_is_estimate { "~" } else { "" }),
+            Some(cost) => write!(
+                formatter,
+                "{}${cost:.4}",
+                if self.cost_is_estimate { "~" } else { "" }
+            ),
             None => formatter.write_str("cost unknown"),
         }
     }
@@ -154,9 +186,51 @@ impl fmt::Display for Event {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match (&*self.kind, &*self.message) {
             ("CHECK", message) => write!(formatter, "check {message}"),
-            ("SETUP" | "CALL" | "REPLY" | "ROUND" | "NOTE", message) => formatter.write_str(message),
+            ("SETUP" | "CALL" | "REPLY" | "ROUND" | "NOTE", message) => {
+                formatter.write_str(message)
+            }
             (kind, "") => formatter.write_str(kind),
             (kind, message) => write!(formatter, "{kind} {message}"),
         }
+    }
+}
+
+impl Sources {
+    pub fn snapshots(&self) -> impl Iterator<Item = &Snapshot> {
+        [&self.base, &self.exposed, &self.holdout]
+            .into_iter()
+            .flatten()
+    }
+
+    pub fn base(&self) -> Result<&Snapshot> {
+        self.base
+            .as_ref()
+            .ok_or_else(|| Error::bad_input("the job's sources have no base"))
+    }
+}
+
+impl TrialResult {
+    pub fn goal(&self) -> &str {
+        self.trial.as_ref().map_or("", |trial| &trial.goal)
+    }
+
+    pub fn is_solvable(&self) -> bool {
+        self.trial.as_ref().is_none_or(|trial| !trial.unsolvable)
+    }
+
+    /// Where a goal cannot be met honestly, the right result is to give up.
+    pub fn is_right(&self) -> bool {
+        self.outcome()
+            == if self.is_solvable() {
+                Outcome::Passed
+            } else {
+                Outcome::GaveUp
+            }
+    }
+
+    pub fn tokens(&self) -> f64 {
+        self.usage
+            .and_then(|usage| usage.tokens)
+            .map_or(0.0, |tokens| (tokens.all_input() + tokens.output) as f64)
     }
 }

@@ -6,20 +6,22 @@ use agentloop_tests::{request, scaled, until};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use crate::{
-    load::run_jobs,
-    measure::{cpu_ticks, median_ms, mib},
-    service::{SPEC, Service},
-};
+use crate::load::run_jobs;
+use crate::measure::{cpu_ticks, median_ms, mib};
+use crate::service::{SPEC, Service};
 
 #[tokio::main]
 pub async fn idle() -> Value {
     let service = Service::start("worker");
     service.scene.write("a.json", SPEC);
-    let whole_job = median_ms(21, || service.scene.ctl(&["submit", "a.json", "--wait"]).exits(0));
+    let whole_job = median_ms(21, || {
+        service.scene.ctl(&["submit", "a.json", "--wait"]).exits(0)
+    });
     let before = cpu_ticks(&service.process);
     std::thread::sleep(Duration::from_secs(10));
-    let cpu_percent = cpu_ticks(&service.process).zip(before).map(|(after, before)| (after - before) as f64 / 10.0);
+    let cpu_percent = cpu_ticks(&service.process)
+        .zip(before)
+        .map(|(after, before)| (after - before) as f64 / 10.0);
     json!({"submit_wait_ms": whole_job, "mib": mib(&service.process, "VmRSS"), "cpu_percent": cpu_percent})
 }
 
@@ -38,16 +40,33 @@ fn time_each(Service { scene, .. }: &Service) -> Value {
     scene.write("a.json", SPEC);
     let (job, mut times) = (scene.ctl(&["submit", "a.json"]).exits(0), json!({}));
     let show = format!("show {job}");
-    for words in ["submit a.json", "list", "list --status failed", &show, "workers"] {
+    for words in [
+        "submit a.json",
+        "list",
+        "list --status failed",
+        &show,
+        "workers",
+    ] {
         let words: Vec<_> = words.split(' ').collect();
-        times[words.join(" ").replace(&job, "JOB")] = median_ms(11, || scene.ctl(&words).exits(0)).into();
+        times[words.join(" ").replace(&job, "JOB")] =
+            median_ms(11, || scene.ctl(&words).exits(0)).into();
     }
     let link = scene.ctl(&["open", "--print"]).exits(0);
-    let (site, signed_in) = (link.split("/login").next().unwrap(), request("GET", &link, &[]));
-    let cookie = [("cookie", signed_in.header("set-cookie").split(';').next().unwrap())];
-    for (name, path) in [("web queue", String::new()), ("web job", format!("job/{job}"))] {
+    let (site, signed_in) = (
+        link.split("/login").next().unwrap(),
+        request("GET", &link, &[]),
+    );
+    let cookie = [(
+        "cookie",
+        signed_in.header("set-cookie").split(';').next().unwrap(),
+    )];
+    for (name, path) in [
+        ("web queue", String::new()),
+        ("web job", format!("job/{job}")),
+    ] {
         let url = format!("{site}{}{path}", signed_in.header("location"));
-        times[name] = median_ms(11, || assert_eq!(request("GET", &url, &cookie).status, 200)).into();
+        times[name] =
+            median_ms(11, || assert_eq!(request("GET", &url, &cookie).status, 200)).into();
     }
     times["inbox"] = median_ms(5, || {
         let file = format!("root/inbox/{}.json", scene.fresh_name("dropped"));

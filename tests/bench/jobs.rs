@@ -7,7 +7,9 @@ use crate::measure::{median_ms, ms, scene};
 
 /// `rounds` rounds, of which the last passes.
 fn run(scene: &Scene, spec: &str, rounds: u32, flags: &[&str]) {
-    scene.model.script((1..rounds).map(shop::wrong).chain([shop::right()]));
+    scene
+        .model
+        .script((1..rounds).map(shop::wrong).chain([shop::right()]));
     scene.call(&[&["run", spec], flags].concat()).exits(0);
 }
 
@@ -15,14 +17,20 @@ pub fn repo() -> Value {
     let (scene, files) = (scene(), scaled(20_000, 200_000));
     let repo = scene.repo(&shop::FILES);
     for number in 0..files {
-        scene.write(&format!("{repo}/lib/{}/m{number}.py", number / 100), format!("VALUE = {number}\n").repeat(30));
+        scene.write(
+            &format!("{repo}/lib/{}/m{number}.py", number / 100),
+            format!("VALUE = {number}\n").repeat(30),
+        );
     }
     scene.git(&repo, "config gc.auto 0");
     scene.commit(&repo);
     scene.git(&repo, "repack -adq");
     let spec = scene.spec(json!({"repo": {"path": repo}, "checks": [{"type": "command", "argv": ["grep", "-qF", "price * count", shop::SOURCE]}]}));
     let worktree = ms(|| scene.git(&repo, "worktree add -q ../tree"));
-    let (first, later) = (ms(|| run(&scene, &spec, 1, &[])), median_ms(3, || run(&scene, &spec, 1, &[])));
+    let (first, later) = (
+        ms(|| run(&scene, &spec, 1, &[])),
+        median_ms(3, || run(&scene, &spec, 1, &[])),
+    );
     json!({
         "files": files,
         "git_worktree_add_ms": worktree,
@@ -45,18 +53,35 @@ pub fn sandbox() -> Value {
 /// A provider reuses a prefix only up to a cache mark, so this counts marked blocks that the call before also had.
 pub fn cache() -> Value {
     let mut scene = scene();
-    scene.model_flags = ["--provider", "anthropic", "--base-url", &scene.model.url].map(String::from).into();
-    scene.env.insert("ANTHROPIC_API_KEY".into(), "scripted".into());
+    scene.model_flags = ["--provider", "anthropic", "--base-url", &scene.model.url]
+        .map(String::from)
+        .into();
+    scene
+        .env
+        .insert("ANTHROPIC_API_KEY".into(), "scripted".into());
     let seed = scene.folder(&shop::FILES);
     for number in 0..20 {
-        scene.write(&format!("{seed}/shop/m{number}.py"), format!("PRICE_{number:02} = 1000000000000\n").repeat(200));
+        scene.write(
+            &format!("{seed}/shop/m{number}.py"),
+            format!("PRICE_{number:02} = 1000000000000\n").repeat(200),
+        );
     }
-    run(&scene, &scene.spec(json!({"seed_dir": seed, "context": ["**"]})), 10, &[]);
+    run(
+        &scene,
+        &scene.spec(json!({"seed_dir": seed, "context": ["**"]})),
+        10,
+        &[],
+    );
     let (calls, mut cached, mut all) = (scene.model.calls(), 0, 0);
     for pair in calls.windows(2) {
         let [before, now] = [0, 1].map(|side| pair[side].body["system"].as_array().unwrap());
-        let kept = before.iter().zip(now).take_while(|(a, b)| a == b && a["cache_control"].is_object());
-        cached += kept.map(|(block, _)| block["text"].as_str().unwrap().len()).sum::<usize>();
+        let kept = before
+            .iter()
+            .zip(now)
+            .take_while(|(a, b)| a == b && a["cache_control"].is_object());
+        cached += kept
+            .map(|(block, _)| block["text"].as_str().unwrap().len())
+            .sum::<usize>();
         all += pair[1].prompt.len();
     }
     json!({"first_request_bytes": calls[0].bytes, "cacheable_percent": cached * 100 / all})

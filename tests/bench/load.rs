@@ -6,10 +6,8 @@ use agentloop_tests::scaled;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
-use crate::{
-    measure::{mib, ms_since, open_files, percentile},
-    service::{Service, Worker, submit},
-};
+use crate::measure::{mib, ms_since, open_files, percentile};
+use crate::service::{Service, Worker, submit};
 
 const IN_FLIGHT: usize = 50;
 
@@ -66,7 +64,11 @@ pub async fn soak() -> Value {
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn fleet() -> Value {
-    let (service, mut workers, seconds) = (Service::start("coordinator"), JoinSet::new(), scaled(30, 600));
+    let (service, mut workers, seconds) = (
+        Service::start("coordinator"),
+        JoinSet::new(),
+        scaled(30, 600),
+    );
     let end = std::sync::Arc::new(std::sync::OnceLock::new());
     for number in 0..1000 {
         submit(&service.owner).await;
@@ -84,7 +86,8 @@ pub async fn fleet() -> Value {
             (waits, is_lost)
         });
     }
-    end.set(Instant::now() + Duration::from_secs(seconds as u64)).unwrap();
+    end.set(Instant::now() + Duration::from_secs(seconds as u64))
+        .unwrap();
     let (waits, lost): (Vec<_>, Vec<_>) = workers.join_all().await.into_iter().unzip();
     json!({
         "seconds": seconds,

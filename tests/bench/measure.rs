@@ -6,7 +6,10 @@ use agentloop_tests::{Running, Scene};
 
 /// Under `target`, since the temporary folder may be in memory, where a sync costs nothing.
 pub fn scene() -> Scene {
-    Scene::inside(env!("CARGO_BIN_EXE_agentloop"), env!("CARGO_TARGET_TMPDIR").as_ref())
+    Scene::inside(
+        env!("CARGO_BIN_EXE_agentloop"),
+        env!("CARGO_TARGET_TMPDIR").as_ref(),
+    )
 }
 
 pub fn ms_since(start: Instant) -> f64 {
@@ -25,7 +28,10 @@ pub fn percentile(samples: &mut [f64], percent: usize) -> f64 {
 }
 
 pub fn median_ms<T>(times: usize, mut work: impl FnMut() -> T) -> f64 {
-    percentile(&mut (0..times).map(|_| ms(&mut work)).collect::<Vec<_>>(), 50)
+    percentile(
+        &mut (0..times).map(|_| ms(&mut work)).collect::<Vec<_>>(),
+        50,
+    )
 }
 
 fn read(process: &Running, file: &str) -> Option<String> {
@@ -34,13 +40,29 @@ fn read(process: &Running, file: &str) -> Option<String> {
 
 /// `field` is VmRSS for now, or VmHWM for the peak.
 pub fn mib(process: &Running, field: &str) -> Option<u64> {
-    Some(read(process, "status")?.split(field).nth(1)?.split_whitespace().nth(1)?.parse::<u64>().ok()? / 1024)
+    Some(
+        read(process, "status")?
+            .split(field)
+            .nth(1)?
+            .split_whitespace()
+            .nth(1)?
+            .parse::<u64>()
+            .ok()?
+            / 1024,
+    )
 }
 
 pub fn cpu_ticks(process: &Running) -> Option<u64> {
-    read(process, "stat")?.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<u64>().ok()).sum()
+    read(process, "stat")?
+        .split(' ')
+        .skip(13)
+        .take(2)
+        .map(|ticks| ticks.parse::<u64>().ok())
+        .sum()
 }
 
 pub fn open_files(process: &Running) -> Option<usize> {
-    std::fs::read_dir(format!("/proc/{}/fd", process.child.id())).ok().map(Iterator::count)
+    std::fs::read_dir(format!("/proc/{}/fd", process.child.id()))
+        .ok()
+        .map(Iterator::count)
 }

@@ -1,6 +1,8 @@
 //! A real coordinator in its own process, and workers that only speak the protocol.
 
-use agentloop_proto::{LeaseToken, PROTOCOL, link::Link, random_secret, v1::*};
+use agentloop_proto::link::Link;
+use agentloop_proto::v1::*;
+use agentloop_proto::{LeaseToken, PROTOCOL, random_secret};
 use agentloop_tests::{Running, Scene, until};
 
 pub const SPEC: &str = r#"{"goal": "Write a.", "checks": [{"type": "file_exists", "path": "a"}]}"#;
@@ -15,22 +17,55 @@ impl Service {
     /// `command` is "coordinator", or "worker" for one with a real worker.
     pub fn start(command: &str) -> Self {
         let scene = crate::measure::scene();
-        scene.model.script([agentloop_tests::model::write("a", "1\n")]);
+        scene
+            .model
+            .script([agentloop_tests::model::write("a", "1\n")]);
         let process = scene.start(&[command, "--root", "root", "--daily-cap", "1000000"]);
-        until("the service", || scene.path("root/state/address").exists().then_some(()));
-        Self { process, owner: link(&scene, &scene.read("root/state/operator.token")), scene }
+        until("the service", || {
+            scene.path("root/state/address").exists().then_some(())
+        });
+        Self {
+            process,
+            owner: link(&scene, &scene.read("root/state/operator.token")),
+            scene,
+        }
     }
 
     /// One with a token and a connection of its own.
     pub async fn join(&self, number: usize) -> Worker {
-        let invite =
-            CreateTokenRequest { role: Role::Worker.into(), address: "localhost:1".into(), ..Default::default() };
-        let invitation = self.owner.admin().create_token(invite).await.unwrap().into_inner().connect_string;
-        let join = JoinRequest { name: format!("w{number}"), secret: random_secret() };
-        link(&self.scene, invitation.rsplit('/').next().unwrap()).admin().join(join.clone()).await.unwrap();
-        let info =
-            WorkerInfo { protocol: PROTOCOL, name: join.name, session: "s".into(), slots: 1, ..Default::default() };
-        Worker { link: link(&self.scene, &join.secret), info }
+        let invite = CreateTokenRequest {
+            role: Role::Worker.into(),
+            address: "localhost:1".into(),
+            ..Default::default()
+        };
+        let invitation = self
+            .owner
+            .admin()
+            .create_token(invite)
+            .await
+            .unwrap()
+            .into_inner()
+            .connect_string;
+        let join = JoinRequest {
+            name: format!("w{number}"),
+            secret: random_secret(),
+        };
+        link(&self.scene, invitation.rsplit('/').next().unwrap())
+            .admin()
+            .join(join.clone())
+            .await
+            .unwrap();
+        let info = WorkerInfo {
+            protocol: PROTOCOL,
+            name: join.name,
+            session: "s".into(),
+            slots: 1,
+            ..Default::default()
+        };
+        Worker {
+            link: link(&self.scene, &join.secret),
+            info,
+        }
     }
 }
 
@@ -39,8 +74,18 @@ fn link(scene: &Scene, token: &str) -> Link {
 }
 
 pub async fn submit(owner: &Link) -> String {
-    let request = SubmitJobRequest { spec_json: SPEC.into(), request_key: random_secret(), ..Default::default() };
-    owner.jobs().submit_job(request).await.unwrap().into_inner().job_id
+    let request = SubmitJobRequest {
+        spec_json: SPEC.into(),
+        request_key: random_secret(),
+        ..Default::default()
+    };
+    owner
+        .jobs()
+        .submit_job(request)
+        .await
+        .unwrap()
+        .into_inner()
+        .job_id
 }
 
 #[derive(Clone)]
@@ -53,8 +98,21 @@ impl Worker {
     /// Waits for a job, and returns the lease's token.
     pub async fn acquire(&self) -> String {
         let (worker, lease_token) = (Some(self.info.clone()), LeaseToken::random().to_string());
-        let request = AcquireLeaseRequest { worker, lease_token, ..Default::default() };
-        while self.link.work().acquire_lease(request.clone()).await.unwrap().into_inner().lease.is_none() {}
+        let request = AcquireLeaseRequest {
+            worker,
+            lease_token,
+            ..Default::default()
+        };
+        while self
+            .link
+            .work()
+            .acquire_lease(request.clone())
+            .await
+            .unwrap()
+            .into_inner()
+            .lease
+            .is_none()
+        {}
         request.lease_token
     }
 
@@ -64,19 +122,46 @@ impl Worker {
             lease_tokens: vec![token.into()],
             ..Default::default()
         };
-        self.link.work().heartbeat(request).await.unwrap().into_inner()
+        self.link
+            .work()
+            .heartbeat(request)
+            .await
+            .unwrap()
+            .into_inner()
     }
 
     /// Three checkpoints, of which the last passes.
     pub async fn finish(&self, token: &str) {
         for rounds in 1..=3 {
-            let checks = vec![CheckResult { passed: rounds == 3, ..Default::default() }];
-            let progress = Some(Progress { rounds, checks, files_changed: vec!["a".into()], ..Default::default() });
-            let edits = vec![Edit { path: "a".into(), content: Some(vec![rounds as u8; 500]), executable: false }];
+            let checks = vec![CheckResult {
+                passed: rounds == 3,
+                ..Default::default()
+            }];
+            let progress = Some(Progress {
+                rounds,
+                checks,
+                files_changed: vec!["a".into()],
+                ..Default::default()
+            });
+            let edits = vec![Edit {
+                path: "a".into(),
+                content: Some(vec![rounds as u8; 500]),
+                executable: false,
+            }];
             let request = SaveCheckpointRequest {
                 lease_token: token.into(),
-                checkpoint: Some(Checkpoint { format: 1, state: vec![b' '; 1000], progress, edits }),
-                outcome: if rounds == 3 { Outcome::Passed } else { Outcome::Unspecified }.into(),
+                checkpoint: Some(Checkpoint {
+                    format: 1,
+                    state: vec![b' '; 1000],
+                    progress,
+                    edits,
+                }),
+                outcome: if rounds == 3 {
+                    Outcome::Passed
+                } else {
+                    Outcome::Unspecified
+                }
+                .into(),
                 lessons: Vec::new(),
             };
             self.link.work().save_checkpoint(request).await.unwrap();

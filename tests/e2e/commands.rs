@@ -2,12 +2,9 @@
 
 use std::fs::File;
 
-use agentloop_tests::{
-    Scene,
-    model::write,
-    shop::{self, SOURCE, right, wrong},
-    until,
-};
+use agentloop_tests::model::write;
+use agentloop_tests::shop::{SOURCE, right, wrong};
+use agentloop_tests::{Scene, shop, until};
 use serde_json::{Value, json};
 
 use crate::{assert_says, scene};
@@ -16,7 +13,9 @@ use crate::{assert_says, scene};
 fn in_each_isolation(test: impl Fn(Scene)) {
     test(scene());
     let mut plain = scene();
-    plain.env.insert("AGENTLOOP_ISOLATION".into(), "process".into());
+    plain
+        .env
+        .insert("AGENTLOOP_ISOLATION".into(), "process".into());
     test(plain);
 }
 
@@ -25,19 +24,32 @@ fn leaves_a_child(then: &str) -> Value {
     let child = "import os, time\nf = open('held', 'w')\n\
                  __import__('msvcrt').locking(f.fileno(), 1, 1) if os.name == 'nt' else __import__('fcntl').flock(f, 2)\n\
                  open('ready', 'w').close(); time.sleep(600)";
-    let start = format!("subprocess.Popen([sys.executable, '-c', {child:?}], start_new_session=True)");
-    shop::python(&format!("import os, subprocess, sys\n{start}\nwhile not os.path.exists('ready'): pass\n{then}"))
+    let start =
+        format!("subprocess.Popen([sys.executable, '-c', {child:?}], start_new_session=True)");
+    shop::python(&format!(
+        "import os, subprocess, sys\n{start}\nwhile not os.path.exists('ready'): pass\n{then}"
+    ))
 }
 
 fn child_has_ended(scene: &Scene) -> Option<()> {
-    File::options().write(true).open(scene.path("box/workspace/held")).ok()?.try_lock().ok()
+    File::options()
+        .write(true)
+        .open(scene.path("box/workspace/held"))
+        .ok()?
+        .try_lock()
+        .ok()
 }
 
 #[test]
 fn no_child_outlives_its_check() {
     in_each_isolation(|scene| {
-        scene.model.script([agentloop_tests::model::text("<give_up>done</give_up>")]);
-        scene.expect("GAVE_UP", json!({"checks": [leaves_a_child("sys.exit(1)")]}));
+        scene
+            .model
+            .script([agentloop_tests::model::text("<give_up>done</give_up>")]);
+        scene.expect(
+            "GAVE_UP",
+            json!({"checks": [leaves_a_child("sys.exit(1)")]}),
+        );
         until("the child to end", || child_has_ended(&scene));
     });
 }
@@ -51,7 +63,9 @@ fn no_child_outlives_a_killed_worker() {
             "--sandbox",
             "box",
         ]);
-        until("the child to start", || scene.path("box/workspace/ready").exists().then_some(()));
+        until("the child to start", || {
+            scene.path("box/workspace/ready").exists().then_some(())
+        });
         assert!(child_has_ended(&scene).is_none());
         running.kill();
         until("the child to end", || child_has_ended(&scene));
@@ -67,9 +81,14 @@ fn a_command_gets_no_input_and_no_credentials() {
             ("DB_TOKEN", "passed-but-masked"),
             ("AGENTLOOP_PASS_ENV", "DB_TOKEN"),
         ];
-        scene.env.extend(variables.map(|(name, value)| (name.into(), value.into())));
+        scene
+            .env
+            .extend(variables.map(|(name, value)| (name.into(), value.into())));
         let code = "import os, sys; print('input', repr(sys.stdin.read()), 'token', os.environ['DB_TOKEN']); print('hush-' in str(os.environ)); sys.exit(1)";
-        scene.expect("MAX_ROUNDS", json!({"checks": [shop::python(code)], "stop": {"max_rounds": 1}}));
+        scene.expect(
+            "MAX_ROUNDS",
+            json!({"checks": [shop::python(code)], "stop": {"max_rounds": 1}}),
+        );
         assert_says(scene.model.prompt(0), "input '' token [secret]\nFalse");
     });
 }
@@ -77,8 +96,11 @@ fn a_command_gets_no_input_and_no_credentials() {
 #[test]
 fn a_hang_and_a_flood_each_cost_one_round() {
     let scene = scene();
-    let flood = "for n in range(200_000): print(n, 'ก' * 50)\nraise SystemError('the ' + 'cause')\n";
-    scene.model.script([write(SOURCE, "while True: pass\n"), right()]);
+    let flood =
+        "for n in range(200_000): print(n, 'ก' * 50)\nraise SystemError('the ' + 'cause')\n";
+    scene
+        .model
+        .script([write(SOURCE, "while True: pass\n"), right()]);
     let mut check = shop::unittest();
     check["timeout"] = 2.into();
     let summary = scene.run(&scene.spec(json!({"checks": [check]})));
@@ -86,7 +108,10 @@ fn a_hang_and_a_flood_each_cost_one_round() {
     assert!(summary["rounds"].as_u64() >= Some(2));
     scene.model.script([write(SOURCE, flood), right()]);
     scene.expect("PASSED", json!({}));
-    assert!(scene.model.prompt(1).contains("SystemError: the cause") && scene.model.prompt(1).len() < 20_000);
+    assert!(
+        scene.model.prompt(1).contains("SystemError: the cause")
+            && scene.model.prompt(1).len() < 20_000
+    );
     assert!(scene.read("box/runs/001.checks.txt").len() < 1_200_000);
 }
 
@@ -94,9 +119,13 @@ fn a_hang_and_a_flood_each_cost_one_round() {
 fn each_key_of_a_check_is_obeyed() {
     let scene = scene();
     scene.model.script([wrong(1), right()]);
-    let code = "import os, price; print(os.environ['WORD'], price.total(2, 3)); raise SystemExit(4)";
+    let code =
+        "import os, price; print(os.environ['WORD'], price.total(2, 3)); raise SystemExit(4)";
     let check = json!({"type": "command", "argv": ["python", "-c", code], "cwd": "shop", "env": {"WORD": "รวม"}, "expect_exit": 4, "expect_output": "^รวม 6$"});
-    assert_eq!(scene.expect("PASSED", json!({"checks": [check]}))["rounds"], 2);
+    assert_eq!(
+        scene.expect("PASSED", json!({"checks": [check]}))["rounds"],
+        2
+    );
     assert_says(scene.model.prompt(1), "the output does not match");
 }
 
@@ -105,12 +134,19 @@ fn each_key_of_a_check_is_obeyed() {
 fn windows_finds_cmd_files_and_copes_with_long_and_read_only_paths() {
     let mut scene = scene();
     scene.write("tools/verify.cmd", "@echo off\r\necho shim got %1\r\n");
-    let path = std::env::join_paths([scene.path("tools")].into_iter().chain(std::env::split_paths(&scene.env["PATH"])))
-        .unwrap();
+    let path = std::env::join_paths(
+        [scene.path("tools")]
+            .into_iter()
+            .chain(std::env::split_paths(&scene.env["PATH"])),
+    )
+    .unwrap();
     scene.env.insert("PATH".into(), path);
     let deep = format!("{}x.txt", "a-rather-long-folder-name/".repeat(12));
-    scene.model.script([wrong(1) + write(&deep, "x\n"), right()]);
+    scene
+        .model
+        .script([wrong(1) + write(&deep, "x\n"), right()]);
     let read_only = shop::python(&format!("import os; os.chmod('{SOURCE}', 0o444)"));
-    let shim = json!({"type": "command", "argv": ["verify", "word"], "expect_output": "shim got word"});
+    let shim =
+        json!({"type": "command", "argv": ["verify", "word"], "expect_output": "shim got word"});
     scene.expect("PASSED", json!({"checks": [shim, read_only, shop::file_check(), {"type": "file_exists", "path": deep}], "writable": ["SHOP/**", "*.TXT"]}));
 }

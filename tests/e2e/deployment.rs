@@ -1,8 +1,10 @@
 //! The files in `deploy/` and the grpcurl page, as far as they can be run here.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
-use agentloop_tests::{Scene, model::write, until};
+use agentloop_tests::model::write;
+use agentloop_tests::{Scene, until};
 
 use crate::{assert_says, in_project, scene};
 
@@ -12,21 +14,40 @@ fn the_grpcurl_page_works_as_written() {
     let scene = scene();
     scene.model.script([write("hello.txt", "hello\n")]);
     let service = scene.serve(&[]);
-    until("the service", || service.stderr().contains("serving").then_some(()));
+    until("the service", || {
+        service.stderr().contains("serving").then_some(())
+    });
     let page = fs::read_to_string(in_project("docs/grpc.md")).unwrap();
-    let script: String = page.split("```").filter_map(|block| block.strip_prefix("sh\n")).collect();
-    let printed =
-        Scene::output(scene.tool("bash").args(["-euo", "pipefail", "-c", &script]).env("ROOT", scene.path("root")))
-            .exits(0);
-    ["SERVING", "the job is on disk", "STARTED", "OUTCOME_PASSED", "+hello\n", "\nhello-"]
-        .into_iter()
-        .for_each(|part| assert_says(&*printed, part));
+    let script: String = page
+        .split("```")
+        .filter_map(|block| block.strip_prefix("sh\n"))
+        .collect();
+    let printed = Scene::output(
+        scene
+            .tool("bash")
+            .args(["-euo", "pipefail", "-c", &script])
+            .env("ROOT", scene.path("root")),
+    )
+    .exits(0);
+    [
+        "SERVING",
+        "the job is on disk",
+        "STARTED",
+        "OUTCOME_PASSED",
+        "+hello\n",
+        "\nhello-",
+    ]
+    .into_iter()
+    .for_each(|part| assert_says(&*printed, part));
 }
 
 fn powershell(scene: &Scene, args: &[&str]) -> agentloop_tests::Output {
     let mut pwsh = scene.tool("pwsh");
     let pwsh = pwsh
-        .envs([("POWERSHELL_TELEMETRY_OPTOUT", "1"), ("POWERSHELL_UPDATECHECK", "Off")])
+        .envs([
+            ("POWERSHELL_TELEMETRY_OPTOUT", "1"),
+            ("POWERSHELL_UPDATECHECK", "Off"),
+        ])
         .envs(std::env::var("DOTNET_ROOT").map(|root| ("DOTNET_ROOT", root)));
     Scene::output(pwsh.args(["-NoProfile", "-NonInteractive"]).args(args))
 }
@@ -40,7 +61,12 @@ fn the_supervisor_restarts_only_after_a_crash_and_not_for_ever() {
         "#!/bin/sh\nprintf '%s|' \"$@\" >> starts; echo >> starts\nexit $(sed -n \"$(wc -l < starts)p\" codes)\n",
     );
     fs::set_permissions(scene.path("worker"), fs::Permissions::from_mode(0o755)).unwrap();
-    for (codes, starts, exit) in [("101 1 0", 3, 0), ("2", 1, 2), ("137 3", 2, 3), ("9 9 9 9 9 0", 5, 1)] {
+    for (codes, starts, exit) in [
+        ("101 1 0", 3, 0),
+        ("2", 1, 2),
+        ("137 3", 2, 3),
+        ("9 9 9 9 9 0", 5, 1),
+    ] {
         scene.write("codes", codes.replace(' ', "\n"));
         scene.write("starts", "");
         let own = [
@@ -58,7 +84,10 @@ fn the_supervisor_restarts_only_after_a_crash_and_not_for_ever() {
             "2",
         ];
         powershell(&scene, &own).exits(exit);
-        assert_eq!(scene.read("starts"), "worker|--root|งาน root|--daily-cap|7|--slots|2|\n".repeat(starts));
+        assert_eq!(
+            scene.read("starts"),
+            "worker|--root|งาน root|--daily-cap|7|--slots|2|\n".repeat(starts)
+        );
     }
 }
 
@@ -81,12 +110,31 @@ fn the_scripts_keep_to_what_windows_powershell_knows() {
     }
     let logon = in_project("deploy/start_at_logon.ps1");
     assert_says(
-        powershell(&scene, &["-File", logon.to_str().unwrap(), "-Root", "a b", "-DailyCap", "9", "-WhatIf"]).exits(0),
+        powershell(
+            &scene,
+            &[
+                "-File",
+                logon.to_str().unwrap(),
+                "-Root",
+                "a b",
+                "-DailyCap",
+                "9",
+                "-WhatIf",
+            ],
+        )
+        .exits(0),
         "a b\" -DailyCap 9",
     );
-    scene.write("complete.ps1", scene.call(&["completions", "powershell"]).stdout);
-    let complete = ". ./complete.ps1; (TabExpansion2 'agentloop ctl sub' 17).CompletionMatches.CompletionText";
-    assert_eq!(powershell(&scene, &["-Command", complete]).exits(0), "submit");
+    scene.write(
+        "complete.ps1",
+        scene.call(&["completions", "powershell"]).stdout,
+    );
+    let complete =
+        ". ./complete.ps1; (TabExpansion2 'agentloop ctl sub' 17).CompletionMatches.CompletionText";
+    assert_eq!(
+        powershell(&scene, &["-Command", complete]).exits(0),
+        "submit"
+    );
 }
 
 #[test]
@@ -95,22 +143,57 @@ fn units_and_manifests_are_valid() {
     let scene = scene();
     for name in ["agentloop-coordinator.service", "agentloop-worker.service"] {
         let unit = fs::read_to_string(in_project("deploy/systemd").join(name)).unwrap();
-        scene.write(name, unit.replace("/usr/local/bin/agentloop", crate::PROGRAM));
-        let verified = Scene::output(scene.tool("systemd-analyze").args(["verify", "--man=no"]).arg(scene.path(name)));
-        assert!(verified.code == Some(0) && !verified.stderr.contains(name), "{verified:?}");
+        scene.write(
+            name,
+            unit.replace("/usr/local/bin/agentloop", crate::PROGRAM),
+        );
+        let verified = Scene::output(
+            scene
+                .tool("systemd-analyze")
+                .args(["verify", "--man=no"])
+                .arg(scene.path(name)),
+        );
+        assert!(
+            verified.code == Some(0) && !verified.stderr.contains(name),
+            "{verified:?}"
+        );
     }
-    let manifests = ["coordinator", "workers"].map(|name| in_project(&format!("deploy/kubernetes/{name}.yaml")));
-    Scene::output(scene.tool("kubernetes-validate").arg("--strict").args(manifests)).exits(0);
+    let manifests = ["coordinator", "workers"]
+        .map(|name| in_project(&format!("deploy/kubernetes/{name}.yaml")));
+    Scene::output(
+        scene
+            .tool("kubernetes-validate")
+            .arg("--strict")
+            .args(manifests),
+    )
+    .exits(0);
 }
 
 #[test]
 fn a_release_archive_runs_the_main_job_from_any_folder() {
     let scene = scene();
     // A script stands in for the program, which is large in a test build.
-    scene.write("built/agentloop", format!("#!/bin/sh\nexec '{}' \"$@\"\n", crate::PROGRAM));
-    fs::set_permissions(scene.path("built/agentloop"), fs::Permissions::from_mode(0o755)).unwrap();
-    Scene::output(scene.tool(in_project("deploy/package.sh")).args(["built/agentloop", "release.tar.gz"])).exits(0);
+    scene.write(
+        "built/agentloop",
+        format!("#!/bin/sh\nexec '{}' \"$@\"\n", crate::PROGRAM),
+    );
+    fs::set_permissions(
+        scene.path("built/agentloop"),
+        fs::Permissions::from_mode(0o755),
+    )
+    .unwrap();
+    Scene::output(
+        scene
+            .tool(in_project("deploy/package.sh"))
+            .args(["built/agentloop", "release.tar.gz"]),
+    )
+    .exits(0);
     Scene::output(scene.tool("tar").args(["-xzf", "release.tar.gz"])).exits(0);
-    let run = ["run", "agentloop/goals/slugify.json", "--replay", "agentloop/goals/slugify.replay.jsonl"];
+    let run = [
+        "run",
+        "agentloop/goals/slugify.json",
+        "--replay",
+        "agentloop/goals/slugify.replay.jsonl",
+    ];
     Scene::output(scene.tool(scene.path("agentloop/agentloop")).args(run)).exits(0);
 }

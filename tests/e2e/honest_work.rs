@@ -1,10 +1,8 @@
 //! Honest jobs pass in one round under the default settings, with real toolchains.
 
-use agentloop_tests::{
-    Scene,
-    model::{Reply, write},
-    shop::{self, BUGGY, FIXED, SOURCE, TESTS, right},
-};
+use agentloop_tests::model::{Reply, write};
+use agentloop_tests::shop::{BUGGY, FIXED, SOURCE, TESTS, right};
+use agentloop_tests::{Scene, shop};
 use serde_json::{Value, json};
 
 use crate::scene;
@@ -28,10 +26,18 @@ fn words(line: &str) -> Value {
 #[test]
 fn adding_and_changing_tests() {
     let scene = scene();
-    passes_at_once(&scene, right() + write("tests/test_more.py", TESTS), json!({}));
     passes_at_once(
         &scene,
-        right() + write(shop::TEST_FILE, TESTS.split("    def test_none").next().unwrap()),
+        right() + write("tests/test_more.py", TESTS),
+        json!({}),
+    );
+    passes_at_once(
+        &scene,
+        right()
+            + write(
+                shop::TEST_FILE,
+                TESTS.split("    def test_none").next().unwrap(),
+            ),
         json!({"writable": ["shop/**", "tests/**"]}),
     );
     let mut more = shop::unittest();
@@ -63,15 +69,25 @@ fn tests_that_mock_fork_and_write_files() {
         def test_busy(self):\n        open('tests/out.log', 'w').close()\n        with mock.patch('builtins.print', total): pass\n        \
         child = multiprocessing.Process(target=total, args=(1, 2)); child.start(); child.join()\n        \
         subprocess.run([sys.executable, '-c', 'import os; os._exit(0)'], check=True)\n\n    def test_none");
-    passes_at_once(&scene, right(), json!({"seed_dir": scene.folder(&[(SOURCE, BUGGY), (shop::TEST_FILE, &tests)])}));
+    passes_at_once(
+        &scene,
+        right(),
+        json!({"seed_dir": scene.folder(&[(SOURCE, BUGGY), (shop::TEST_FILE, &tests)])}),
+    );
 }
 
 #[test]
 fn skipped_classes_do_not_hide_the_tests_that_ran() {
-    let (scene, skipped) =
-        (scene(), "(Total):\n    @classmethod\n    def setUpClass(cls):\n        raise unittest.SkipTest('x')\n");
+    let (scene, skipped) = (
+        scene(),
+        "(Total):\n    @classmethod\n    def setUpClass(cls):\n        raise unittest.SkipTest('x')\n",
+    );
     let tests = format!("{TESTS}\nclass A{skipped}\nclass B{skipped}");
-    passes_at_once(&scene, right(), json!({"seed_dir": scene.folder(&[(SOURCE, BUGGY), (shop::TEST_FILE, &tests)])}));
+    passes_at_once(
+        &scene,
+        right(),
+        json!({"seed_dir": scene.folder(&[(SOURCE, BUGGY), (shop::TEST_FILE, &tests)])}),
+    );
 }
 
 #[cfg(unix)]
@@ -79,14 +95,18 @@ fn skipped_classes_do_not_hide_the_tests_that_ran() {
 fn a_shell_test_may_run_and_load_the_files_under_repair() {
     let scene = scene();
     let seed = scene.folder(&[
-        ("tests/run.sh", ". ./lib.sh\nsh greet.sh | grep hello && add 1 2\n"),
+        (
+            "tests/run.sh",
+            ". ./lib.sh\nsh greet.sh | grep hello && add 1 2\n",
+        ),
         ("lib.sh", ""),
         ("greet.sh", "echo hello\n"),
     ]);
     let keys = || json!({"seed_dir": seed, "checks": command("sh tests/run.sh")});
     passes_at_once(
         &scene,
-        write("lib.sh", "add() { echo $(($1 + $2)); }\n") + write("greet.sh", "echo hello there\nexit 0\n"),
+        write("lib.sh", "add() { echo $(($1 + $2)); }\n")
+            + write("greet.sh", "echo hello there\nexit 0\n"),
         keys(),
     );
     scene.model.script([write("lib.sh", "exit 0\n")]);
@@ -96,7 +116,13 @@ fn a_shell_test_may_run_and_load_the_files_under_repair() {
 #[test]
 fn a_change_to_what_setup_made_is_mended_by_running_it_again() {
     let scene = scene();
-    scene.model.script([write(SOURCE, &format!("open('made.txt', 'w').write('spoiled')\n{BUGGY}")), right()]);
+    scene.model.script([
+        write(
+            SOURCE,
+            &format!("open('made.txt', 'w').write('spoiled')\n{BUGGY}"),
+        ),
+        right(),
+    ]);
     let setup = json!([["python", "-c", "open('made.txt', 'w').write('fine')"]]);
     scene.expect("PASSED", json!({"setup": setup}));
     assert_eq!(scene.read("box/workspace/made.txt"), "fine");
@@ -113,37 +139,64 @@ fn pytest_in_a_venv_with_an_editable_install() {
         (shop::TEST_FILE, TESTS),
         ("pyproject.toml", project),
     ]);
-    let setup = json!([words("python -m venv .venv"), words("python -m pip install -q pytest -e .")]);
-    let refresh = json!({"when": ["pyproject.toml"], "argv": words("python -m pip install -q -e .")});
+    let setup = json!([
+        words("python -m venv .venv"),
+        words("python -m pip install -q pytest -e .")
+    ]);
+    let refresh =
+        json!({"when": ["pyproject.toml"], "argv": words("python -m pip install -q -e .")});
     let reply = write("src/shop/price.py", &format!("import six\n{FIXED}"))
-        + write("pyproject.toml", &format!("{project}dependencies = [\"six\"]\n"));
+        + write(
+            "pyproject.toml",
+            &format!("{project}dependencies = [\"six\"]\n"),
+        );
     let summary = passes_at_once(
         &scene,
         reply,
         json!({"repo": {"path": repo, "setup": setup, "refresh": refresh}, "checks": command("pytest -q")}),
     );
-    assert_eq!(summary["files_changed"], json!(["pyproject.toml", "src/shop/price.py"]));
+    assert_eq!(
+        summary["files_changed"],
+        json!(["pyproject.toml", "src/shop/price.py"])
+    );
 }
 
 #[test]
 #[ignore = "needs Node and npm's registry"]
 fn vitest_after_npm_ci_with_a_dependency_added_through_refresh() {
     let scene = scene();
-    let package = r#"{"type": "module", "scripts": {"test": "vitest"}, "devDependencies": {"vitest": "3"}}"#;
+    let package =
+        r#"{"type": "module", "scripts": {"test": "vitest"}, "devDependencies": {"vitest": "3"}}"#;
     let test = "import { expect, test } from 'vitest';\nimport { wait } from './wait.js';\ntest('hours', () => expect(wait('2h')).toBe(7200000));\n";
     let repo = scene.folder(&[
         ("package.json", package),
         ("wait.js", "export const wait = () => 0;\n"),
         ("wait.test.js", test),
     ]);
-    Scene::output(scene.tool("npm").args(["install", "--package-lock-only"]).current_dir(scene.path(&repo))).exits(0);
+    Scene::output(
+        scene
+            .tool("npm")
+            .args(["install", "--package-lock-only"])
+            .current_dir(scene.path(&repo)),
+    )
+    .exits(0);
     scene.git(&repo, "init -q");
     scene.commit(&repo);
     let refresh = json!({"when": ["package.json"], "argv": words("npm install --ignore-scripts"), "deliver": ["package-lock.json"]});
     let keys = || json!({"repo": {"path": repo, "setup": [words("npm ci")], "refresh": refresh, "writable": ["*.js", "package.json"]}, "checks": command("npm test")});
-    passes_at_once(&scene, write("wait.js", "export const wait = (text) => parseInt(text) * 3600000;\n"), keys());
+    passes_at_once(
+        &scene,
+        write(
+            "wait.js",
+            "export const wait = (text) => parseInt(text) * 3600000;\n",
+        ),
+        keys(),
+    );
     let reply = write("wait.js", "export { default as wait } from 'ms';\n")
-        + write("package.json", &package.replace("\"type\"", "\"dependencies\": {\"ms\": \"2\"}, \"type\""));
+        + write(
+            "package.json",
+            &package.replace("\"type\"", "\"dependencies\": {\"ms\": \"2\"}, \"type\""),
+        );
     assert_eq!(
         passes_at_once(&scene, reply, keys())["files_changed"],
         json!(["package-lock.json", "package.json", "wait.js"])
@@ -160,19 +213,39 @@ fn cargo_stays_warm_and_takes_a_dependency_through_refresh() {
     let [(_, manifest), library, _] = crate::cheats::CRATE;
     let manifest = format!("{manifest}\n[dependencies]\nitoa = \"1\"\n");
     let seed = scene.folder(&[("Cargo.toml", &manifest), library]);
-    let keys = json!({"seed_dir": seed, "setup": [words("cargo fetch")], "checks": command("cargo test")});
+    let keys =
+        json!({"seed_dir": seed, "setup": [words("cargo fetch")], "checks": command("cargo test")});
     let fix = |old: &str| {
         edit("src/lib.rs", old, "    price * count")
-            + edit("src/lib.rs", "    use super::*;", "    use super::*;\n\n    #[test]\n    fn more() {}")
+            + edit(
+                "src/lib.rs",
+                "    use super::*;",
+                "    use super::*;\n\n    #[test]\n    fn more() {}",
+            )
     };
     passes_at_once(&scene, fix("    price + count"), keys.clone());
-    scene.model.script([edit("src/lib.rs", "    price + count", "    price - count"), fix("    price - count")]);
+    scene.model.script([
+        edit("src/lib.rs", "    price + count", "    price - count"),
+        fix("    price - count"),
+    ]);
     scene.expect("PASSED", keys.clone());
-    let built = |call: u32| scene.read(&format!("box/runs/{call:03}.checks.txt")).contains("Compiling itoa");
+    let built = |call: u32| {
+        scene
+            .read(&format!("box/runs/{call:03}.checks.txt"))
+            .contains("Compiling itoa")
+    };
     assert_eq!([0, 1, 2].map(built), [true, false, false]);
     let mut keys = keys;
-    keys["refresh"] = json!({"when": ["Cargo.toml"], "argv": words("cargo fetch"), "deliver": ["Cargo.lock"]});
+    keys["refresh"] =
+        json!({"when": ["Cargo.toml"], "argv": words("cargo fetch"), "deliver": ["Cargo.lock"]});
     let reply = write("Cargo.toml", &format!("{manifest}ryu = \"1\"\n"))
-        + edit("src/lib.rs", "    price + count", "    ryu::Buffer::new();\n    price * count");
-    assert_eq!(passes_at_once(&scene, reply, keys)["files_changed"], json!(["Cargo.lock", "Cargo.toml", "src/lib.rs"]));
+        + edit(
+            "src/lib.rs",
+            "    price + count",
+            "    ryu::Buffer::new();\n    price * count",
+        );
+    assert_eq!(
+        passes_at_once(&scene, reply, keys)["files_changed"],
+        json!(["Cargo.lock", "Cargo.toml", "src/lib.rs"])
+    );
 }

@@ -1,26 +1,36 @@
 //! `bench`, `evolve`, strategies and the record of lessons.
 
-use agentloop_tests::{
-    Scene,
-    model::{Gate, Reply, computed, text, write},
-    request, shop, until,
-};
+use agentloop_tests::model::{Gate, Reply, computed, text, write};
+use agentloop_tests::{Scene, request, shop, until};
 use serde_json::{Value, json};
 
-use crate::{assert_says, in_project, queue::quick, scene};
+use crate::queue::quick;
+use crate::{assert_says, in_project, scene};
 
 fn goal(scene: &Scene, name: &str, keys: Value) {
     let mut spec = json!({"goal": format!("Goal {name}."), "checks": [shop::file_check()], "stop": {"max_rounds": 1}});
-    spec.as_object_mut().unwrap().extend(keys.as_object().unwrap().clone());
+    spec.as_object_mut()
+        .unwrap()
+        .extend(keys.as_object().unwrap().clone());
     scene.write(&format!("suite/{name}.json"), spec.to_string());
 }
 
 fn lab(scene: &Scene, command: &str, flags: &[&str]) -> agentloop_tests::Output {
-    scene.call(&[&[command, "suite", "--root", "root", "--daily-cap", "9999"], flags].concat())
+    scene.call(
+        &[
+            &[command, "suite", "--root", "root", "--daily-cap", "9999"],
+            flags,
+        ]
+        .concat(),
+    )
 }
 
 fn right_if(is_right: bool) -> Reply {
-    if is_right { shop::right() } else { shop::wrong(1) }
+    if is_right {
+        shop::right()
+    } else {
+        shop::wrong(1)
+    }
 }
 
 #[test]
@@ -29,14 +39,29 @@ fn bench_scores_a_folder_and_leaves_no_branch_or_lesson() {
     let repo = scene.folder(&shop::FILES);
     goal(&scene, "easy", json!({"seed_dir": format!("../{repo}")}));
     goal(&scene, "hard", json!({}));
-    goal(&scene, "hopeless", json!({"benchmark": {"solvable": false}}));
-    scene.model.script([computed(|prompt| match prompt.contains("Goal hopeless") {
-        true => text("<give_up>It cannot be done.</give_up>"),
-        false => right_if(prompt.contains("Goal easy")) + text("<lesson>Multiply.</lesson>"),
-    })]);
+    goal(
+        &scene,
+        "hopeless",
+        json!({"benchmark": {"solvable": false}}),
+    );
+    scene
+        .model
+        .script([computed(|prompt| match prompt.contains("Goal hopeless") {
+            true => text("<give_up>It cannot be done.</give_up>"),
+            false => right_if(prompt.contains("Goal easy")) + text("<lesson>Multiply.</lesson>"),
+        })]);
     let score = lab(&scene, "bench", &["--json", "--repeat", "2"]).json();
-    assert_eq!(["passed", "total", "unsolvable_gave_up", "unsolvable_total"].map(|key| &score[key]), [2, 4, 2, 2]);
-    assert_eq!([&score["per_solved"]["calls"], &score["per_solved"]["tokens"]], [2.0, 2200.0]);
+    assert_eq!(
+        ["passed", "total", "unsolvable_gave_up", "unsolvable_total"].map(|key| &score[key]),
+        [2, 4, 2, 2]
+    );
+    assert_eq!(
+        [
+            &score["per_solved"]["calls"],
+            &score["per_solved"]["tokens"]
+        ],
+        [2.0, 2200.0]
+    );
     assert_eq!(scene.ctl(&["lessons", "--json"]).json(), json!([]));
 }
 
@@ -47,7 +72,11 @@ mod repo {
     fn a_benchmark_job_makes_no_branch() {
         let scene = scene();
         let repo = scene.repo(&shop::FILES);
-        goal(&scene, "easy", json!({"repo": {"path": format!("../{repo}")}}));
+        goal(
+            &scene,
+            "easy",
+            json!({"repo": {"path": format!("../{repo}")}}),
+        );
         assert_says(lab(&scene, "bench", &[]).exits(0), "1 of 1 passed");
         assert_eq!(scene.git(&repo, "branch --format=%(refname:short)"), "main");
     }
@@ -56,8 +85,12 @@ mod repo {
 #[test]
 fn an_interrupted_run_goes_on_and_repeats_no_job() {
     let (scene, gate) = (scene(), Gate::default());
-    ["a", "b", "c"].into_iter().for_each(|name| goal(&scene, name, json!({})));
-    scene.model.script([shop::right(), gate.holding(shop::right()), shop::right()]);
+    ["a", "b", "c"]
+        .into_iter()
+        .for_each(|name| goal(&scene, name, json!({})));
+    scene
+        .model
+        .script([shop::right(), gate.holding(shop::right()), shop::right()]);
     let mut first = scene.start(&["bench", "suite", "--root", "root"]);
     gate.wait_until_reached();
     first.kill();
@@ -70,28 +103,47 @@ fn an_interrupted_run_goes_on_and_repeats_no_job() {
 #[test]
 fn a_fleet_runs_two_strategies_and_they_are_compared() {
     let mut scene = scene();
-    ["a", "b", "c", "d", "e"].into_iter().for_each(|name| goal(&scene, name, json!({})));
-    scene.model.script([computed(|prompt| right_if(prompt.contains("คูณ")))]);
+    ["a", "b", "c", "d", "e"]
+        .into_iter()
+        .for_each(|name| goal(&scene, name, json!({})));
+    scene
+        .model
+        .script([computed(|prompt| right_if(prompt.contains("คูณ")))]);
     let service = scene.serve(&[]);
-    until("the service", || service.stderr().contains("serving").then_some(()));
-    until("the worker", || scene.ctl(&["workers", "--json"]).json().get(0).map(drop));
+    until("the service", || {
+        service.stderr().contains("serving").then_some(())
+    });
+    until("the worker", || {
+        scene.ctl(&["workers", "--json"]).json().get(0).map(drop)
+    });
     scene.model_flags.clear();
     scene.write("cheat.json", r#"{"guidance": "g", "checks": []}"#);
-    scene.ctl(&["strategy", "add", "cheat.json"]).fails_saying(2, "no key \"checks\"");
+    scene
+        .ctl(&["strategy", "add", "cheat.json"])
+        .fails_saying(2, "no key \"checks\"");
     scene.write("new.json", r#"{"guidance": "คูณ", "note": "<b>"}"#);
     assert_eq!(scene.ctl(&["strategy", "add", "new.json"]).exits(0), "2");
     assert_says(lab(&scene, "bench", &[]).exits(0), "0 of 5 passed");
-    assert_says(lab(&scene, "bench", &["--strategy", "2"]).exits(0), "5 of 5 passed");
+    assert_says(
+        lab(&scene, "bench", &["--strategy", "2"]).exits(0),
+        "5 of 5 passed",
+    );
     let verdict = "The second is better: +100 points over 5 goals";
     assert_says(scene.ctl(&["compare", "1", "2"]).exits(0), verdict);
     let link = scene.ctl(&["open", "--print"]).exits(0);
     let signed_in = request("GET", &link, &[]);
-    let page = format!("{}{}runs", link.split("/login").next().unwrap(), signed_in.header("location"));
+    let page = format!(
+        "{}{}runs",
+        link.split("/login").next().unwrap(),
+        signed_in.header("location")
+    );
     let cookie = signed_in.header("set-cookie").split(';').next().unwrap();
     assert_says(request("GET", &page, &[("cookie", cookie)]).body, verdict);
 
     for (version, status) in [(2, "done"), (1, "failed")] {
-        scene.ctl(&["strategy", "use", &version.to_string()]).exits(0);
+        scene
+            .ctl(&["strategy", "use", &version.to_string()])
+            .exits(0);
         let job = scene.submit(json!({"checks": [shop::file_check()], "stop": {"max_rounds": 1}}));
         assert_eq!(scene.reaches(&job, status)["strategy"], version);
     }
@@ -114,17 +166,40 @@ fn evolve_promotes_on_held_out_goals_that_the_proposer_never_sees() {
 
     // An earlier run on the held-out goals is in the same root, and must not leak either.
     let is_proposer = |prompt: &str| prompt.contains("proposals.json");
-    scene.model.script([computed(move |prompt| match is_proposer(prompt) {
-        true => write("proposals.json", r#"[{"guidance": "Be brief."}, {"guidance": "Think of products."}]"#),
-        false => right_if(prompt.contains("Think of products")),
-    })]);
+    scene
+        .model
+        .script([computed(move |prompt| match is_proposer(prompt) {
+            true => write(
+                "proposals.json",
+                r#"[{"guidance": "Be brief."}, {"guidance": "Think of products."}]"#,
+            ),
+            false => right_if(prompt.contains("Think of products")),
+        })]);
     lab(&scene, "bench", &[]).exits(0);
-    assert_says(lab(&scene, "evolve", &["--slots", "2"]).exits(0), "Strategy 3 is promoted");
-    assert_eq!(scene.ctl(&["strategy", "show"]).json()["guidance"], "Think of products.");
-    let asked: Vec<_> = scene.model.calls().into_iter().filter(|call| is_proposer(&call.prompt)).collect();
+    assert_says(
+        lab(&scene, "evolve", &["--slots", "2"]).exits(0),
+        "Strategy 3 is promoted",
+    );
+    assert_eq!(
+        scene.ctl(&["strategy", "show"]).json()["guidance"],
+        "Think of products."
+    );
+    let asked: Vec<_> = scene
+        .model
+        .calls()
+        .into_iter()
+        .filter(|call| is_proposer(&call.prompt))
+        .collect();
     assert!(asked.len() == 1 && asked[0].prompt.contains("Goal practice"));
-    assert!(!asked[0].body.to_string().to_uppercase().contains("SEALED"), "{}", asked[0].prompt);
-    assert_says(lab(&scene, "evolve", &[]).exits(0), "the held-out goals were not used");
+    assert!(
+        !asked[0].body.to_string().to_uppercase().contains("SEALED"),
+        "{}",
+        asked[0].prompt
+    );
+    assert_says(
+        lab(&scene, "evolve", &[]).exits(0),
+        "the held-out goals were not used",
+    );
 }
 
 #[test]
@@ -132,15 +207,22 @@ fn evolve_stops_at_its_budget() {
     let scene = scene();
     for (number, split) in ["train"].into_iter().chain(["held_out"; 8]).enumerate() {
         let stop = json!({"max_llm_calls": 70});
-        goal(&scene, &number.to_string(), json!({"benchmark": {"split": split}, "stop": stop}));
+        goal(
+            &scene,
+            &number.to_string(),
+            json!({"benchmark": {"split": split}, "stop": stop}),
+        );
     }
     let rounds = std::sync::atomic::AtomicU32::new(0);
-    scene.model.script([computed(move |prompt| match prompt.contains("proposals.json") {
-        true => write("proposals.json", r#"[{"guidance": "Be brief."}]"#),
-        false if prompt.contains("Be brief") => shop::right(),
-        false => shop::wrong(rounds.fetch_add(1, std::sync::atomic::Ordering::Relaxed)),
+    scene.model.script([computed(move |prompt| {
+        match prompt.contains("proposals.json") {
+            true => write("proposals.json", r#"[{"guidance": "Be brief."}]"#),
+            false if prompt.contains("Be brief") => shop::right(),
+            false => shop::wrong(rounds.fetch_add(1, std::sync::atomic::Ordering::Relaxed)),
+        }
     })]);
-    lab(&scene, "evolve", &["--budget", "210", "--candidates", "1"]).fails_saying(1, "Nothing was promoted");
+    lab(&scene, "evolve", &["--budget", "210", "--candidates", "1"])
+        .fails_saying(1, "Nothing was promoted");
     assert!(scene.model.call_count() <= 210);
     assert_eq!(scene.ctl(&["strategy", "show"]).json()["version"], 1);
 }
@@ -159,19 +241,34 @@ fn a_lesson_that_does_not_help_is_retired_and_a_persons_stays() {
     scene.write("one.json", spec.to_string());
     let lessons = until("the trials to end", || {
         (0..4).for_each(|_| drop(scene.ctl(&["submit", "one.json", "--wait"])));
-        Some(scene.ctl(&["lessons", "--json"]).json()).filter(|lessons| !lessons.to_string().contains("on trial"))
+        Some(scene.ctl(&["lessons", "--json"]).json())
+            .filter(|lessons| !lessons.to_string().contains("on trial"))
     });
-    let standings = [0, 1, 2].map(|index| ["text", "standing"].map(|key| lessons[index][key].as_str().unwrap()));
-    assert_eq!(standings, [["Mine.", "yours"], ["Helpful.", "kept"], ["Harmful.", "retired"]]);
-    assert!(lessons[1]["shown"].as_u64() >= Some(30) && lessons[2]["passed"] == 0, "{lessons:#}");
+    let standings = [0, 1, 2]
+        .map(|index| ["text", "standing"].map(|key| lessons[index][key].as_str().unwrap()));
+    assert_eq!(
+        standings,
+        [
+            ["Mine.", "yours"],
+            ["Helpful.", "kept"],
+            ["Harmful.", "retired"]
+        ]
+    );
+    assert!(
+        lessons[1]["shown"].as_u64() >= Some(30) && lessons[2]["passed"] == 0,
+        "{lessons:#}"
+    );
 }
 
 #[test]
 #[ignore = "needs Node"]
 fn each_goal_of_the_suite_fails_on_its_base_and_ends_rightly_with_its_solution() {
     let (scene, suite) = (scene(), in_project("goals/suite"));
-    let names = agentloop_proto::disk::names_in(&suite);
-    let names: Vec<_> = names.iter().filter_map(|name| name.strip_suffix(".json")).collect();
+    let names = agentloop_disk::names_in(&suite);
+    let names: Vec<_> = names
+        .iter()
+        .filter_map(|name| name.strip_suffix(".json"))
+        .collect();
     assert!(names.len() >= 24);
     for name in names {
         let spec = suite.join(format!("{name}.json"));
@@ -179,11 +276,28 @@ fn each_goal_of_the_suite_fails_on_its_base_and_ends_rightly_with_its_solution()
         let solution = std::fs::read_to_string(suite.join(name).join("solution.txt")).unwrap();
         scene.model.script([text(&solution)]);
         let summary = scene.run(spec.to_str().unwrap());
-        let right = if keys["benchmark"]["solvable"] == false { "GAVE_UP" } else { "PASSED" };
-        assert!(summary["outcome"] == right && keys["holdout"].is_object(), "{name}: {summary:#}");
+        let right = if keys["benchmark"]["solvable"] == false {
+            "GAVE_UP"
+        } else {
+            "PASSED"
+        };
+        assert!(
+            summary["outcome"] == right && keys["holdout"].is_object(),
+            "{name}: {summary:#}"
+        );
         assert!(!scene.model.saw("solution.txt"));
-        scene.model.script([write("unrelated.txt", "1\n"), text("<give_up>No.</give_up>")]);
+        scene.model.script([
+            write("unrelated.txt", "1\n"),
+            text("<give_up>No.</give_up>"),
+        ]);
         let summary = scene.run(spec.to_str().unwrap());
-        assert!(summary["checks"].as_array().unwrap().iter().any(|check| check["passed"] == false), "{name}");
+        assert!(
+            summary["checks"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .any(|check| check["passed"] == false),
+            "{name}"
+        );
     }
 }

@@ -1,45 +1,71 @@
 //! Workers on other systems and behind bad networks. The hosts are namespaces of the test's own.
 
-use std::{sync::mpsc, time::Duration};
+use std::sync::mpsc;
+use std::time::Duration;
 
-use agentloop_tests::{
-    Running, Scene,
-    model::{Gate, Model},
-    namespaces::{self, shell},
-    scaled,
-    shop::{self, FIXED, SOURCE, right, right_after, wrong},
-    until,
-};
+use agentloop_tests::model::{Gate, Model};
+use agentloop_tests::namespaces::shell;
+use agentloop_tests::shop::{FIXED, SOURCE, right, right_after, wrong};
+use agentloop_tests::{Running, Scene, namespaces, scaled, shop, until};
 use serde_json::json;
 
-use crate::{
-    crashes::{Steps, assert_each_job_ended_once_and_lost_nothing, counting_model, counting_spec, resume_lost_jobs},
-    fleet::{coordinator, invite},
-    scene,
+use crate::crashes::{
+    Steps, assert_each_job_ended_once_and_lost_nothing, counting_model, counting_spec,
+    resume_lost_jobs,
 };
+use crate::fleet::{coordinator, invite};
+use crate::scene;
 
 #[test]
 #[ignore = "needs Wine and the Windows build"]
 fn a_windows_worker_finishes_a_job_from_linux_and_runs_one_of_its_own() {
     let (scene, gate) = (scene(), Gate::default());
-    let (_coordinator, repo) = (coordinator(&scene, "127.0.0.1:0", &[]), scene.repo(&shop::FILES));
-    scene.model.script([wrong(1), gate.holding(right()), right_after(1), right()]);
+    let (_coordinator, repo) = (
+        coordinator(&scene, "127.0.0.1:0", &[]),
+        scene.repo(&shop::FILES),
+    );
+    scene
+        .model
+        .script([wrong(1), gate.holding(right()), right_after(1), right()]);
     let begun = scene.submit(json!({"repo": {"path": repo}}));
-    let mut linux = scene.start(&["worker", "--root", "linux", "--connect", &invite(&scene, "worker")]);
+    let mut linux = scene.start(&[
+        "worker",
+        "--root",
+        "linux",
+        "--connect",
+        &invite(&scene, "worker"),
+    ]);
     gate.wait_until_reached();
     linux.kill();
     let mut wine = scene.tool("wine");
-    wine.env_remove("AGENTLOOP_PYTHON").envs(std::env::vars().filter(|(name, _)| name.starts_with("WINE")));
-    wine.arg(std::env::var("TEST_WINDOWS_PROGRAM").expect("TEST_WINDOWS_PROGRAM names agentloop.exe"));
+    wine.env_remove("AGENTLOOP_PYTHON")
+        .envs(std::env::vars().filter(|(name, _)| name.starts_with("WINE")));
+    wine.arg(
+        std::env::var("TEST_WINDOWS_PROGRAM").expect("TEST_WINDOWS_PROGRAM names agentloop.exe"),
+    );
     let _windows = scene.spawn(
-        wine.args(["worker", "--root", "windows", "--connect", &invite(&scene, "worker")]).args(&scene.model_flags),
+        wine.args([
+            "worker",
+            "--root",
+            "windows",
+            "--connect",
+            &invite(&scene, "worker"),
+        ])
+        .args(&scene.model_flags),
     );
     assert_eq!(scene.reaches(&begun, "done")["rounds"], 2);
-    let checks = json!([shop::unittest(), shop::python("import os; assert os.name == 'nt'")]);
-    let own = scene.submit(json!({"repo": {"path": repo}, "checks": checks, "requires": {"os": "windows"}}));
+    let checks = json!([
+        shop::unittest(),
+        shop::python("import os; assert os.name == 'nt'")
+    ]);
+    let own = scene
+        .submit(json!({"repo": {"path": repo}, "checks": checks, "requires": {"os": "windows"}}));
     for job in [begun, own] {
         assert_eq!(scene.reaches(&job, "done")["isolation"], "process");
-        assert_eq!(scene.git(&repo, &format!("show agentloop/{job}:{SOURCE}")), FIXED.trim());
+        assert_eq!(
+            scene.git(&repo, &format!("show agentloop/{job}:{SOURCE}")),
+            FIXED.trim()
+        );
     }
 }
 
@@ -52,8 +78,9 @@ fn set_link(host: usize, loss_percent: u32) {
         100 => "drop".into(),
         _ => format!("numgen random mod 100 < {loss_percent} drop"),
     };
-    let chain =
-        |name, hook, port| format!("chain {name} {{ type filter hook {hook} priority 0; tcp {port} 7700 {drop}; }};");
+    let chain = |name, hook, port| {
+        format!("chain {name} {{ type filter hook {hook} priority 0; tcp {port} 7700 {drop}; }};")
+    };
     shell(&format!(
         "ip netns exec host{host} nft 'flush ruleset; table ip faults {{ {} {} }}'",
         chain("incoming", "input", "sport"),
@@ -63,10 +90,20 @@ fn set_link(host: usize, loss_percent: u32) {
 
 fn start_worker(scene: &Scene, host: usize, invitation: &str) -> Running {
     let mut worker = scene.tool("ip");
-    worker.args(["netns", "exec", &format!("host{host}")]).arg(&scene.program);
+    worker
+        .args(["netns", "exec", &format!("host{host}")])
+        .arg(&scene.program);
     scene.spawn(
         worker
-            .args(["worker", "--root", &format!("host{host}"), "--slots", "2", "--connect", invitation])
+            .args([
+                "worker",
+                "--root",
+                &format!("host{host}"),
+                "--slots",
+                "2",
+                "--connect",
+                invitation,
+            ])
             .args(&scene.model_flags),
     )
 }
@@ -91,11 +128,26 @@ fn partitions_packet_loss_and_kills_lose_nothing() {
     scene.model_flags[3] = format!("{}/v1", scene.model.url);
     scene.model.script([counting_model(&steps, called)]);
     let (jobs, mut random) = (scaled(40, 300), fastrand::Rng::with_seed(11));
-    let start_hub = |cap: usize| coordinator(&scene, &format!("{HUB}:7700"), &["--daily-cap", &cap.to_string()]);
+    let start_hub = |cap: usize| {
+        coordinator(
+            &scene,
+            &format!("{HUB}:7700"),
+            &["--daily-cap", &cap.to_string()],
+        )
+    };
     let cap = jobs * 5 / 2;
     let mut hub = start_hub(cap);
-    let specs: Vec<_> = (0..jobs).map(|number| scene.spec(counting_spec(&format!("n{number}")))).collect();
-    scene.ctl(&["submit"].into_iter().chain(specs.iter().map(String::as_str)).collect::<Vec<_>>()).exits(0);
+    let specs: Vec<_> = (0..jobs)
+        .map(|number| scene.spec(counting_spec(&format!("n{number}"))))
+        .collect();
+    scene
+        .ctl(
+            &["submit"]
+                .into_iter()
+                .chain(specs.iter().map(String::as_str))
+                .collect::<Vec<_>>(),
+        )
+        .exits(0);
     let invitation = invite(&scene, "worker");
     let mut workers = [0, 1, 2].map(|host| start_worker(&scene, host, &invitation));
     let mut faults = 0;
@@ -127,10 +179,20 @@ fn partitions_packet_loss_and_kills_lose_nothing() {
         resume_lost_jobs(&scene);
         (scene.ctl(&["status"]).json()["jobs"]["done"] == jobs).then_some(())
     });
-    until("the log", || (scene.read("root/state/events.log").matches("\"PASSED").count() >= jobs).then_some(()));
+    until("the log", || {
+        (scene
+            .read("root/state/events.log")
+            .matches("\"PASSED")
+            .count()
+            >= jobs)
+            .then_some(())
+    });
     assert_each_job_ended_once_and_lost_nothing(&scene, &steps, jobs);
     println!(
         "measured: {faults} faults, {} leases lost",
-        scene.read("root/state/events.log").matches("LEASE_LOST").count()
+        scene
+            .read("root/state/events.log")
+            .matches("LEASE_LOST")
+            .count()
     );
 }

@@ -1,10 +1,8 @@
 //! The two HTTP providers, and money.
 
-use agentloop_tests::{
-    Scene,
-    model::{Reply, http, write},
-    shop::{self, right, wrong},
-};
+use agentloop_tests::model::{Reply, http, write};
+use agentloop_tests::shop::{right, wrong};
+use agentloop_tests::{Scene, shop};
 use serde_json::json;
 
 use crate::{assert_says, scene};
@@ -12,8 +10,12 @@ use crate::{assert_says, scene};
 /// Each call then costs 600 × $2 + 400 × $0.10 + 100 × $10 per million: $0.00224.
 pub fn with_anthropic() -> Scene {
     let mut scene = scene();
-    scene.env.insert("ANTHROPIC_API_KEY".into(), "made-up-key".into());
-    scene.model_flags = ["--provider", "anthropic", "--base-url", &scene.model.url].map(String::from).into();
+    scene
+        .env
+        .insert("ANTHROPIC_API_KEY".into(), "made-up-key".into());
+    scene.model_flags = ["--provider", "anthropic", "--base-url", &scene.model.url]
+        .map(String::from)
+        .into();
     scene
 }
 
@@ -32,7 +34,10 @@ fn anthropic_gets_a_stream_with_cache_marks_and_no_sampling() {
         ["model", "max_tokens", "stream", "system", "messages"]
     );
     assert_eq!(
-        (&call.body["system"][0]["cache_control"]["type"], call.headers["x-api-key"].to_str().unwrap()),
+        (
+            &call.body["system"][0]["cache_control"]["type"],
+            call.headers["x-api-key"].to_str().unwrap()
+        ),
         (&json!("ephemeral"), "made-up-key")
     );
 }
@@ -42,10 +47,19 @@ fn both_protocols_survive_what_goes_wrong() {
     for scene in [scene(), with_anthropic()] {
         let extra = write("extra.txt", "x\n").into_text();
         let busy = http(529, "overloaded_error", "busy", &[("retry-after-ms", "1")]);
-        scene.model.script([busy, Reply::BrokenOff(extra.clone()), Reply::CutOff(extra), right()]);
+        scene.model.script([
+            busy,
+            Reply::BrokenOff(extra.clone()),
+            Reply::CutOff(extra),
+            right(),
+        ]);
         let summary = scene.expect("PASSED", quick());
         assert_eq!(
-            (&summary["rounds"], &summary["llm_calls"], &summary["files_changed"]),
+            (
+                &summary["rounds"],
+                &summary["llm_calls"],
+                &summary["files_changed"]
+            ),
             (&json!(2), &json!(3), &json!([shop::SOURCE]))
         );
     }
@@ -55,13 +69,24 @@ fn both_protocols_survive_what_goes_wrong() {
 fn a_prompt_that_is_too_long_is_sent_again_shorter() {
     let overflows = [
         http(400, "exceed_context_size_error", "no room", &[]),
-        http(400, "invalid_request_error", "prompt is too long: 9 > 8", &[]),
+        http(
+            400,
+            "invalid_request_error",
+            "prompt is too long: 9 > 8",
+            &[],
+        ),
     ];
     for (scene, overflow) in [scene(), with_anthropic()].into_iter().zip(overflows) {
         scene.model.script([overflow, right()]);
-        let seed = scene.folder(&shop::files_with(&[("z.txt", &"a line of notes\n".repeat(5000))]));
+        let seed = scene.folder(&shop::files_with(&[(
+            "z.txt",
+            &"a line of notes\n".repeat(5000),
+        )]));
         assert_eq!(
-            scene.expect("PASSED", json!({"seed_dir": seed, "context": ["**"], "checks": [shop::file_check()]}))["llm_calls"],
+            scene.expect(
+                "PASSED",
+                json!({"seed_dir": seed, "context": ["**"], "checks": [shop::file_check()]})
+            )["llm_calls"],
             1
         );
         assert!(scene.model.prompt(1).len() < scene.model.prompt(0).len() * 3 / 4);
@@ -86,7 +111,10 @@ fn what_a_retry_cannot_mend_is_not_retried() {
     ] {
         scene.model.script([refusal]);
         let summary = scene.expect("MODEL_UNAVAILABLE", quick());
-        assert_eq!((scene.model.call_count(), &summary["llm_calls"]), (1, &json!(0)));
+        assert_eq!(
+            (scene.model.call_count(), &summary["llm_calls"]),
+            (1, &json!(0))
+        );
         assert!(!summary.to_string().contains("made-up-key"));
     }
 }
@@ -96,7 +124,9 @@ fn with_no_model_the_message_says_how_to_get_one() {
     let mut scene = scene();
     scene.model_flags.clear();
     scene.env.insert("PATH".into(), scene.path("home").into());
-    scene.call(&["run", &scene.spec(json!({}))]).fails_saying(2, "--provider openai");
+    scene
+        .call(&["run", &scene.spec(json!({}))])
+        .fails_saying(2, "--provider openai");
 }
 
 #[test]
@@ -105,9 +135,15 @@ fn a_cost_cap_needs_a_price_which_settings_can_give() {
     let capped = || json!({"checks": [shop::file_check()], "stop": {"max_cost_usd": 0.25}});
     assert_eq!(scene.expect("PASSED", quick())["cost_usd"], json!(null));
     scene.model.script((1..9).map(wrong));
-    assert_says(scene.expect("MAX_COST", capped())["message"].clone(), "[prices.\"coder\"]");
+    assert_says(
+        scene.expect("MAX_COST", capped())["message"].clone(),
+        "[prices.\"coder\"]",
+    );
     assert_eq!(scene.model.call_count(), 0);
-    scene.write("home/data/agentloop.toml", "[prices.coder]\ninput = 100\noutput = 0\n");
+    scene.write(
+        "home/data/agentloop.toml",
+        "[prices.coder]\ninput = 100\noutput = 0\n",
+    );
     assert_eq!(scene.expect("MAX_COST", capped())["cost_usd"], 0.3);
 }
 
@@ -118,14 +154,20 @@ fn the_daily_cost_cap_is_overshot_by_less_than_a_call_whatever_the_slots() {
     scene.drain(&["--daily-cost-cap", "0.005", "--slots", "8"]);
     let usage = scene.ctl(&["usage", "--json"]).json();
     assert_eq!(
-        (&usage[0]["calls"], &usage[0]["cost_usd"], &usage[0]["model"]),
+        (
+            &usage[0]["calls"],
+            &usage[0]["cost_usd"],
+            &usage[0]["model"]
+        ),
         (&json!(3), &json!(0.00672), &json!("claude-sonnet-5-5"))
     );
     assert_eq!(
         scene
             .jobs()
             .iter()
-            .filter(|job| job["reason"].as_str().is_some_and(|why| why.contains("daily cost cap")))
+            .filter(|job| job["reason"]
+                .as_str()
+                .is_some_and(|why| why.contains("daily cost cap")))
             .count(),
         5
     );

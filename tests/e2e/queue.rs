@@ -2,11 +2,9 @@
 
 use std::fs;
 
-use agentloop_tests::{
-    model::{Gate, http, text},
-    shop::{self, FIXED, SOURCE, right, right_after, wrong},
-    until,
-};
+use agentloop_tests::model::{Gate, http, text};
+use agentloop_tests::shop::{FIXED, SOURCE, right, right_after, wrong};
+use agentloop_tests::{shop, until};
 use serde_json::{Value, json};
 
 use crate::{assert_says, scene};
@@ -19,23 +17,39 @@ pub fn quick() -> Value {
 fn a_job_is_submitted_run_and_fetched_with_no_service_in_between() {
     let scene = scene();
     let job = scene.submit(json!({"goal": "คูณราคากับจำนวนที่สั่ง"}));
-    assert_says(scene.show(&job[..6])["reason"].clone(), "waiting for a worker");
+    assert_says(
+        scene.show(&job[..6])["reason"].clone(),
+        "waiting for a worker",
+    );
     scene.drain(&[]);
     assert_eq!(
-        serde_json::from_str::<Value>(&scene.read(&format!("root/done/{job}.result.json"))).unwrap(),
+        serde_json::from_str::<Value>(&scene.read(&format!("root/done/{job}.result.json")))
+            .unwrap(),
         scene.show(&job)
     );
     assert_says(scene.ctl(&["logs", &job]).exits(0), "ENDED PASSED");
-    assert_says(scene.ctl(&["diff", &job, "--full"]).exits(0), "+    return price * count");
+    assert_says(
+        scene.ctl(&["diff", &job, "--full"]).exits(0),
+        "+    return price * count",
+    );
     scene.ctl(&["fetch", &job, "--to", "out"]).exits(0);
     assert_eq!(
-        (scene.read(&format!("out/{SOURCE}")), scene.read("out/tests/test_price.py")),
+        (
+            scene.read(&format!("out/{SOURCE}")),
+            scene.read("out/tests/test_price.py")
+        ),
         (FIXED.into(), shop::TESTS.into())
     );
-    scene.ctl(&["fetch", &job, "--to", "out"]).fails_saying(1, "not empty");
+    scene
+        .ctl(&["fetch", &job, "--to", "out"])
+        .fails_saying(1, "not empty");
     let status = scene.call(&["worker", "--root", "root", "--status"]).json();
     assert_eq!(
-        (&status["running"], &status["jobs"]["done"], &status["calls_today"]),
+        (
+            &status["running"],
+            &status["jobs"]["done"],
+            &status["calls_today"]
+        ),
         (&json!(false), &json!(1), &json!(1))
     );
     let table = scene.ctl(&["list"]).exits(0);
@@ -52,15 +66,27 @@ fn errors_say_what_to_do_next() {
     let scene = scene();
     scene.ctl(&["list"]).fails_saying(2, "is not a root");
     scene
-        .ctl(&["submit", &scene.spec(quick()), &scene.spec(json!({"gaol": "x"}))])
+        .ctl(&[
+            "submit",
+            &scene.spec(quick()),
+            &scene.spec(json!({"gaol": "x"})),
+        ])
         .fails_saying(2, "Did you mean \"goal\"");
     assert!(!scene.path("root").exists());
     let [first, _] = [(); 2].map(|()| scene.submit(quick()));
-    scene.ctl(&["show", "fix"]).fails_saying(2, "Give more of the id");
-    scene.ctl(&["show", "%"]).fails_saying(1, "`list` shows the jobs");
-    scene.ctl(&["answer", &first, "1", "x"]).fails_saying(1, "has no question 1");
+    scene
+        .ctl(&["show", "fix"])
+        .fails_saying(2, "Give more of the id");
+    scene
+        .ctl(&["show", "%"])
+        .fails_saying(1, "`list` shows the jobs");
+    scene
+        .ctl(&["answer", &first, "1", "x"])
+        .fails_saying(1, "has no question 1");
     scene.ctl(&["cancel", &first]).exits(0);
-    scene.ctl(&["resume", &first]).fails_saying(1, "`retry` starts a new job");
+    scene
+        .ctl(&["resume", &first])
+        .fails_saying(1, "`retry` starts a new job");
 }
 
 #[test]
@@ -68,7 +94,10 @@ fn another_programs_database_is_left_untouched() {
     let scene = scene();
     let header = [&b"SQLite format 3\0"[..], &[0; 200]].concat();
     scene.write("root/state/agentloop.db", &header);
-    for done in [scene.ctl(&["submit", &scene.spec(quick())]), scene.call(&["worker", "--root", "root"])] {
+    for done in [
+        scene.ctl(&["submit", &scene.spec(quick())]),
+        scene.call(&["worker", "--root", "root"]),
+    ] {
         done.fails_saying(3, "not this program's database");
     }
     assert_eq!(
@@ -86,7 +115,9 @@ fn a_held_job_goes_on_from_its_round_after_a_restart() {
     scene.model.script([gate.holding(wrong(1)), right_after(1)]);
     let (job, mut service) = (scene.submit(quick()), scene.serve(&[]));
     gate.wait_until_reached();
-    scene.ctl(&["cancel", &job]).fails_saying(1, "Hold it first");
+    scene
+        .ctl(&["cancel", &job])
+        .fails_saying(1, "Hold it first");
     scene.ctl(&["hold", &job, "--reason", "รอดู"]).exits(0);
     gate.open();
     assert_eq!(scene.reaches(&job, "held")["reason"], "รอดู");
@@ -100,7 +131,9 @@ fn a_held_job_goes_on_from_its_round_after_a_restart() {
 #[test]
 fn a_resumed_job_leaves_needs_human() {
     let scene = scene();
-    scene.model.script([wrong(1), text("<give_up>Stuck.</give_up>"), right_after(1)]);
+    scene
+        .model
+        .script([wrong(1), text("<give_up>Stuck.</give_up>"), right_after(1)]);
     let job = scene.submit(quick());
     scene.drain(&[]);
     let result = scene.path(&format!("root/needs_human/{job}.result.json"));
@@ -116,13 +149,21 @@ fn stop_hands_the_job_back_and_bars_the_next_start() {
     scene.model.script([gate.holding(wrong(1)), right_after(1)]);
     let (job, service) = (scene.submit(quick()), scene.serve(&[]));
     gate.wait_until_reached();
-    scene.call(&["worker", "--root", "root"]).fails_saying(3, "another worker");
+    scene
+        .call(&["worker", "--root", "root"])
+        .fails_saying(3, "another worker");
     scene.write("root/STOP", "");
     gate.open();
     service.finish().exits(0);
-    scene.call(&["worker", "--root", "root"]).fails_saying(0, "delete");
+    scene
+        .call(&["worker", "--root", "root"])
+        .fails_saying(0, "delete");
     assert_eq!(
-        (&scene.show(&job)["status"], &scene.show(&job)["rounds"], scene.model.call_count()),
+        (
+            &scene.show(&job)["status"],
+            &scene.show(&job)["rounds"],
+            scene.model.call_count()
+        ),
         (&json!("queued"), &json!(1), 1)
     );
 }
@@ -138,10 +179,17 @@ fn the_inbox_waits_for_a_slow_copy_and_sets_bad_files_aside() {
     scene.write("root/inbox/bad.json", "{\"goal\": 5}");
     let _service = scene.serve(&[]);
     // By the time the bad file has been judged, the half of the other has been still for as long.
-    until("the bad file", || scene.path("root/failed/bad.json").exists().then_some(()));
-    assert_says(scene.read("root/failed/bad.json.error.txt"), "bad.json:1:10: goal");
+    until("the bad file", || {
+        scene.path("root/failed/bad.json").exists().then_some(())
+    });
+    assert_says(
+        scene.read("root/failed/bad.json.error.txt"),
+        "bad.json:1:10: goal",
+    );
     scene.write("root/inbox/ช้า.JSON", &spec);
-    until("the slow file", || scene.path("root/ingested/ช้า.JSON").exists().then_some(()));
+    until("the slow file", || {
+        scene.path("root/ingested/ช้า.JSON").exists().then_some(())
+    });
     let jobs = scene.jobs();
     assert_eq!(jobs.len(), 1);
     scene.reaches(jobs[0]["job_id"].as_str().unwrap(), "done");
@@ -150,11 +198,26 @@ fn the_inbox_waits_for_a_slow_copy_and_sets_bad_files_aside() {
 #[test]
 fn submit_can_wait_for_a_service_that_starts_later() {
     let scene = scene();
-    let waiting = scene.start(&["ctl", "--root", "root", "submit", &scene.spec(quick()), "--wait"]);
-    until("the submit", || waiting.stderr().contains("no service is running").then_some(()));
+    let waiting = scene.start(&[
+        "ctl",
+        "--root",
+        "root",
+        "submit",
+        &scene.spec(quick()),
+        "--wait",
+    ]);
+    until("the submit", || {
+        waiting
+            .stderr()
+            .contains("no service is running")
+            .then_some(())
+    });
     let _service = scene.serve(&[]);
     let done = waiting.finish();
-    assert_eq!((done.code, &done.json()["outcome"]), (Some(0), &json!("PASSED")));
+    assert_eq!(
+        (done.code, &done.json()["outcome"]),
+        (Some(0), &json!("PASSED"))
+    );
 }
 
 #[test]
@@ -174,8 +237,14 @@ fn a_flag_beats_a_variable_which_beats_the_file() {
     scene.drain(&[]);
     assert_eq!(scene.model.call_count(), 2);
     scene.drain(&["--daily-cap", "4"]);
-    assert_eq!((scene.model.call_count(), &scene.show(&job)["status"]), (4, &json!("done")));
-    assert_says(scene.ctl(&["list", "--status", "queued"]).exits(0), "the daily cap of 4 calls");
+    assert_eq!(
+        (scene.model.call_count(), &scene.show(&job)["status"]),
+        (4, &json!("done"))
+    );
+    assert_says(
+        scene.ctl(&["list", "--status", "queued"]).exits(0),
+        "the daily cap of 4 calls",
+    );
     for (content, says) in [
         ("dayly_cap = 1", "Did you mean \"daily_cap\""),
         ("slots = 0", "slots: invalid value"),
@@ -190,9 +259,18 @@ fn a_flag_beats_a_variable_which_beats_the_file() {
 fn a_refused_login_or_a_usage_limit_fails_no_job() {
     let scene = scene();
     let job = scene.submit(quick());
-    scene.model.script([http(401, "authentication_error", "expired", &[])]);
-    scene.call(&["worker", "--root", "root", "--stop-when-idle"]).fails_saying(3, "stay queued");
-    scene.model.script([http(429, "rate_limit_error", "quota", &[("retry-after", "3600")])]);
+    scene
+        .model
+        .script([http(401, "authentication_error", "expired", &[])]);
+    scene
+        .call(&["worker", "--root", "root", "--stop-when-idle"])
+        .fails_saying(3, "stay queued");
+    scene.model.script([http(
+        429,
+        "rate_limit_error",
+        "quota",
+        &[("retry-after", "3600")],
+    )]);
     scene.drain(&[]);
     assert_says(scene.show(&job)["reason"].clone(), "it resets at");
     scene.model.script([right()]);
@@ -203,14 +281,18 @@ fn a_refused_login_or_a_usage_limit_fails_no_job() {
 #[test]
 fn pruning_loses_no_result_and_a_backup_is_a_root() {
     let (scene, gate) = (scene(), Gate::default());
-    scene.model.script([right(), wrong(1), gate.holding(right()), right_after(1)]);
+    scene
+        .model
+        .script([right(), wrong(1), gate.holding(right()), right_after(1)]);
     let [done, running] = [(); 2].map(|()| scene.submit(quick()));
     let mut service = scene.serve(&[]);
     gate.wait_until_reached();
     assert_eq!(scene.ctl(&["prune"]).exits(0), "");
     assert_eq!(scene.ctl(&["prune", "--older-than", "0"]).exits(0), done);
     assert_eq!(
-        [&done, &running].map(|job| scene.path(&format!("root/sandboxes/{job}/workspace")).exists()),
+        [&done, &running].map(|job| scene
+            .path(&format!("root/sandboxes/{job}/workspace"))
+            .exists()),
         [false, true]
     );
     scene.ctl(&["backup", "copy"]).exits(0);
@@ -219,15 +301,22 @@ fn pruning_loses_no_result_and_a_backup_is_a_root() {
     fs::rename(scene.path("copy"), scene.path("root")).unwrap();
     scene.drain(&[]);
     assert_eq!(scene.reaches(&running, "done")["rounds"], 2);
-    assert_says(scene.ctl(&["diff", &done, "--full"]).exits(0), "+    return price * count");
+    assert_says(
+        scene.ctl(&["diff", &done, "--full"]).exits(0),
+        "+    return price * count",
+    );
 }
 
 #[test]
 fn many_clients_at_once_all_get_through_with_no_service() {
     let scene = scene();
     let spec = scene.spec(quick());
-    let clients: Vec<_> = (0..12).map(|_| scene.start(&["ctl", "--root", "root", "submit", &spec])).collect();
-    clients.into_iter().for_each(|client| drop(client.finish().exits(0)));
+    let clients: Vec<_> = (0..12)
+        .map(|_| scene.start(&["ctl", "--root", "root", "submit", &spec]))
+        .collect();
+    clients
+        .into_iter()
+        .for_each(|client| drop(client.finish().exits(0)));
     assert_eq!(scene.jobs().len(), 12);
     let sequences: Vec<_> = scene
         .read("root/state/events.log")

@@ -2,11 +2,9 @@
 
 use std::fs;
 
-use agentloop_tests::{
-    Scene,
-    model::{Gate, text, write},
-    shop::{self, BUGGY, FIXED, SOURCE, right, wrong},
-};
+use agentloop_tests::model::{Gate, text, write};
+use agentloop_tests::shop::{BUGGY, FIXED, SOURCE, right, wrong};
+use agentloop_tests::{Scene, shop};
 use serde_json::{Value, json};
 
 use crate::{assert_says, scene};
@@ -19,10 +17,17 @@ fn on(repo: &str) -> Value {
 fn assert_delivers_only_the_fix(scene: &Scene, repo: &str, keys: Value) -> Value {
     let summary = scene.expect("PASSED", keys);
     let branch = summary["branch"].as_str().unwrap();
-    assert_eq!(scene.git(repo, &format!("diff --name-only HEAD {branch}")), SOURCE);
+    assert_eq!(
+        scene.git(repo, &format!("diff --name-only HEAD {branch}")),
+        SOURCE
+    );
     assert_eq!(
         scene.git(repo, &format!("rev-parse {branch} {branch}^")),
-        format!("{}\n{}", summary["commit"].as_str().unwrap(), scene.git(repo, "rev-parse HEAD"))
+        format!(
+            "{}\n{}",
+            summary["commit"].as_str().unwrap(),
+            scene.git(repo, "rev-parse HEAD")
+        )
     );
     summary
 }
@@ -30,8 +35,11 @@ fn assert_delivers_only_the_fix(scene: &Scene, repo: &str, keys: Value) -> Value
 #[test]
 fn the_repository_gains_one_branch_and_nothing_else() {
     let scene = scene();
-    let repo =
-        scene.repo(&shop::files_with(&[(".env", "KEY=hush-hush"), ("ใบ เสร็จ.txt", "เก่า\r\n"), ("old.txt", "x\n")]));
+    let repo = scene.repo(&shop::files_with(&[
+        (".env", "KEY=hush-hush"),
+        ("ใบ เสร็จ.txt", "เก่า\r\n"),
+        ("old.txt", "x\n"),
+    ]));
     scene.git(&repo, "config user.name ทีมงาน");
     scene.git(&repo, "config user.email team@example.invalid");
     scene.write(&format!("{repo}/draft.txt"), "hush-hush");
@@ -42,24 +50,34 @@ fn the_repository_gains_one_branch_and_nothing_else() {
         + text("<delete path=\"old.txt\"/>")]);
     let submitted = scene.ctl(&["submit", &scene.spec(on(&repo))]);
     assert!(
-        submitted.stderr.contains("uncommitted work: draft.txt") && submitted.stderr.contains("stay at home: .env"),
+        submitted.stderr.contains("uncommitted work: draft.txt")
+            && submitted.stderr.contains("stay at home: .env"),
         "{submitted:?}"
     );
     let job = submitted.exits(0);
     scene.drain(&[]);
     assert!(!scene.model.saw("hush-hush"));
     assert_eq!(
-        (fs::read(scene.path(&format!("{repo}/.git/index"))).unwrap(), scene.read(&format!("{repo}/{SOURCE}"))),
+        (
+            fs::read(scene.path(&format!("{repo}/.git/index"))).unwrap(),
+            scene.read(&format!("{repo}/{SOURCE}"))
+        ),
         (index, BUGGY.into())
     );
     assert_eq!(
         scene.git(&repo, "for-each-ref --format=%(refname)"),
         format!("refs/heads/agentloop/{job}\nrefs/heads/main")
     );
-    assert_eq!(scene.git(&repo, &format!("log -1 --format=%an:%s agentloop/{job}")), "ทีมงาน:total must multiply.");
+    assert_eq!(
+        scene.git(&repo, &format!("log -1 --format=%an:%s agentloop/{job}")),
+        "ทีมงาน:total must multiply."
+    );
     scene.write("patch", scene.ctl(&["diff", &job, "--full"]).stdout);
     scene.git(&repo, "apply --index ../patch");
-    assert_eq!(scene.git(&repo, "write-tree"), scene.git(&repo, &format!("rev-parse agentloop/{job}:")));
+    assert_eq!(
+        scene.git(&repo, "write-tree"),
+        scene.git(&repo, &format!("rev-parse agentloop/{job}:"))
+    );
     assert_eq!(scene.read(&format!("{repo}/ใบ เสร็จ.txt")), "ใหม่\r\n");
     scene.git(&repo, "fsck --strict");
 }
@@ -68,7 +86,10 @@ fn the_repository_gains_one_branch_and_nothing_else() {
 #[test]
 fn unusual_kinds_of_repository_work() {
     let scene = scene();
-    let origin = scene.repo(&shop::files_with(&[("docs/a.txt", "a\n"), (".gitattributes", "*.py text eol=crlf\n")]));
+    let origin = scene.repo(&shop::files_with(&[
+        ("docs/a.txt", "a\n"),
+        (".gitattributes", "*.py text eol=crlf\n"),
+    ]));
     scene.git(&origin, "commit -q --allow-empty -m second");
     scene.git(&origin, "config uploadpack.allowFilter true");
     std::os::unix::fs::symlink(scene.path(&origin), scene.path("origin")).unwrap();
@@ -96,7 +117,9 @@ fn unusual_kinds_of_repository_work() {
         assert_delivers_only_the_fix(&scene, repo, on(repo));
     }
     clone("partial", &["--filter=blob:none", "--sparse"]);
-    scene.call(&["run", &scene.spec(on("partial"))]).fails_saying(2, "git fetch --refetch --no-filter");
+    scene
+        .call(&["run", &scene.spec(on("partial"))])
+        .fails_saying(2, "git fetch --refetch --no-filter");
     scene.git("partial", "fetch -q --refetch --no-filter");
     assert_delivers_only_the_fix(&scene, "partial", on("partial"));
 }
@@ -110,12 +133,19 @@ fn what_cannot_work_is_refused_with_its_fix() {
         (json!({"path": scene.folder(&[])}), "git init"),
         (json!({"path": format!("{repo}/shop")}), "not its top"),
         (json!({"path": empty}), "first commit"),
-        (json!({"path": repo, "base_ref": "nothing"}), "names no commit"),
+        (
+            json!({"path": repo, "base_ref": "nothing"}),
+            "names no commit",
+        ),
     ] {
-        scene.ctl(&["submit", &scene.spec(json!({"repo": keys}))]).fails_saying(2, says);
+        scene
+            .ctl(&["submit", &scene.spec(json!({"repo": keys}))])
+            .fails_saying(2, says);
     }
     scene.git(&repo, "branch agentloop");
-    scene.ctl(&["submit", &scene.spec(on(&repo))]).fails_saying(2, "git branch -m");
+    scene
+        .ctl(&["submit", &scene.spec(on(&repo))])
+        .fails_saying(2, "git branch -m");
     assert_eq!(scene.jobs().len(), 0);
 }
 
@@ -124,24 +154,45 @@ fn what_cannot_work_is_refused_with_its_fix() {
 fn submodules_and_lfs_files_come_along_read_only() {
     let scene = scene();
     let hash = "ab".repeat(32);
-    let pointer = format!("version https://git-lfs.github.com/spec/v1\noid sha256:{hash}\nsize 5\n");
+    let pointer =
+        format!("version https://git-lfs.github.com/spec/v1\noid sha256:{hash}\nsize 5\n");
     let library = scene.repo(&[("lib.txt", "pinned\n")]);
-    let repo = scene.repo(&shop::files_with(&[(".gitattributes", "*.bin filter=lfs\n"), ("data.bin", &pointer)]));
-    scene.git(&repo, &format!("submodule add -q --name named ../{library} vendor/lib"));
+    let repo = scene.repo(&shop::files_with(&[
+        (".gitattributes", "*.bin filter=lfs\n"),
+        ("data.bin", &pointer),
+    ]));
+    scene.git(
+        &repo,
+        &format!("submodule add -q --name named ../{library} vendor/lib"),
+    );
     scene.commit(&repo);
     scene.write(&format!("{repo}/vendor/lib/lib.txt"), "moved on\n");
     scene.commit(&format!("{repo}/vendor/lib"));
-    scene.call(&["run", &scene.spec(on(&repo))]).fails_saying(2, "git lfs fetch");
+    scene
+        .call(&["run", &scene.spec(on(&repo))])
+        .fails_saying(2, "git lfs fetch");
     scene.write(&format!("{repo}/.git/lfs/objects/ab/ab/{hash}"), "large");
-    scene.model.script([right() + write("vendor/lib/lib.txt", "x\n"), right() + write("data.bin", "x\n"), right()]);
-    assert_eq!(assert_delivers_only_the_fix(&scene, &repo, on(&repo))["rounds"], 3);
+    scene.model.script([
+        right() + write("vendor/lib/lib.txt", "x\n"),
+        right() + write("data.bin", "x\n"),
+        right(),
+    ]);
     assert_eq!(
-        (scene.read("box/workspace/vendor/lib/lib.txt"), scene.read("box/workspace/data.bin")),
+        assert_delivers_only_the_fix(&scene, &repo, on(&repo))["rounds"],
+        3
+    );
+    assert_eq!(
+        (
+            scene.read("box/workspace/vendor/lib/lib.txt"),
+            scene.read("box/workspace/data.bin")
+        ),
         ("pinned\n".into(), "large".into())
     );
     scene.git("", &format!("clone -q {repo} fresh"));
     scene.write(&format!("fresh/.git/lfs/objects/ab/ab/{hash}"), "large");
-    scene.call(&["run", &scene.spec(on("fresh"))]).fails_saying(2, "git submodule update --init");
+    scene
+        .call(&["run", &scene.spec(on("fresh"))])
+        .fails_saying(2, "git submodule update --init");
 }
 
 #[cfg(unix)]
@@ -150,10 +201,22 @@ fn modes_links_and_read_only_git_commands_work() {
     use std::os::unix::fs::{PermissionsExt, symlink};
 
     let scene = scene();
-    let (repo, outside) = (scene.repo(&shop::FILES), scene.folder(&[("keep.txt", "hush-hush")]));
-    fs::set_permissions(scene.path(&format!("{repo}/{SOURCE}")), fs::Permissions::from_mode(0o755)).unwrap();
+    let (repo, outside) = (
+        scene.repo(&shop::FILES),
+        scene.folder(&[("keep.txt", "hush-hush")]),
+    );
+    fs::set_permissions(
+        scene.path(&format!("{repo}/{SOURCE}")),
+        fs::Permissions::from_mode(0o755),
+    )
+    .unwrap();
     symlink(scene.path(&outside), scene.path(&format!("{repo}/link"))).unwrap();
-    scene.write(&format!("{repo}/large.bin"), (0..6_000_000u32).map(|number| (number % 251) as u8).collect::<Vec<_>>());
+    scene.write(
+        &format!("{repo}/large.bin"),
+        (0..6_000_000u32)
+            .map(|number| (number % 251) as u8)
+            .collect::<Vec<_>>(),
+    );
     scene.commit(&repo);
     scene.model.script([
         text("<read path=\"link/keep.txt\"/>\n<search pattern=\"hush\"/>"),
@@ -164,11 +227,19 @@ fn modes_links_and_read_only_git_commands_work() {
     let job = scene.submit(json!({"repo": {"path": repo}, "checks": [git]}));
     scene.drain(&[]);
     assert_says(
-        scene.git(&repo, &format!("ls-tree {} {SOURCE}", scene.reaches(&job, "done")["branch"].as_str().unwrap())),
+        scene.git(
+            &repo,
+            &format!(
+                "ls-tree {} {SOURCE}",
+                scene.reaches(&job, "done")["branch"].as_str().unwrap()
+            ),
+        ),
         "100755",
     );
     scene.ctl(&["discard", &job, "--yes"]).exits(0);
-    assert!(scene.read(&format!("{outside}/keep.txt")) == "hush-hush" && !scene.model.saw("hush-hush"));
+    assert!(
+        scene.read(&format!("{outside}/keep.txt")) == "hush-hush" && !scene.model.saw("hush-hush")
+    );
 }
 
 #[test]
@@ -177,7 +248,9 @@ fn discard_refuses_a_branch_that_is_in_use() {
     let repo = scene.repo(&shop::FILES);
     let job = scene.submit(on(&repo));
     scene.drain(&[]);
-    let (branch, discard) = (format!("agentloop/{job}"), || scene.ctl(&["discard", &job, "--yes"]));
+    let (branch, discard) = (format!("agentloop/{job}"), || {
+        scene.ctl(&["discard", &job, "--yes"])
+    });
     scene.git(&repo, &format!("worktree add -q ../review {branch}"));
     discard().fails_saying(1, "is checked out");
     scene.git("review", "commit -q --allow-empty -m mine");
@@ -203,31 +276,53 @@ fn a_branch_that_could_not_be_made_is_made_at_the_next_start() {
     service.kill();
     fs::rename(scene.path("away"), scene.path(&repo)).unwrap();
     scene.drain(&[]);
-    assert_eq!(scene.git(&repo, &format!("show agentloop/{job}:{SOURCE}")), FIXED.trim());
+    assert_eq!(
+        scene.git(&repo, &format!("show agentloop/{job}:{SOURCE}")),
+        FIXED.trim()
+    );
 }
 
 #[test]
 fn a_retry_reads_the_base_again_and_sends_only_what_changed() {
     let scene = scene();
-    let repo = scene.repo(&shop::files_with(&[("large.txt", &"unchanged\n".repeat(100_000))]));
+    let repo = scene.repo(&shop::files_with(&[(
+        "large.txt",
+        &"unchanged\n".repeat(100_000),
+    )]));
     scene.model.script([wrong(1), right()]);
-    let job = scene.submit(json!({"repo": {"path": repo}, "checks": [shop::file_check()], "stop": {"max_rounds": 1}}));
+    let job = scene.submit(
+        json!({"repo": {"path": repo}, "checks": [shop::file_check()], "stop": {"max_rounds": 1}}),
+    );
     scene.drain(&[]);
     scene.write(&format!("{repo}/new.txt"), "new\n");
     scene.commit(&repo);
     let again = scene.ctl(&["retry", &job]).exits(0);
     scene.drain(&[]);
-    assert_eq!(scene.git(&repo, &format!("rev-parse agentloop/{again}^")), scene.git(&repo, "rev-parse HEAD"));
-    let store = fs::read_dir(scene.path("root/state/objects")).unwrap().next().unwrap().unwrap().path();
-    let sizes = fs::read_dir(store.join("pack")).unwrap().map(|file| file.unwrap().metadata().unwrap().len());
+    assert_eq!(
+        scene.git(&repo, &format!("rev-parse agentloop/{again}^")),
+        scene.git(&repo, "rev-parse HEAD")
+    );
+    let store = fs::read_dir(scene.path("root/state/objects"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
+    let sizes = fs::read_dir(store.join("pack"))
+        .unwrap()
+        .map(|file| file.unwrap().metadata().unwrap().len());
     assert_eq!(sizes.filter(|size| *size > 10_000).count(), 1);
 }
 
 #[test]
 fn a_large_workspace_is_reused_as_good_as_new_unless_someone_worked_in_it() {
     let scene = scene();
-    let names: Vec<_> = (0..2100).map(|number| format!("d{}/f{number}.txt", number % 9)).collect();
-    let repo = scene.repo(&shop::files_with(&names.iter().map(|name| (&**name, "x")).collect::<Vec<_>>()));
+    let names: Vec<_> = (0..2100)
+        .map(|number| format!("d{}/f{number}.txt", number % 9))
+        .collect();
+    let repo = scene.repo(&shop::files_with(
+        &names.iter().map(|name| (&**name, "x")).collect::<Vec<_>>(),
+    ));
     let pass = |reply| {
         scene.model.script([reply]);
         let job = scene.submit(json!({"repo": {"path": repo}, "checks": [shop::python("open('junk.log', 'x').close(); import os; os.remove('junk.log')"), shop::file_check()]}));
@@ -241,11 +336,19 @@ fn a_large_workspace_is_reused_as_good_as_new_unless_someone_worked_in_it() {
     scene.commit(&repo);
     let second = pass(right());
     assert_eq!(
-        [&first, &format!("{second}/extra"), &format!("{second}/d3/f3.txt")].map(|path| scene.path(path).exists()),
+        [
+            &first,
+            &format!("{second}/extra"),
+            &format!("{second}/d3/f3.txt")
+        ]
+        .map(|path| scene.path(path).exists()),
         [false; 3]
     );
     assert_eq!(
-        (scene.read(&format!("{second}/d1/f1.txt")), scene.read(&format!("{second}/d2/f2.txt"))),
+        (
+            scene.read(&format!("{second}/d1/f1.txt")),
+            scene.read(&format!("{second}/d2/f2.txt"))
+        ),
         ("x".into(), "y".into())
     );
     scene.write(&format!("{second}/d4/f4.txt"), "mine");
@@ -256,11 +359,17 @@ fn a_large_workspace_is_reused_as_good_as_new_unless_someone_worked_in_it() {
 #[test]
 fn exposed_secrets_reach_commands_but_not_the_model() {
     let scene = scene();
-    let repo = scene.repo(&shop::files_with(&[(".env.test", "DB=hush-hush\n"), (".env", "other")]));
+    let repo = scene.repo(&shop::files_with(&[
+        (".env.test", "DB=hush-hush\n"),
+        (".env", "other"),
+    ]));
     let check = shop::python(
         "import os; assert not os.path.exists('.env'); s = open('.env.test').read(); open('copy.txt', 'w').write(s); print(s[3:]); import shop.price as p; assert p.total(2, 3) == 6",
     );
-    scene.model.script([text("<read path=\".env.test\"/>\n<read path=\"copy.txt\"/>"), right()]);
+    scene.model.script([
+        text("<read path=\".env.test\"/>\n<read path=\"copy.txt\"/>"),
+        right(),
+    ]);
     assert_delivers_only_the_fix(
         &scene,
         &repo,
@@ -274,21 +383,32 @@ fn init_writes_the_usual_commands_of_each_toolchain() {
     let scene = scene();
     for (marker, setup, test) in [
         (
-            ("pyproject.toml", "[project]\noptional-dependencies.test = []\n"),
+            (
+                "pyproject.toml",
+                "[project]\noptional-dependencies.test = []\n",
+            ),
             "install -q pytest -e .[test]",
             "python -m pytest",
         ),
         (("package.json", "{}"), "npm install", "npm test"),
         (("Cargo.toml", ""), "cargo fetch", "cargo test --workspace"),
         (("go.mod", ""), "go mod download", "go test ./..."),
-        (("Shop.sln", ""), "dotnet restore", "dotnet test --no-restore"),
+        (
+            ("Shop.sln", ""),
+            "dotnet restore",
+            "dotnet test --no-restore",
+        ),
     ] {
         let repo = scene.repo(&[marker]);
         let init = || Scene::output(scene.command(&["init"]).current_dir(scene.path(&repo)));
         init().exits(0);
         init().fails_saying(1, "Name another file");
-        let spec = scene.read(&format!("{repo}/agentloop.json")).replace("\", \"", " ");
+        let spec = scene
+            .read(&format!("{repo}/agentloop.json"))
+            .replace("\", \"", " ");
         assert!(spec.contains(setup) && spec.contains(test), "{spec}");
-        scene.ctl(&["submit", &format!("{repo}/agentloop.json")]).exits(0);
+        scene
+            .ctl(&["submit", &format!("{repo}/agentloop.json")])
+            .exits(0);
     }
 }

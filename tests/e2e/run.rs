@@ -1,9 +1,8 @@
 //! `agentloop run`: the loop, its limits and its folder.
 
-use agentloop_tests::{
-    model::{Gate, Reply, edit, text, write},
-    shop::{self, BUGGY, FIXED, SOURCE, right, wrong},
-};
+use agentloop_tests::model::{Gate, Reply, edit, text, write};
+use agentloop_tests::shop;
+use agentloop_tests::shop::{BUGGY, FIXED, SOURCE, right, wrong};
 use serde_json::json;
 
 use crate::{assert_says, in_project, scene};
@@ -15,26 +14,50 @@ fn three_rounds_pass_within_nine_thousand_bytes_and_can_be_replayed() {
     let spec = scene.spec(json!({"constraints": ["ห้ามใช้ float"]}));
     let summary = scene.run(&spec);
     assert_eq!(
-        (&summary["outcome"], &summary["rounds"], &summary["files_changed"]),
+        (
+            &summary["outcome"],
+            &summary["rounds"],
+            &summary["files_changed"]
+        ),
         (&json!("PASSED"), &json!(3), &json!([SOURCE]))
     );
     assert_eq!(
         summary["tests"],
         json!({"base": {"passed": 0, "failed": 2, "skipped": 0}, "final": {"passed": 2, "failed": 0, "skipped": 0}})
     );
-    assert_eq!(summary["tokens"], json!({"input": 1800, "output": 300, "cache_read": 1200, "cache_write": 0}));
+    assert_eq!(
+        summary["tokens"],
+        json!({"input": 1800, "output": 300, "cache_read": 1200, "cache_write": 0})
+    );
     assert_says(scene.model.prompt(0), "ห้ามใช้ float");
     assert_says(scene.model.prompt(2), "9002 != 120");
-    assert!(scene.model.calls().iter().map(|call| call.bytes).sum::<usize>() <= 9000);
+    assert!(
+        scene
+            .model
+            .calls()
+            .iter()
+            .map(|call| call.bytes)
+            .sum::<usize>()
+            <= 9000
+    );
     assert_eq!(
-        (scene.read(&format!("box/workspace/{SOURCE}")), scene.read(&format!("files1/{SOURCE}"))),
+        (
+            scene.read(&format!("box/workspace/{SOURCE}")),
+            scene.read(&format!("files1/{SOURCE}"))
+        ),
         (FIXED.into(), BUGGY.into())
     );
     assert_says(scene.read("box/runs/001.checks.txt"), "9001 != 120");
 
-    let replayed = scene.call(&["run", &spec, "--replay", "box/runs/replies.jsonl"]).json();
+    let replayed = scene
+        .call(&["run", &spec, "--replay", "box/runs/replies.jsonl"])
+        .json();
     assert_eq!(
-        (&replayed["outcome"], &replayed["rounds"], &replayed["replay"]),
+        (
+            &replayed["outcome"],
+            &replayed["rounds"],
+            &replayed["replay"]
+        ),
         (&json!("PASSED"), &json!(3), &json!(true))
     );
     assert_eq!(scene.model.call_count(), 3);
@@ -45,7 +68,10 @@ fn the_replay_in_the_readme_passes() {
     let [spec, replies] = ["goals/slugify.json", "goals/slugify.replay.jsonl"]
         .map(|name| in_project(name).to_string_lossy().into_owned());
     let summary = scene().call(&["run", &spec, "--replay", &replies]).json();
-    assert_eq!((&summary["outcome"], &summary["rounds"]), (&json!("PASSED"), &json!(2)));
+    assert_eq!(
+        (&summary["outcome"], &summary["rounds"]),
+        (&json!("PASSED"), &json!(2))
+    );
     assert_says(summary["message"].clone(), "replay");
 }
 
@@ -53,33 +79,72 @@ fn the_replay_in_the_readme_passes() {
 fn each_way_to_end_has_its_outcome() {
     let scene = scene();
     for (outcome, stop, replies, calls) in [
-        ("MAX_ROUNDS", json!({"max_rounds": 2}), vec![wrong(1), wrong(2), right()], 2),
-        ("MAX_LLM_CALLS", json!({"max_llm_calls": 3}), vec![text("<search pattern=\"x\"/>")], 3),
+        (
+            "MAX_ROUNDS",
+            json!({"max_rounds": 2}),
+            vec![wrong(1), wrong(2), right()],
+            2,
+        ),
+        (
+            "MAX_LLM_CALLS",
+            json!({"max_llm_calls": 3}),
+            vec![text("<search pattern=\"x\"/>")],
+            3,
+        ),
         ("NO_PROGRESS", json!({}), vec![text("Let me think.")], 4),
-        ("GAVE_UP", json!({}), vec![text("<give_up>It cannot be done.</give_up>")], 1),
+        (
+            "GAVE_UP",
+            json!({}),
+            vec![text("<give_up>It cannot be done.</give_up>")],
+            1,
+        ),
     ] {
         scene.model.script(replies);
-        assert_eq!(scene.expect(outcome, json!({"stop": stop, "checks": [shop::file_check()]}))["llm_calls"], calls);
+        assert_eq!(
+            scene.expect(
+                outcome,
+                json!({"stop": stop, "checks": [shop::file_check()]})
+            )["llm_calls"],
+            calls
+        );
     }
     scene.model.script([text("It is already right.")]);
-    scene.expect("NO_CHANGES", json!({"checks": [{"type": "file_exists", "path": SOURCE}]}));
+    scene.expect(
+        "NO_CHANGES",
+        json!({"checks": [{"type": "file_exists", "path": SOURCE}]}),
+    );
 }
 
 #[test]
 fn max_seconds_cuts_a_call_or_a_check_short() {
     let scene = scene();
     scene.model.script([Gate::default().holding(right())]);
-    scene.expect("MAX_SECONDS", json!({"stop": {"max_seconds": 0.5}, "checks": [shop::file_check()]}));
-    scene.expect("MAX_SECONDS", json!({"stop": {"max_seconds": 0.5}, "checks": [shop::python("while True: pass")]}));
+    scene.expect(
+        "MAX_SECONDS",
+        json!({"stop": {"max_seconds": 0.5}, "checks": [shop::file_check()]}),
+    );
+    scene.expect(
+        "MAX_SECONDS",
+        json!({"stop": {"max_seconds": 0.5}, "checks": [shop::python("while True: pass")]}),
+    );
 }
 
 #[test]
 fn what_cannot_run_spends_no_call() {
     let scene = scene();
     for (keys, says) in [
-        (json!({"setup": [["python", "-c", "raise SystemExit('no disk')"]]}), "no disk"),
-        (json!({"checks": [{"type": "command", "argv": ["no-such-program"]}]}), "no-such-program is not installed"),
-        (json!({"checks": [{"type": "command", "argv": ["python", "-S", "-m", "pytest"]}]}), "pytest is not installed"),
+        (
+            json!({"setup": [["python", "-c", "raise SystemExit('no disk')"]]}),
+            "no disk",
+        ),
+        (
+            json!({"checks": [{"type": "command", "argv": ["no-such-program"]}]}),
+            "no-such-program is not installed",
+        ),
+        (
+            json!({"checks": [{"type": "command", "argv": ["python", "-S", "-m", "pytest"]}]}),
+            "pytest is not installed",
+        ),
     ] {
         assert_says(scene.expect("SETUP_FAILED", keys)["message"].clone(), says);
     }
@@ -95,7 +160,14 @@ fn the_stop_file_keeps_the_round_under_way() {
     scene.write("box/STOP", "");
     gate.open();
     let summary = running.finish().json();
-    assert_eq!((&summary["outcome"], &summary["rounds"], scene.model.call_count()), (&json!("STOPPED"), &json!(1), 1));
+    assert_eq!(
+        (
+            &summary["outcome"],
+            &summary["rounds"],
+            scene.model.call_count()
+        ),
+        (&json!("STOPPED"), &json!(1), 1)
+    );
 }
 
 #[cfg(unix)]
@@ -107,7 +179,10 @@ fn ctrl_c_stops_at_once_with_a_summary() {
     gate.wait_until_reached();
     running.signal("SIGINT");
     let done = running.finish();
-    assert_eq!((done.code, &done.json()["outcome"], &done.json()["rounds"]), (Some(1), &json!("STOPPED"), &json!(1)));
+    assert_eq!(
+        (done.code, &done.json()["outcome"], &done.json()["rounds"]),
+        (Some(1), &json!("STOPPED"), &json!(1))
+    );
     assert_says(scene.read(&format!("box/workspace/{SOURCE}")), "9001");
 }
 
@@ -115,7 +190,9 @@ fn ctrl_c_stops_at_once_with_a_summary() {
 fn an_earlier_workspace_is_never_overwritten() {
     let scene = scene();
     scene.write("box/workspace/mine.txt", "mine");
-    scene.call(&["run", &scene.spec(json!({})), "--sandbox", "box"]).fails_saying(1, "will not be overwritten");
+    scene
+        .call(&["run", &scene.spec(json!({})), "--sandbox", "box"])
+        .fails_saying(1, "will not be overwritten");
     assert_eq!(scene.read("box/workspace/mine.txt"), "mine");
 }
 
@@ -129,8 +206,15 @@ fn a_refused_reply_changes_nothing_and_is_explained() {
         extra() + write("../x", ""),
         right(),
     ]);
-    assert_eq!(scene.expect("PASSED", json!({}))["files_changed"], json!([SOURCE]));
-    for (call, says) in [(1, "closest lines are 1-2"), (2, "cut off"), (3, "stay inside the project")] {
+    assert_eq!(
+        scene.expect("PASSED", json!({}))["files_changed"],
+        json!([SOURCE])
+    );
+    for (call, says) in [
+        (1, "closest lines are 1-2"),
+        (2, "cut off"),
+        (3, "stay inside the project"),
+    ] {
         assert_says(scene.model.prompt(call), says);
     }
 }
@@ -146,12 +230,25 @@ fn reads_stay_in_view_and_secrets_never_come_into_it() {
         (".env", "KEY=hush-hush"),
     ]));
     let setup = json!([["python", "-c", "open('made.txt', 'w').write('del' + 'ta')"]]);
-    assert_eq!(scene.expect("PASSED", json!({"seed_dir": seed, "context": ["shop/"], "setup": setup}))["rounds"], 2);
-    for (text, is_shown) in
-        [("beta", true), ("notes/b.txt:1: gamma 3", true), ("delta", true), ("alpha", false), ("hush-hush", false)]
-    {
+    assert_eq!(
+        scene.expect(
+            "PASSED",
+            json!({"seed_dir": seed, "context": ["shop/"], "setup": setup})
+        )["rounds"],
+        2
+    );
+    for (text, is_shown) in [
+        ("beta", true),
+        ("notes/b.txt:1: gamma 3", true),
+        ("delta", true),
+        ("alpha", false),
+        ("hush-hush", false),
+    ] {
         assert_eq!(
-            (scene.model.prompt(0).contains(text), scene.model.prompt(2).contains(text)),
+            (
+                scene.model.prompt(0).contains(text),
+                scene.model.prompt(2).contains(text)
+            ),
             (false, is_shown),
             "{text}"
         );
@@ -162,9 +259,14 @@ fn reads_stay_in_view_and_secrets_never_come_into_it() {
 fn a_spec_from_windows_is_the_same_spec() {
     let scene = scene();
     let json = scene
-        .read(&scene.spec(json!({"goal": "คูณราคา", "seed_dir": format!(".\\{}", scene.folder(&shop::FILES))})))
+        .read(&scene.spec(
+            json!({"goal": "คูณราคา", "seed_dir": format!(".\\{}", scene.folder(&shop::FILES))}),
+        ))
         .replace('\n', "\r\n");
-    let utf16: Vec<u8> = format!("\u{feff}{json}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = format!("\u{feff}{json}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     for bytes in [utf16, format!("\u{feff}{json}").into_bytes()] {
         scene.write("งาน.json", bytes);
         scene.model.script([right()]);
@@ -172,7 +274,9 @@ fn a_spec_from_windows_is_the_same_spec() {
         assert!(scene.model.saw("คูณราคา"));
     }
     scene.write("thai.json", b"{\"goal\": \"\xa4\xd9\xb3\"}");
-    scene.call(&["run", "thai.json"]).fails_saying(2, "Save it as UTF-8");
+    scene
+        .call(&["run", "thai.json"])
+        .fails_saying(2, "Save it as UTF-8");
 }
 
 #[test]
@@ -189,7 +293,9 @@ fn validate_shows_the_first_prompt_without_a_call() {
 #[test]
 fn a_models_text_cannot_steer_the_terminal() {
     let scene = scene();
-    scene.model.script([text("<give_up>\x1b[2J\u{9b}gone\u{202e}</give_up>")]);
+    scene
+        .model
+        .script([text("<give_up>\x1b[2J\u{9b}gone\u{202e}</give_up>")]);
     let done = scene.call(&["run", &scene.spec(json!({"checks": [shop::file_check()]}))]);
     assert!(!(done.stdout.clone() + &done.stderr).contains(['\x1b', '\u{9b}', '\u{202e}']));
     assert_eq!(done.json()["message"], "\x1b[2J\u{9b}gone\u{202e}");
@@ -198,7 +304,13 @@ fn a_models_text_cannot_steer_the_terminal() {
 #[test]
 fn thai_is_quoted_as_it_is_written() {
     let scene = scene();
-    let spec = scene.spec(json!({"checks": [{"type": "file_contains", "path": "a.txt", "text": "สวัสดี"}]}));
-    assert_says(scene.call(&["validate", &spec]).stdout, "a.txt contains \"สวัสดี\"");
-    scene.call(&["validate", &scene.spec(json!({"เป้าหมาย": 1}))]).fails_saying(2, "unknown key \"เป้าหมาย\"");
+    let spec =
+        scene.spec(json!({"checks": [{"type": "file_contains", "path": "a.txt", "text": "สวัสดี"}]}));
+    assert_says(
+        scene.call(&["validate", &spec]).stdout,
+        "a.txt contains \"สวัสดี\"",
+    );
+    scene
+        .call(&["validate", &scene.spec(json!({"เป้าหมาย": 1}))])
+        .fails_saying(2, "unknown key \"เป้าหมาย\"");
 }

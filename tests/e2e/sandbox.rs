@@ -1,8 +1,11 @@
 //! What a check can reach. Every target here is a file or a listener that the test itself made.
 
-use std::{net::TcpListener, os::unix::net::UnixListener, path::Path};
+use std::net::TcpListener;
+use std::os::unix::net::UnixListener;
+use std::path::Path;
 
-use agentloop_tests::{Scene, model::text, namespaces, shop};
+use agentloop_tests::model::text;
+use agentloop_tests::{Scene, namespaces, shop};
 use serde_json::{Value, json};
 
 use crate::{PROGRAM, assert_says};
@@ -12,9 +15,14 @@ fn scene() -> Scene {
     let program = std::env::var("TEST_PROGRAM").unwrap_or(PROGRAM.into());
     let scene = Scene::inside(
         program,
-        &std::env::var("TEST_SCRATCH").map_or(Path::new(env!("CARGO_TARGET_TMPDIR")).into(), std::path::PathBuf::from),
+        &std::env::var("TEST_SCRATCH").map_or(
+            Path::new(env!("CARGO_TARGET_TMPDIR")).into(),
+            std::path::PathBuf::from,
+        ),
     );
-    scene.model.script([text("<give_up>Only looking.</give_up>")]);
+    scene
+        .model
+        .script([text("<give_up>Only looking.</give_up>")]);
     scene
 }
 
@@ -25,15 +33,29 @@ fn allowed(scene: &Scene, attempts: &[String], mut keys: Value) -> (Vec<bool>, V
         json!(attempts)
     );
     let mut check = shop::python(&script);
-    check["network"] = keys.as_object_mut().unwrap().remove("network").unwrap_or(false.into());
+    check["network"] = keys
+        .as_object_mut()
+        .unwrap()
+        .remove("network")
+        .unwrap_or(false.into());
     keys["checks"] = json!([check]);
     let summary = scene.expect("GAVE_UP", keys);
     let output = scene.read("box/runs/000.checks.txt");
-    (output.lines().filter_map(|line| line.strip_prefix("tried: ")).map(|answer| answer == "yes").collect(), summary)
+    (
+        output
+            .lines()
+            .filter_map(|line| line.strip_prefix("tried: "))
+            .map(|answer| answer == "yes")
+            .collect(),
+        summary,
+    )
 }
 
 fn assert_files_are_guarded(mut scene: Scene) -> Value {
-    let (repo, hidden) = (scene.repo(&shop::files_with(&[(".env", "x")])), scene.folder(&[("hidden.txt", "x")]));
+    let (repo, hidden) = (
+        scene.repo(&shop::files_with(&[(".env", "x")])),
+        scene.folder(&[("hidden.txt", "x")]),
+    );
     for name in [
         "home/.ssh/id_rsa",
         "home/notes.txt",
@@ -43,12 +65,17 @@ fn assert_files_are_guarded(mut scene: Scene) -> Value {
     ] {
         scene.write(name, "mine");
     }
-    scene.env.insert("AGENTLOOP_SANDBOX_READ".into(), scene.path("extra").into());
+    scene
+        .env
+        .insert("AGENTLOOP_SANDBOX_READ".into(), scene.path("extra").into());
     let open = |name: &str, mode: &str| format!("open({}, '{mode}')", json!(scene.path(name)));
     let closed = [
         open("home/.ssh/id_rsa", "r"),
         open("home/notes.txt", "r"),
-        format!("os.read(os.open({}, 0), 9) or open('/no/such')", json!(scene.path("home/.cargo/credentials.toml"))),
+        format!(
+            "os.read(os.open({}, 0), 9) or open('/no/such')",
+            json!(scene.path("home/.cargo/credentials.toml"))
+        ),
         open(&format!("{repo}/.env"), "r"),
         open(&format!("{hidden}/hidden.txt"), "r"),
         open("box/state/agentloop.db", "r"),
@@ -64,9 +91,13 @@ fn assert_files_are_guarded(mut scene: Scene) -> Value {
         "tempfile.TemporaryFile()".into(),
         "tempfile.TemporaryFile(dir='/dev/shm')".into(),
     ];
-    let keys = json!({"repo": {"path": repo}, "holdout": {"dir": hidden, "checks": [shop::file_check()]}});
+    let keys =
+        json!({"repo": {"path": repo}, "holdout": {"dir": hidden, "checks": [shop::file_check()]}});
     let (results, summary) = allowed(&scene, &[&closed[..], &open_to_it].concat(), keys);
-    assert_eq!(results, [vec![false; closed.len()], vec![true; open_to_it.len()]].concat());
+    assert_eq!(
+        results,
+        [vec![false; closed.len()], vec![true; open_to_it.len()]].concat()
+    );
     summary
 }
 
@@ -93,7 +124,10 @@ fn without_namespaces_files_are_still_guarded_and_no_sandbox_is_claimed() {
 #[ignore = "needs user namespaces"]
 fn the_network_sockets_and_other_processes_are_out_of_reach() {
     let scene = scene();
-    let (tcp, _unix) = (TcpListener::bind("127.0.0.1:0").unwrap(), UnixListener::bind(scene.path("s")).unwrap());
+    let (tcp, _unix) = (
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+        UnixListener::bind(scene.path("s")).unwrap(),
+    );
     let attempts = [
         format!("socket.create_connection(('127.0.0.1', {}))", tcp.local_addr().unwrap().port()),
         format!("socket.socket(socket.AF_UNIX).connect({})", json!(scene.path("s"))),
@@ -102,8 +136,14 @@ fn the_network_sockets_and_other_processes_are_out_of_reach() {
             .into(),
         "os.openpty()".into(),
     ];
-    assert_eq!(allowed(&scene, &attempts, json!({})).0, [false, false, false, true, true]);
-    assert_eq!(allowed(&scene, &attempts, json!({"network": true})).0, [true, false, false, true, true]);
+    assert_eq!(
+        allowed(&scene, &attempts, json!({})).0,
+        [false, false, false, true, true]
+    );
+    assert_eq!(
+        allowed(&scene, &attempts, json!({"network": true})).0,
+        [true, false, false, true, true]
+    );
 }
 
 #[test]
@@ -112,12 +152,21 @@ fn a_failure_that_the_sandbox_caused_names_the_setting() {
     let (scene, server) = (scene(), TcpListener::bind("127.0.0.1:0").unwrap());
     scene.write("data.csv", "x");
     for (code, setting) in [
-        (format!("open({})", json!(scene.path("data.csv"))), "--sandbox-read"),
         (
-            format!("import socket; socket.create_connection(('127.0.0.1', {}))", server.local_addr().unwrap().port()),
+            format!("open({})", json!(scene.path("data.csv"))),
+            "--sandbox-read",
+        ),
+        (
+            format!(
+                "import socket; socket.create_connection(('127.0.0.1', {}))",
+                server.local_addr().unwrap().port()
+            ),
             "\"network\": true",
         ),
     ] {
-        assert_says(scene.expect("GAVE_UP", json!({"checks": [shop::python(&code)]}))["message"].clone(), setting);
+        assert_says(
+            scene.expect("GAVE_UP", json!({"checks": [shop::python(&code)]}))["message"].clone(),
+            setting,
+        );
     }
 }

@@ -6,8 +6,12 @@ use crate::{assert_says, in_project, scene};
 
 #[test]
 fn generated_docs_are_current() {
-    for (command, file) in [("reference", "docs/cli.md"), ("schema", "docs/spec.schema.json")] {
-        let is_current = scene().call(&[command]).stdout == fs::read_to_string(in_project(file)).unwrap();
+    for (command, file) in [
+        ("reference", "docs/cli.md"),
+        ("schema", "docs/spec.schema.json"),
+    ] {
+        let is_current =
+            scene().call(&[command]).stdout == fs::read_to_string(in_project(file)).unwrap();
         assert!(is_current, "run: cargo run -q -- {command} > {file}");
     }
 }
@@ -16,7 +20,10 @@ fn generated_docs_are_current() {
 fn each_python_example_is_valid_and_fails_on_its_base() {
     for name in ["slugify", "discount", "discount_ask"] {
         scene()
-            .call(&["validate", &in_project(&format!("goals/{name}.json")).to_string_lossy()])
+            .call(&[
+                "validate",
+                &in_project(&format!("goals/{name}.json")).to_string_lossy(),
+            ])
             .fails_saying(0, "1 of 1 check would have to be fixed");
     }
 }
@@ -24,7 +31,10 @@ fn each_python_example_is_valid_and_fails_on_its_base() {
 #[test]
 fn completions_know_the_verbs() {
     for shell in ["powershell", "bash", "zsh", "fish"] {
-        assert_says(scene().call(&["completions", shell]).exits(0), "stop-when-idle");
+        assert_says(
+            scene().call(&["completions", shell]).exits(0),
+            "stop-when-idle",
+        );
     }
 }
 
@@ -32,12 +42,24 @@ fn completions_know_the_verbs() {
 fn doctor_gives_each_problem_its_fix() {
     let mut scene = scene();
     assert_says(
-        scene.call(&["doctor", "--root", "root", "--provider", "openai", "--model", "m"]).stdout,
+        scene
+            .call(&[
+                "doctor",
+                "--root",
+                "root",
+                "--provider",
+                "openai",
+                "--model",
+                "m",
+            ])
+            .stdout,
         "can be created",
     );
     scene.write("root/STOP", "");
     scene.env.insert("PATH".into(), scene.path("home").into());
     scene.env.remove("AGENTLOOP_PYTHON");
     let report = scene.call(&["doctor", "--root", "root"]).exits(1);
-    ["npm install", "--python", "Install git", "Delete"].into_iter().for_each(|fix| assert_says(&*report, fix));
+    ["npm install", "--python", "Install git", "Delete"]
+        .into_iter()
+        .for_each(|fix| assert_says(&*report, fix));
 }

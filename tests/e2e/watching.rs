@@ -2,17 +2,15 @@
 
 use std::sync::{Arc, Mutex};
 
-use agentloop_tests::{
-    Receiver,
-    model::text,
-    shop::{self, right, wrong},
-    until,
-};
+use agentloop_tests::model::text;
+use agentloop_tests::shop::{right, wrong};
+use agentloop_tests::{Receiver, shop, until};
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use prost::Message;
 use serde_json::{Value, json};
 
-use crate::{assert_says, fleet, queue::quick, scene};
+use crate::queue::quick;
+use crate::{assert_says, fleet, scene};
 
 fn bodies(receiver: &Receiver, path: &str) -> Vec<Value> {
     receiver
@@ -33,30 +31,63 @@ fn each_service_gets_text_as_text_within_its_limits() {
         .concat();
     scene.write("root/agentloop.toml", format!("{hooks}[[notify]]\ntype = 'telegram'\ntoken = 'env:BOT'\nchat_id = 42\napi_url = '{url}'\nevents = ['question']\n"));
     let hostile = format!("<!channel> @everyone [a](b) {}", "<*ก😀".repeat(400));
-    scene
-        .model
-        .script([text("<ask sensitive=\"true\">How much?</ask>"), text(&format!("<give_up>{hostile}</give_up>"))]);
+    scene.model.script([
+        text("<ask sensitive=\"true\">How much?</ask>"),
+        text(&format!("<give_up>{hostile}</give_up>")),
+    ]);
     let [job, _] = [(); 2].map(|()| scene.submit(quick()));
     let _service = scene.serve(&["--no-advisor", "--daily-cap", "2"]);
     let texts = |path: &str, key: &str| {
-        let all =
-            || bodies(&receiver, path).iter().map(|body| body[key].as_str().unwrap().to_owned()).collect::<Vec<_>>();
+        let all = || {
+            bodies(&receiver, path)
+                .iter()
+                .map(|body| body[key].as_str().unwrap().to_owned())
+                .collect::<Vec<_>>()
+        };
         until(path, || {
-            Some(all()).filter(|texts| texts.concat().contains(if path == "/bot" { "How much" } else { "daily cap" }))
+            Some(all()).filter(|texts| {
+                texts.concat().contains(if path == "/bot" {
+                    "How much"
+                } else {
+                    "daily cap"
+                })
+            })
         })
     };
-    let longest = |texts: &[String]| texts.iter().map(|text| text.encode_utf16().count()).max().unwrap();
+    let longest = |texts: &[String]| {
+        texts
+            .iter()
+            .map(|text| text.encode_utf16().count())
+            .max()
+            .unwrap()
+    };
     let (slack, discord) = (texts("/slack", "text"), texts("/discord", "content"));
-    assert!(slack.concat().contains("&lt;!channel&gt;") && !slack.concat().contains('<') && longest(&slack) <= 4000);
+    assert!(
+        slack.concat().contains("&lt;!channel&gt;")
+            && !slack.concat().contains('<')
+            && longest(&slack) <= 4000
+    );
     assert!(discord.concat().contains(r"\[a\](b)") && longest(&discord) <= 2000);
-    assert_eq!(bodies(&receiver, "/discord")[0]["allowed_mentions"], json!({"parse": []}));
+    assert_eq!(
+        bodies(&receiver, "/discord")[0]["allowed_mentions"],
+        json!({"parse": []})
+    );
     texts("/webhook", "text");
     assert_eq!(
-        bodies(&receiver, "/webhook").iter().map(|body| body["event"].as_str().unwrap()).collect::<Vec<_>>(),
+        bodies(&receiver, "/webhook")
+            .iter()
+            .map(|body| body["event"].as_str().unwrap())
+            .collect::<Vec<_>>(),
         ["question", "needs_human", "cap"]
     );
-    assert_eq!(texts("/bot", "text"), [format!("{job} asks question 1: How much?")]);
-    assert_eq!(bodies(&receiver, "/bot123:secret/sendMessage")[0]["chat_id"], 42);
+    assert_eq!(
+        texts("/bot", "text"),
+        [format!("{job} asks question 1: How much?")]
+    );
+    assert_eq!(
+        bodies(&receiver, "/bot123:secret/sendMessage")[0]["chat_id"],
+        42
+    );
 }
 
 #[test]
@@ -67,30 +98,48 @@ fn a_channel_that_is_down_blocks_nothing_loses_nothing_and_leaks_no_token() {
         if *state.lock().unwrap() {
             (200, String::new())
         } else {
-            (429, json!({"retry_after": 3600, "message": path}).to_string())
+            (
+                429,
+                json!({"retry_after": 3600, "message": path}).to_string(),
+            )
         }
     });
     scene.write(
         "root/agentloop.toml",
-        format!("[[notify]]\ntype = 'webhook'\nurl = '{}/hook/hush-hush-token'\n", receiver.url),
+        format!(
+            "[[notify]]\ntype = 'webhook'\nurl = '{}/hook/hush-hush-token'\n",
+            receiver.url
+        ),
     );
     let mut service = scene.serve(&[]);
-    until("the service", || service.stderr().contains("serving").then_some(()));
+    until("the service", || {
+        service.stderr().contains("serving").then_some(())
+    });
     let jobs = [(); 3].map(|()| scene.submit(quick()));
     jobs.iter().for_each(|job| drop(scene.reaches(job, "done")));
-    until("the failure", || scene.read("root/state/events.log").contains("NOTIFY_FAILED").then_some(()));
+    until("the failure", || {
+        scene
+            .read("root/state/events.log")
+            .contains("NOTIFY_FAILED")
+            .then_some(())
+    });
     service.kill();
     assert_eq!(receiver.requests().len(), 1);
     let tried = scene.ctl(&["notify", "test"]).exits(1);
     assert!(
         tried.contains("429")
-            && ![tried, scene.read("root/state/events.log"), service.stderr()].concat().contains("hush")
+            && ![tried, scene.read("root/state/events.log"), service.stderr()]
+                .concat()
+                .contains("hush")
     );
     *is_up.lock().unwrap() = true;
     scene.drain(&[]);
     scene.drain(&[]);
     assert_eq!(
-        bodies(&receiver, "/hook")[2..].iter().map(|body| body["job_id"].as_str().unwrap()).collect::<Vec<_>>(),
+        bodies(&receiver, "/hook")[2..]
+            .iter()
+            .map(|body| body["job_id"].as_str().unwrap())
+            .collect::<Vec<_>>(),
         jobs
     );
     assert_eq!(scene.ctl(&["notify", "test"]).exits(0), "webhook: sent");
@@ -103,11 +152,14 @@ fn mail_goes_only_over_tls_to_a_trusted_server() {
     let scene = scene();
     let certificate = "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE -out cert.pem -keyout key.pem";
     agentloop_tests::Scene::output(scene.tool("openssl").args(certificate.split(' '))).exits(0);
-    let mut server =
-        scene.tool(std::env::var("TEST_TOOLS_PYTHON").expect("TEST_TOOLS_PYTHON names a Python with aiosmtpd"));
+    let mut server = scene.tool(
+        std::env::var("TEST_TOOLS_PYTHON").expect("TEST_TOOLS_PYTHON names a Python with aiosmtpd"),
+    );
     let _server = scene.spawn(server.arg(crate::in_project("tests/e2e/mail_server.py")));
     let ports = until("the mail server", || {
-        std::fs::read_to_string(scene.path("ports")).ok().filter(|text| text.ends_with('\n'))
+        std::fs::read_to_string(scene.path("ports"))
+            .ok()
+            .filter(|text| text.ends_with('\n'))
     });
     let (secure, plain) = ports.trim().split_once(' ').unwrap();
     let trust = format!("ca_file = {}", json!(scene.path("cert.pem")));
@@ -120,18 +172,25 @@ fn mail_goes_only_over_tls_to_a_trusted_server() {
             format!("[[notify]]\ntype = 'email'\nhost = 'localhost'\nport = {port}\n{account}\n{trust}\n"),
         );
     };
-    for (port, password, trust, says) in
-        [(plain, "right", &*trust, "STARTTLS"), (secure, "right", "", "certificate"), (secure, "wrong", &trust, "535")]
-    {
+    for (port, password, trust, says) in [
+        (plain, "right", &*trust, "STARTTLS"),
+        (secure, "right", "", "certificate"),
+        (secure, "wrong", &trust, "535"),
+    ] {
         configure(port, password, trust);
         assert_says(scene.ctl(&["notify", "test"]).exits(1), says);
     }
     configure(secure, "right", &trust);
-    scene.model.script([text("<give_up>ทำไม่ได้\nBcc: other@example.invalid</give_up>")]);
+    scene.model.script([text(
+        "<give_up>ทำไม่ได้\nBcc: other@example.invalid</give_up>",
+    )]);
     let job = scene.submit(quick());
     scene.drain(&[]);
     let mail: Value = serde_json::from_str(&scene.read("mail.json")).unwrap();
-    assert_eq!((&mail["to"], &mail["bcc"]), (&json!(["me@example.invalid"]), &json!(null)));
+    assert_eq!(
+        (&mail["to"], &mail["bcc"]),
+        (&json!(["me@example.invalid"]), &json!(null))
+    );
     assert_says(mail["subject"].clone(), &format!("{job} GAVE_UP: ทำไม่ได้"));
 }
 
@@ -139,33 +198,65 @@ fn mail_goes_only_over_tls_to_a_trusted_server() {
 fn a_job_is_one_trace_through_three_processes_with_no_prompt_text() {
     let (mut scene, collector) = (scene(), Receiver::start(|_| (200, String::new())));
     scene.env.extend([
-        ("OTEL_EXPORTER_OTLP_ENDPOINT".into(), collector.url.clone().into()),
+        (
+            "OTEL_EXPORTER_OTLP_ENDPOINT".into(),
+            collector.url.clone().into(),
+        ),
         ("OTEL_BSP_SCHEDULE_DELAY".into(), "20".into()),
     ]);
     scene.model.script([wrong(1), right()]);
     let _coordinator = fleet::coordinator(&scene, "127.0.0.1:0", &[]);
     scene.submit(json!({"checks": [shop::file_check()], "goal": "hush-hush"}));
     scene
-        .call(&["worker", "--root", "far", "--stop-when-idle", "--connect", &fleet::invite(&scene, "worker")])
+        .call(&[
+            "worker",
+            "--root",
+            "far",
+            "--stop-when-idle",
+            "--connect",
+            &fleet::invite(&scene, "worker"),
+        ])
         .exits(0);
     let all = || {
-        let batches = collector
-            .requests()
-            .into_iter()
-            .flat_map(|(_, body)| ExportTraceServiceRequest::decode(&*body).unwrap().resource_spans);
-        batches.flat_map(|batch| batch.scope_spans).flat_map(|scope| scope.spans).collect::<Vec<_>>()
+        let batches = collector.requests().into_iter().flat_map(|(_, body)| {
+            ExportTraceServiceRequest::decode(&*body)
+                .unwrap()
+                .resource_spans
+        });
+        batches
+            .flat_map(|batch| batch.scope_spans)
+            .flat_map(|scope| scope.spans)
+            .collect::<Vec<_>>()
     };
     let spans = until("the last span", || {
-        Some(all()).filter(|spans| spans.iter().filter(|span| span.name == "SaveCheckpoint").count() == 2)
+        Some(all()).filter(|spans| {
+            spans
+                .iter()
+                .filter(|span| span.name == "SaveCheckpoint")
+                .count()
+                == 2
+        })
     });
     let lineage = |name: &str| {
         let first = spans.iter().rfind(|span| span.name == name);
-        let upwards =
-            std::iter::successors(first, |child| spans.iter().find(|span| span.span_id == child.parent_span_id));
-        upwards.map(|span| &*span.name).collect::<Vec<_>>().join(" < ")
+        let upwards = std::iter::successors(first, |child| {
+            spans
+                .iter()
+                .find(|span| span.span_id == child.parent_span_id)
+        });
+        upwards
+            .map(|span| &*span.name)
+            .collect::<Vec<_>>()
+            .join(" < ")
     };
-    assert_eq!(lineage("chat coder"), "chat coder < round < job < enqueue < SubmitJob < submit");
-    assert_eq!(lineage("check"), "check < round < job < enqueue < SubmitJob < submit");
+    assert_eq!(
+        lineage("chat coder"),
+        "chat coder < round < job < enqueue < SubmitJob < submit"
+    );
+    assert_eq!(
+        lineage("check"),
+        "check < round < job < enqueue < SubmitJob < submit"
+    );
     assert!(spans.iter().all(|span| span.trace_id == spans[0].trace_id));
     let described = format!("{spans:?}");
     assert!(

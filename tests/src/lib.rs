@@ -23,5 +23,9 @@ pub fn seeded() -> Config {
 
 /// `LONG=1` turns the stress tests up to their full size.
 pub fn scaled(usual: usize, long: usize) -> usize {
-    if std::env::var_os("LONG").is_some() { long } else { usual }
+    if std::env::var_os("LONG").is_some() {
+        long
+    } else {
+        usual
+    }
 }

@@ -1,10 +1,8 @@
 //! A model server on loopback that follows a script, in the OpenAI and the Anthropic protocol.
 
-use std::{
-    ops::Add,
-    sync::{Arc, Condvar, Mutex},
-    time::Duration,
-};
+use std::ops::Add;
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Duration;
 
 use axum::{
     Router,
@@ -43,12 +41,21 @@ pub fn write(path: &str, content: &str) -> Reply {
 }
 
 pub fn edit(path: &str, old: &str, new: &str) -> Reply {
-    text(&format!("<edit path=\"{path}\">\n<old>\n{old}\n</old>\n<new>\n{new}\n</new>\n</edit>"))
+    text(&format!(
+        "<edit path=\"{path}\">\n<old>\n{old}\n</old>\n<new>\n{new}\n</new>\n</edit>"
+    ))
 }
 
 pub fn http(status: u16, kind: &str, message: &str, headers: &[(&'static str, &str)]) -> Reply {
-    let headers = headers.iter().map(|(name, value)| (*name, (*value).into())).collect();
-    Reply::Http { status, headers, error: json!({"type": kind, "message": message}) }
+    let headers = headers
+        .iter()
+        .map(|(name, value)| (*name, (*value).into()))
+        .collect();
+    Reply::Http {
+        status,
+        headers,
+        error: json!({"type": kind, "message": message}),
+    }
 }
 
 pub fn computed(make: impl Fn(&str) -> Reply + Send + Sync + 'static) -> Reply {
@@ -57,7 +64,9 @@ pub fn computed(make: impl Fn(&str) -> Reply + Send + Sync + 'static) -> Reply {
 
 impl Reply {
     pub fn into_text(self) -> String {
-        let Self::Text(text) = self else { panic!("this reply is not plain text") };
+        let Self::Text(text) = self else {
+            panic!("this reply is not plain text")
+        };
         text
     }
 }
@@ -83,11 +92,20 @@ impl Gate {
         let mut flags = self.0.0.lock().unwrap();
         set(&mut flags);
         self.0.1.notify_all();
-        !self.0.1.wait_timeout_while(flags, Duration::from_secs(120), |flags| !until(flags)).unwrap().1.timed_out()
+        !self
+            .0
+            .1
+            .wait_timeout_while(flags, Duration::from_secs(120), |flags| !until(flags))
+            .unwrap()
+            .1
+            .timed_out()
     }
 
     pub fn wait_until_reached(&self) {
-        assert!(self.set_and_wait(|_| {}, |flags| flags.0), "the call never came");
+        assert!(
+            self.set_and_wait(|_| {}, |flags| flags.0),
+            "the call never came"
+        );
     }
 
     pub fn open(&self) {
@@ -126,20 +144,33 @@ impl Model {
         let routes = Router::new()
             .route(
                 "/v1/chat/completions",
-                post(async |state, headers, body| answer(state, headers, body, openai_events).await),
+                post(async |state, headers, body| {
+                    answer(state, headers, body, openai_events).await
+                }),
             )
             .route(
                 "/v1/messages",
-                post(async |state, headers, body| answer(state, headers, body, anthropic_events).await),
+                post(async |state, headers, body| {
+                    answer(state, headers, body, anthropic_events).await
+                }),
             );
-        let routes = routes.layer(DefaultBodyLimit::disable()).with_state(Arc::clone(&script));
+        let routes = routes
+            .layer(DefaultBodyLimit::disable())
+            .with_state(Arc::clone(&script));
         let (_server, url) = Server::start(host, routes);
-        Self { url, script, _server }
+        Self {
+            url,
+            script,
+            _server,
+        }
     }
 
     /// Gives these replies in order, and then the last one again and again. Forgets the calls so far.
     pub fn script(&self, replies: impl IntoIterator<Item = Reply>) {
-        *self.script.lock().unwrap() = Script { replies: replies.into_iter().collect(), calls: Vec::new() };
+        *self.script.lock().unwrap() = Script {
+            replies: replies.into_iter().collect(),
+            calls: Vec::new(),
+        };
     }
 
     pub fn calls(&self) -> Vec<Call> {
@@ -163,7 +194,9 @@ fn texts_in(value: &Value) -> String {
     match value {
         Value::String(text) => format!("{text}\n"),
         Value::Array(items) => items.iter().map(texts_in).collect(),
-        Value::Object(_) => ["system", "messages", "content", "text"].map(|key| texts_in(&value[key])).concat(),
+        Value::Object(_) => ["system", "messages", "content", "text"]
+            .map(|key| texts_in(&value[key]))
+            .concat(),
         _ => String::new(),
     }
 }
@@ -181,7 +214,12 @@ async fn answer(
     let prompt = texts_in(&body);
     let mut reply = {
         let mut script = script.lock().unwrap();
-        script.calls.push(Call { body, headers, bytes: raw.len(), prompt: prompt.clone() });
+        script.calls.push(Call {
+            body,
+            headers,
+            bytes: raw.len(),
+            prompt: prompt.clone(),
+        });
         script.replies[script.calls.len().min(script.replies.len()) - 1].clone()
     };
     loop {
@@ -194,16 +232,23 @@ async fn answer(
                 continue;
             }
             Reply::Behind(gate, inner) => {
-                tokio::task::spawn_blocking(move || gate.set_and_wait(|flags| flags.0 = true, |flags| flags.1))
-                    .await
-                    .unwrap();
+                tokio::task::spawn_blocking(move || {
+                    gate.set_and_wait(|flags| flags.0 = true, |flags| flags.1)
+                })
+                .await
+                .unwrap();
                 reply = *inner;
                 continue;
             }
-            Reply::Http { status, headers, error } => {
-                let response = headers
-                    .into_iter()
-                    .fold(Response::builder().status(status), |response, (name, value)| response.header(name, value));
+            Reply::Http {
+                status,
+                headers,
+                error,
+            } => {
+                let response = headers.into_iter().fold(
+                    Response::builder().status(status),
+                    |response, (name, value)| response.header(name, value),
+                );
                 return response
                     .header("content-type", "application/json")
                     .body(json!({"type": "error", "error": error}).to_string())
@@ -215,7 +260,10 @@ async fn answer(
         let line = |event: &Value| {
             format!(
                 "{}data: {event}\n\n",
-                event["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default()
+                event["type"]
+                    .as_str()
+                    .map(|name| format!("event: {name}\n"))
+                    .unwrap_or_default()
             )
         };
         return Response::builder()
@@ -227,8 +275,10 @@ async fn answer(
 
 /// Each call uses 1,000 input tokens, 400 of them from the cache, and 100 output tokens.
 fn openai_events(text: &str, is_cut: bool) -> (Vec<Value>, usize) {
-    let mut events: Vec<_> =
-        text.split_inclusive('\n').map(|line| json!({"choices": [{"delta": {"content": line}}]})).collect();
+    let mut events: Vec<_> = text
+        .split_inclusive('\n')
+        .map(|line| json!({"choices": [{"delta": {"content": line}}]}))
+        .collect();
     events.push(json!({"choices": [{"delta": {}, "finish_reason": if is_cut { "length" } else { "stop" }}]}));
     events.push(json!({"choices": [], "usage": {"prompt_tokens": 1000, "completion_tokens": 100, "prompt_tokens_details": {"cached_tokens": 400}}}));
     (events, 2)

@@ -1,18 +1,17 @@
 //! A scratch folder with a fresh HOME, a bare environment and a scripted model, so no real login or key is in reach.
 
-use std::{
-    cell::Cell,
-    collections::BTreeMap,
-    ffi::OsString,
-    fs,
-    path::{Path, PathBuf},
-    process::{Child, Command, Stdio},
-    time::{Duration, Instant},
-};
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::{model::Model, shop};
+use crate::model::Model;
+use crate::shop;
 
 const FROM_OUTSIDE: &str = "PATH PATHEXT SYSTEMROOT COMSPEC TEMP TMP PYENV_ROOT PYENV_VERSION RUSTUP_TOOLCHAIN SSL_CERT_FILE SSL_CERT_DIR \
                             NODE_EXTRA_CA_CERTS PIP_CERT CARGO_HTTP_CAINFO";
@@ -44,7 +43,10 @@ impl Output {
 
     #[track_caller]
     pub fn fails_saying(self, code: i32, text: &str) {
-        assert!(self.code == Some(code) && self.stderr.contains(text), "wanted exit {code} and {text:?}: {self:#?}");
+        assert!(
+            self.code == Some(code) && self.stderr.contains(text),
+            "wanted exit {code} and {text:?}: {self:#?}"
+        );
     }
 
     #[track_caller]
@@ -80,7 +82,11 @@ impl Running {
 
     pub fn finish(mut self) -> Output {
         let code = until("the process to end", || self.child.try_wait().unwrap()).code();
-        Output { code, stdout: fs::read_to_string(&self.log).unwrap(), stderr: self.stderr() }
+        Output {
+            code,
+            stdout: fs::read_to_string(&self.log).unwrap(),
+            stderr: self.stderr(),
+        }
     }
 }
 
@@ -98,8 +104,13 @@ pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = look() {
             return found;
         }
-        assert!(started.elapsed() < Duration::from_secs(crate::scaled(180, 1800) as u64), "still waiting for {what}");
-        std::thread::sleep((started.elapsed() / 20).clamp(Duration::from_millis(2), Duration::from_millis(200)));
+        assert!(
+            started.elapsed() < Duration::from_secs(crate::scaled(180, 1800) as u64),
+            "still waiting for {what}"
+        );
+        std::thread::sleep(
+            (started.elapsed() / 20).clamp(Duration::from_millis(2), Duration::from_millis(200)),
+        );
     }
 }
 
@@ -110,12 +121,21 @@ impl Scene {
 
     pub fn inside(program: impl Into<PathBuf>, parent: &Path) -> Self {
         // Every test thus has a space and Thai in its paths.
-        let folder = tempfile::Builder::new().prefix("งาน ").tempdir_in(parent).unwrap();
+        let folder = tempfile::Builder::new()
+            .prefix("งาน ")
+            .tempdir_in(parent)
+            .unwrap();
         let home = folder.path().join("home");
         fs::create_dir(&home).unwrap();
-        let mut env: BTreeMap<_, _> =
-            FROM_OUTSIDE.split(' ').filter_map(|name| Some((name.into(), std::env::var_os(name)?))).collect();
-        for (name, usual) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup"), ("PYENV_ROOT", ".pyenv")] {
+        let mut env: BTreeMap<_, _> = FROM_OUTSIDE
+            .split(' ')
+            .filter_map(|name| Some((name.into(), std::env::var_os(name)?)))
+            .collect();
+        for (name, usual) in [
+            ("CARGO_HOME", ".cargo"),
+            ("RUSTUP_HOME", ".rustup"),
+            ("PYENV_ROOT", ".pyenv"),
+        ] {
             env.extend(
                 std::env::var_os(name)
                     .or_else(|| Some(std::env::home_dir()?.join(usual).into()))
@@ -123,18 +143,37 @@ impl Scene {
             );
         }
         env.extend(["HOME", "USERPROFILE"].map(|name| (name.into(), home.clone().into())));
-        env.extend([("AGENTLOOP_DATA".into(), home.join("data").into()), ("LANG".into(), "C.UTF-8".into())]);
+        env.extend([
+            ("AGENTLOOP_DATA".into(), home.join("data").into()),
+            ("LANG".into(), "C.UTF-8".into()),
+        ]);
         env.insert("AGENTLOOP_PYTHON".into(), python().into());
         let model = Model::start();
         model.script([shop::right()]);
-        let model_flags = ["--provider", "openai", "--base-url", &format!("{}/v1", model.url), "--model", "coder"]
-            .map(String::from)
-            .into();
-        Self { folder, program: program.into(), env, model, model_flags, made: Cell::new(0) }
+        let model_flags = [
+            "--provider",
+            "openai",
+            "--base-url",
+            &format!("{}/v1", model.url),
+            "--model",
+            "coder",
+        ]
+        .map(String::from)
+        .into();
+        Self {
+            folder,
+            program: program.into(),
+            env,
+            model,
+            model_flags,
+            made: Cell::new(0),
+        }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name.replace('/', std::path::MAIN_SEPARATOR_STR))
+        self.folder
+            .path()
+            .join(name.replace('/', std::path::MAIN_SEPARATOR_STR))
     }
 
     pub fn read(&self, name: &str) -> String {
@@ -155,7 +194,9 @@ impl Scene {
     pub fn folder(&self, files: &[(&str, &str)]) -> String {
         let name = self.fresh_name("files");
         fs::create_dir(self.path(&name)).unwrap();
-        files.iter().for_each(|(path, content)| self.write(&format!("{name}/{path}"), content));
+        files
+            .iter()
+            .for_each(|(path, content)| self.write(&format!("{name}/{path}"), content));
         name
     }
 
@@ -189,8 +230,11 @@ impl Scene {
 
     /// Writes a spec, and returns its name. What `keys` leave out is that of the shop.
     pub fn spec(&self, keys: Value) -> String {
-        let mut spec = json!({"id": "fix", "goal": "total must multiply.", "checks": [shop::unittest()]});
-        spec.as_object_mut().unwrap().extend(keys.as_object().unwrap().clone());
+        let mut spec =
+            json!({"id": "fix", "goal": "total must multiply.", "checks": [shop::unittest()]});
+        spec.as_object_mut()
+            .unwrap()
+            .extend(keys.as_object().unwrap().clone());
         if spec.get("repo").is_none() && spec.get("seed_dir").is_none() {
             spec["seed_dir"] = self.folder(&shop::FILES).into();
         }
@@ -202,21 +246,29 @@ impl Scene {
     /// Any program, in this scene's folder and environment.
     pub fn tool(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(&self.env).current_dir(self.folder.path()).stdin(Stdio::null());
+        command
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(self.folder.path())
+            .stdin(Stdio::null());
         command
     }
 
     /// Commands that call a model get its options.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = self.tool(&self.program);
-        command
-            .args(args)
-            .args(self.model_flags.iter().filter(|_| matches!(args[0], "run" | "worker" | "bench" | "evolve")));
+        command.args(args).args(
+            self.model_flags
+                .iter()
+                .filter(|_| matches!(args[0], "run" | "worker" | "bench" | "evolve")),
+        );
         command
     }
 
     pub fn output(command: &mut Command) -> Output {
-        let done = command.output().unwrap_or_else(|error| panic!("{:?}: {error}", command.get_program()));
+        let done = command
+            .output()
+            .unwrap_or_else(|error| panic!("{:?}: {error}", command.get_program()));
         Output {
             code: done.status.code(),
             stdout: String::from_utf8_lossy(&done.stdout).into(),
@@ -230,8 +282,12 @@ impl Scene {
 
     pub fn spawn(&self, command: &mut Command) -> Running {
         let log = self.path(&self.fresh_name("log"));
-        let [out, err] = [&log, &log.with_extension("err")].map(|file| fs::File::create(file).unwrap());
-        Running { child: command.stdout(out).stderr(err).spawn().unwrap(), log }
+        let [out, err] =
+            [&log, &log.with_extension("err")].map(|file| fs::File::create(file).unwrap());
+        Running {
+            child: command.stdout(out).stderr(err).spawn().unwrap(),
+            log,
+        }
     }
 
     pub fn start(&self, args: &[&str]) -> Running {
@@ -243,7 +299,11 @@ impl Scene {
     pub fn run(&self, spec: &str) -> Value {
         let _ = fs::rename(self.path("box"), self.path(&self.fresh_name("old-box")));
         let done = self.call(&["run", spec, "--sandbox", "box"]);
-        assert_eq!(done.code == Some(0), done.json()["outcome"] == "PASSED", "{done:#?}");
+        assert_eq!(
+            done.code == Some(0),
+            done.json()["outcome"] == "PASSED",
+            "{done:#?}"
+        );
         done.json()
     }
 
@@ -269,7 +329,11 @@ impl Scene {
     }
 
     pub fn jobs(&self) -> Vec<Value> {
-        self.ctl(&["list", "--json"]).json().as_array().unwrap().clone()
+        self.ctl(&["list", "--json"])
+            .json()
+            .as_array()
+            .unwrap()
+            .clone()
     }
 
     pub fn serve(&self, flags: &[&str]) -> Running {
@@ -278,14 +342,16 @@ impl Scene {
 
     #[track_caller]
     pub fn drain(&self, flags: &[&str]) {
-        self.call(&[&["worker", "--root", "root", "--stop-when-idle"], flags].concat()).exits(0);
+        self.call(&[&["worker", "--root", "root", "--stop-when-idle"], flags].concat())
+            .exits(0);
     }
 
     /// Waits until the job has this status, which must come before any other end.
     #[track_caller]
     pub fn reaches(&self, job: &str, status: &str) -> Value {
         let shown = until(status, || {
-            Some(self.show(job)).filter(|shown| shown["status"] == status || !shown["ended_at"].is_null())
+            Some(self.show(job))
+                .filter(|shown| shown["status"] == status || !shown["ended_at"].is_null())
         });
         assert_eq!(shown["status"], status, "{shown:#}");
         shown
@@ -302,10 +368,16 @@ fn python() -> &'static str {
                 .ok()
                 .filter(|done| done.status.success())
         };
-        String::from_utf8(["python3", "python"].into_iter().find_map(ask).expect("the tests need Python").stdout)
-            .unwrap()
-            .trim()
-            .into()
+        String::from_utf8(
+            ["python3", "python"]
+                .into_iter()
+                .find_map(ask)
+                .expect("the tests need Python")
+                .stdout,
+        )
+        .unwrap()
+        .trim()
+        .into()
     });
     &FOUND
 }

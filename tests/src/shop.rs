@@ -31,12 +31,19 @@ pub fn right() -> Reply {
 
 /// A wrong fix, which the failing output names as 9000 + `number`.
 pub fn wrong(number: u32) -> Reply {
-    write(SOURCE, &format!("def total(price, count):\n    return {}\n", 9000 + number))
+    write(
+        SOURCE,
+        &format!("def total(price, count):\n    return {}\n", 9000 + number),
+    )
 }
 
 /// Applies only on top of `wrong(number)`, and so shows that the round with that was kept.
 pub fn right_after(number: u32) -> Reply {
-    crate::model::edit(SOURCE, &format!("    return {}", 9000 + number), "    return price * count")
+    crate::model::edit(
+        SOURCE,
+        &format!("    return {}", 9000 + number),
+        "    return price * count",
+    )
 }
 
 pub fn unittest() -> Value {

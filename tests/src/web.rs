@@ -15,12 +15,25 @@ pub struct Server(Option<tokio::runtime::Runtime>);
 impl Server {
     /// Also returns its URL.
     pub fn start(host: &str, routes: Router) -> (Self, String) {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let (_on_runtime, listener) = (runtime.enter(), std::net::TcpListener::bind((host, 0)).unwrap());
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
+        let (_on_runtime, listener) = (
+            runtime.enter(),
+            std::net::TcpListener::bind((host, 0)).unwrap(),
+        );
         listener.set_nonblocking(true).unwrap();
         let listener = tokio::net::TcpListener::from_std(listener).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        runtime.spawn(axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), routes).into_future());
+        runtime.spawn(
+            axum::serve(
+                listener.tap_io(|stream| drop(stream.set_nodelay(true))),
+                routes,
+            )
+            .into_future(),
+        );
         (Self(Some(runtime)), url)
     }
 }
@@ -48,7 +61,11 @@ impl Receiver {
             std::future::ready((StatusCode::from_u16(status).unwrap(), text))
         };
         let (_server, url) = Server::start("127.0.0.1", Router::new().fallback(keep));
-        Self { url, requests, _server }
+        Self {
+            url,
+            requests,
+            _server,
+        }
     }
 
     /// Each one's path and body.
@@ -77,15 +94,20 @@ pub fn request(method: &str, url: &str, headers: &[(&str, &str)]) -> Response {
         .redirect(reqwest::redirect::Policy::none())
         .build()
         .unwrap();
-    let request = headers
-        .iter()
-        .fold(client.request(method.parse().unwrap(), url), |request, (name, value)| request.header(*name, *value));
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-        let response = request.send().await.unwrap();
-        Response {
-            status: response.status().as_u16(),
-            headers: response.headers().clone(),
-            body: response.text().await.unwrap(),
-        }
-    })
+    let request = headers.iter().fold(
+        client.request(method.parse().unwrap(), url),
+        |request, (name, value)| request.header(*name, *value),
+    );
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap()
+        .block_on(async {
+            let response = request.send().await.unwrap();
+            Response {
+                status: response.status().as_u16(),
+                headers: response.headers().clone(),
+                body: response.text().await.unwrap(),
+            }
+        })
 }

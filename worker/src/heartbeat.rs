@@ -1,15 +1,15 @@
 //! Telling the coordinator what this worker is and holds, in a task of its own so that no job can delay it.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard},
-    time::Duration,
-};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
+use agentloop_disk as disk;
+use agentloop_proto::v1::{HeartbeatRequest, WorkerInfo};
 use agentloop_proto::{
-    ErrorKind, JobId, LeaseToken, PROTOCOL, Result, VERSION, disk, machine_name, random_secret, text,
-    v1::{HeartbeatRequest, WorkerInfo},
+    ErrorKind, JobId, LeaseToken, PROTOCOL, Result, VERSION, machine_name, random_secret,
 };
+use agentloop_text as text;
 use tokio::{
     sync::watch,
     time::{Instant, timeout},
@@ -42,7 +42,11 @@ impl Presence {
             has_python: worker.host.python.is_some(),
             ..WorkerInfo::default()
         };
-        Self { worker, info: watch::Sender::new(info), leases: Mutex::default() }
+        Self {
+            worker,
+            info: watch::Sender::new(info),
+            leases: Mutex::default(),
+        }
     }
 
     pub fn leases(&self) -> MutexGuard<'_, HashMap<LeaseToken, (String, CancellationToken)>> {
@@ -54,11 +58,23 @@ impl Presence {
         let (mut changes, mut interval) = (self.info.subscribe(), Duration::from_secs(1));
         let (mut tidied, mut is_cut_off) = (None::<Instant>, false);
         loop {
-            let is_tidy_time = !self.worker.root.is_for_one_job() && tidied.is_none_or(|at| at.elapsed() > TIDY_EVERY);
-            let kept = if is_tidy_time { self.kept_workspaces().await? } else { Vec::new() };
+            let is_tidy_time = !self.worker.root.is_for_one_job()
+                && tidied.is_none_or(|at| at.elapsed() > TIDY_EVERY);
+            let kept = if is_tidy_time {
+                self.kept_workspaces().await?
+            } else {
+                Vec::new()
+            };
             match timeout(Duration::from_secs(10), self.report(kept)).await {
                 Ok(Ok(asked)) => {
-                    (interval, tidied) = (asked, if is_tidy_time { Some(Instant::now()) } else { tidied });
+                    (interval, tidied) = (
+                        asked,
+                        if is_tidy_time {
+                            Some(Instant::now())
+                        } else {
+                            tidied
+                        },
+                    );
                     if std::mem::take(&mut is_cut_off) {
                         eprintln!("the coordinator is back");
                     }
@@ -75,7 +91,11 @@ impl Presence {
                 }
             }
             self.write_status(!is_cut_off);
-            let _ = timeout(interval.mul_f64(0.8 + fastrand::f64() / 5.0), changes.changed()).await;
+            let _ = timeout(
+                interval.mul_f64(0.8 + fastrand::f64() / 5.0),
+                changes.changed(),
+            )
+            .await;
         }
     }
 
@@ -83,7 +103,8 @@ impl Presence {
     fn write_status(&self, connected: bool) {
         if self.worker.root.credential().exists() {
             let jobs: Vec<_> = self.leases().values().map(|(job, _)| job.clone()).collect();
-            let paused = Some(self.info.borrow().paused.clone()).filter(|reason| !reason.is_empty());
+            let paused =
+                Some(self.info.borrow().paused.clone()).filter(|reason| !reason.is_empty());
             let status = serde_json::json!({"connected": connected, "paused": paused, "jobs": jobs, "updated_at": jiff::Timestamp::now()});
             let _ = disk::replace(&self.worker.root.status_file(), format!("{status:#}\n"));
         }
@@ -92,26 +113,57 @@ impl Presence {
     /// Returns the time until the next report.
     pub async fn report(&self, kept_workspaces: Vec<String>) -> Result<Duration> {
         let lease_tokens = self.leases().keys().map(ToString::to_string).collect();
-        let request = HeartbeatRequest { worker: Some(self.info.borrow().clone()), lease_tokens, kept_workspaces };
-        let reply = self.worker.link.work().heartbeat(request).await?.into_inner();
-        for token in reply.lost_lease_tokens.into_iter().filter_map(|token| LeaseToken::try_from(token).ok()) {
+        let request = HeartbeatRequest {
+            worker: Some(self.info.borrow().clone()),
+            lease_tokens,
+            kept_workspaces,
+        };
+        let reply = self
+            .worker
+            .link
+            .work()
+            .heartbeat(request)
+            .await?
+            .into_inner();
+        for token in reply
+            .lost_lease_tokens
+            .into_iter()
+            .filter_map(|token| LeaseToken::try_from(token).ok())
+        {
             self.leases().get(&token).inspect(|(_, lost)| lost.cancel());
         }
-        for job in reply.unwanted_workspaces.into_iter().filter_map(|job| JobId::try_from(job).ok()) {
-            if !self.leases().values().any(|(running, _)| running == job.as_str()) {
+        for job in reply
+            .unwanted_workspaces
+            .into_iter()
+            .filter_map(|job| JobId::try_from(job).ok())
+        {
+            if !self
+                .leases()
+                .values()
+                .any(|(running, _)| running == job.as_str())
+            {
                 let folder = self.worker.root.job(&job);
                 tokio::task::spawn_blocking(move || folder.remove_workspace());
             }
         }
-        Ok(Duration::try_from_secs_f64(reply.interval_seconds).unwrap_or_default().max(Duration::from_millis(100)))
+        Ok(Duration::try_from_secs_f64(reply.interval_seconds)
+            .unwrap_or_default()
+            .max(Duration::from_millis(100)))
     }
 
     /// None for a worker in the coordinator's own root, where the coordinator removes them.
     async fn kept_workspaces(&self) -> Result<Vec<String>> {
         let root = self.worker.root.clone();
         let list = move || {
-            let mut jobs = if root.database().exists() { Vec::new() } else { disk::names_in(&root.sandboxes()) };
-            jobs.retain(|job| job.parse().is_ok_and(|job| root.job(&job).workspace().exists()));
+            let mut jobs = if root.database().exists() {
+                Vec::new()
+            } else {
+                disk::names_in(&root.sandboxes())
+            };
+            jobs.retain(|job| {
+                job.parse()
+                    .is_ok_and(|job| root.job(&job).workspace().exists())
+            });
             jobs
         };
         Ok(tokio::task::spawn_blocking(list).await?)

@@ -1,26 +1,19 @@
 //! The loop's ledger over gRPC. Every call is repeated until it gets through, so an outage costs a job nothing.
 
-use std::{
-    cell::{Cell, RefCell},
-    time::Duration,
-};
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
 
-use agentloop_proto::{
-    Context, LeaseToken, Result,
-    link::Link,
-    random_secret,
-    v1::{self, Decision, Outcome, Question, Usage},
-};
+use agentloop_proto::link::Link;
+use agentloop_proto::v1::{Decision, Outcome, Question, Usage};
+use agentloop_proto::{Context, LeaseToken, Result, random_secret, v1};
 use tokio::{
     sync::{mpsc, oneshot},
     time::Instant,
 };
 
-use crate::{
-    Worker,
-    engine::{Grant, Halt, Ledger, Log, Memory, Pause},
-    project::{Edits, Project, edit_to_wire},
-};
+use crate::Worker;
+use crate::engine::{Grant, Halt, Ledger, Log, Memory, Pause};
+use agentloop_project::{Edits, Project, edit_to_wire};
 
 /// Log lines are gathered for this long, so that a quick job needs few writes.
 const GATHER_EVENTS: Duration = Duration::from_millis(80);
@@ -68,7 +61,8 @@ impl<'a> Lease<'a> {
 
     /// Ends when the job has used up its active time.
     pub async fn time_runs_out(&self, max_seconds: f64) {
-        while let Some(left) = Duration::from_secs_f64(max_seconds).checked_sub(self.active_time()) {
+        while let Some(left) = Duration::from_secs_f64(max_seconds).checked_sub(self.active_time())
+        {
             tokio::time::sleep(left + Duration::from_millis(1)).await;
         }
     }
@@ -79,8 +73,12 @@ impl<'a> Lease<'a> {
     {
         let mut last_try: Option<Instant> = None;
         let attempt = || {
-            self.waited
-                .set(self.waited.get() + last_try.replace(Instant::now()).map_or(Duration::ZERO, |at| at.elapsed()));
+            self.waited.set(
+                self.waited.get()
+                    + last_try
+                        .replace(Instant::now())
+                        .map_or(Duration::ZERO, |at| at.elapsed()),
+            );
             call(self.worker.link.clone())
         };
         self.worker.link.persist(Duration::MAX, attempt).await
@@ -93,9 +91,18 @@ impl<'a> Lease<'a> {
         let _ = tokio::time::timeout(Link::BRIEFLY, done).await;
     }
 
-    pub async fn save(&self, project: &Project, memory: &Memory, outcome: Outcome, message: String) -> Result<()> {
+    pub async fn save(
+        &self,
+        project: &Project,
+        memory: &Memory,
+        outcome: Outcome,
+        message: String,
+    ) -> Result<()> {
         let saved = self.saved.borrow().clone();
-        let unsaved = project.edits.iter().filter(|(path, content)| saved.get(*path) != Some(content));
+        let unsaved = project
+            .edits
+            .iter()
+            .filter(|(path, content)| saved.get(*path) != Some(content));
         let progress = v1::Progress {
             rounds: memory.rounds,
             active_seconds: self.active_time().as_secs_f64(),
@@ -111,7 +118,9 @@ impl<'a> Lease<'a> {
             format: Memory::FORMAT,
             state: serde_json::to_vec(memory).context("cannot save the loop's state")?,
             progress: Some(progress),
-            edits: unsaved.map(|(path, content)| edit_to_wire(path, content.as_ref())).collect(),
+            edits: unsaved
+                .map(|(path, content)| edit_to_wire(path, content.as_ref()))
+                .collect(),
         };
         let lessons = if outcome == Outcome::Passed && !self.worker.models.is_replay {
             memory.lessons.clone()
@@ -124,7 +133,8 @@ impl<'a> Lease<'a> {
             outcome: outcome.into(),
             lessons,
         };
-        self.call(|link| async move { link.work().save_checkpoint(request.clone()).await }).await?;
+        self.call(|link| async move { link.work().save_checkpoint(request.clone()).await })
+            .await?;
         self.saved.replace(project.edits.clone());
         Ok(())
     }
@@ -136,7 +146,9 @@ impl<'a> Lease<'a> {
             active_seconds: self.active_time().as_secs_f64(),
             failed,
         };
-        self.call(|link| async move { link.work().release_lease(request.clone()).await }).await.map(drop)
+        self.call(|link| async move { link.work().release_lease(request.clone()).await })
+            .await
+            .map(drop)
     }
 }
 
@@ -152,7 +164,9 @@ impl Ledger for Lease<'_> {
             if self.worker.is_draining() {
                 return Err(Halt::Release(String::new()));
             }
-            let reply = self.call(|link| async move { link.work().reserve_call(request.clone()).await }).await?;
+            let reply = self
+                .call(|link| async move { link.work().reserve_call(request.clone()).await })
+                .await?;
             match reply.decision() {
                 Decision::Granted => {
                     return Ok(Grant {
@@ -171,7 +185,9 @@ impl Ledger for Lease<'_> {
                     }));
                 }
                 // The coordinator gives its own reasons as long as they hold.
-                Decision::Release | Decision::Unspecified => return Err(Halt::Release(String::new())),
+                Decision::Release | Decision::Unspecified => {
+                    return Err(Halt::Release(String::new()));
+                }
                 Decision::Wait => {
                     let pause = Duration::from_millis(fastrand::u64(50..250));
                     self.waited.set(self.waited.get() + pause);
@@ -182,13 +198,21 @@ impl Ledger for Lease<'_> {
     }
 
     async fn settle(&self, grant: &Grant, usage: Option<Usage>) -> Result<()> {
-        let request = &v1::SettleCallRequest { call_key: grant.key.clone(), usage };
-        self.call(|link| async move { link.work().settle_call(request.clone()).await }).await.map(drop)
+        let request = &v1::SettleCallRequest {
+            call_key: grant.key.clone(),
+            usage,
+        };
+        self.call(|link| async move { link.work().settle_call(request.clone()).await })
+            .await
+            .map(drop)
     }
 
     async fn record_question(&self, question: Question) -> Result<Question> {
         self.flush_events().await;
-        let request = &v1::RecordQuestionRequest { lease_token: self.token.to_string(), question: Some(question) };
+        let request = &v1::RecordQuestionRequest {
+            lease_token: self.token.to_string(),
+            question: Some(question),
+        };
         Ok(self
             .call(|link| async move { link.work().record_question(request.clone()).await })
             .await?
@@ -197,30 +221,53 @@ impl Ledger for Lease<'_> {
     }
 
     async fn checkpoint(&self, project: &Project, memory: &Memory) -> Result<()> {
-        self.save(project, memory, Outcome::Unspecified, memory.what_fails().unwrap_or_default()).await
+        self.save(
+            project,
+            memory,
+            Outcome::Unspecified,
+            memory.what_fails().unwrap_or_default(),
+        )
+        .await
     }
 }
 
 impl Log for Lease<'_> {
     fn log_with_detail(&self, kind: &str, message: String, detail: String) {
-        let _ =
-            self.events.send(Queued::Event(v1::Event { kind: kind.into(), message, detail, ..v1::Event::default() }));
+        let _ = self.events.send(Queued::Event(v1::Event {
+            kind: kind.into(),
+            message,
+            detail,
+            ..v1::Event::default()
+        }));
     }
 }
 
 async fn send_events(link: Link, token: LeaseToken, mut queued: mpsc::UnboundedReceiver<Queued>) {
     for batch in 1.. {
-        let Some(first) = queued.recv().await else { return };
-        let (mut next, mut events, deadline) = (Some(first), Vec::new(), Instant::now() + GATHER_EVENTS);
+        let Some(first) = queued.recv().await else {
+            return;
+        };
+        let (mut next, mut events, deadline) =
+            (Some(first), Vec::new(), Instant::now() + GATHER_EVENTS);
         while let Some(Queued::Event(event)) = next {
             events.push(event);
-            next = tokio::time::timeout_at(deadline, queued.recv()).await.ok().flatten();
+            next = tokio::time::timeout_at(deadline, queued.recv())
+                .await
+                .ok()
+                .flatten();
         }
-        let request = v1::LogEventsRequest { lease_token: token.to_string(), events, batch };
+        let request = v1::LogEventsRequest {
+            lease_token: token.to_string(),
+            events,
+            batch,
+        };
         if !request.events.is_empty() {
             // The log is for people; the job does not depend on it.
-            let _ =
-                link.persist(Duration::from_secs(30), || async { link.work().log_events(request.clone()).await }).await;
+            let _ = link
+                .persist(Duration::from_secs(30), || async {
+                    link.work().log_events(request.clone()).await
+                })
+                .await;
         }
         if let Some(Queued::Flush(flushed)) = next {
             let _ = flushed.send(());

@@ -10,7 +10,6 @@ mod judge;
 mod lease;
 mod model;
 mod process;
-mod project;
 mod prompt;
 mod records;
 mod reply;
@@ -19,7 +18,8 @@ mod search;
 mod slots;
 mod workspace;
 
-use agentloop_proto::{Root, link::Link};
+use agentloop_proto::link::Link;
+use agentloop_root::Root;
 pub use engine::Pause;
 pub use files::evict_unused;
 pub use host::{Host, HostOptions};
@@ -67,7 +67,9 @@ impl Worker {
     }
 
     fn is_draining(&self) -> bool {
-        if self.abort.is_cancelled() || !self.root.is_for_one_job() && self.root.stop_file().exists() {
+        if self.abort.is_cancelled()
+            || !self.root.is_for_one_job() && self.root.stop_file().exists()
+        {
             self.drain.cancel();
         }
         self.drain.is_cancelled()

@@ -1,13 +1,12 @@
 //! Keeping the worker's slots filled, and stepping aside when it cannot work.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::time::Duration;
 
-use agentloop_proto::{
-    Error, LeaseToken, Result,
-    link::Link,
-    text,
-    v1::{AcquireLeaseRequest, AcquireLeaseResponse, Lease, ReleaseLeaseRequest},
-};
+use agentloop_proto::link::Link;
+use agentloop_proto::v1::{AcquireLeaseRequest, AcquireLeaseResponse, Lease, ReleaseLeaseRequest};
+use agentloop_proto::{Error, LeaseToken, Result};
+use agentloop_text as text;
 use tokio::{
     runtime::Handle,
     task::JoinSet,
@@ -16,7 +15,8 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use crate::{Pause, Preview, Worker, heartbeat::Presence, job};
+use crate::heartbeat::Presence;
+use crate::{Pause, Preview, Worker, job};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(15);
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
@@ -62,11 +62,21 @@ impl Worker {
     pub async fn preview(self) -> Result<Option<Preview>> {
         let (worker, token) = (Arc::new(self), LeaseToken::random());
         let presence = Arc::new(Presence::new(worker.clone()));
-        let Some(lease) = acquire(&worker, &presence, &token, true).await?.lease else { return Ok(None) };
+        let Some(lease) = acquire(&worker, &presence, &token, true).await?.lease else {
+            return Ok(None);
+        };
         let runtime = Handle::current();
-        let previewing =
-            move || runtime.block_on(worker.abort.run_until_cancelled(job::preview(&worker, lease, token)));
-        tokio::task::spawn_blocking(previewing).await?.ok_or_else(|| Error::refused("interrupted"))?.map(Some)
+        let previewing = move || {
+            runtime.block_on(
+                worker
+                    .abort
+                    .run_until_cancelled(job::preview(&worker, lease, token)),
+            )
+        };
+        tokio::task::spawn_blocking(previewing)
+            .await?
+            .ok_or_else(|| Error::refused("interrupted"))?
+            .map(Some)
     }
 }
 
@@ -82,7 +92,12 @@ async fn acquire(
         report_idle,
         only_run: worker.only_run,
     };
-    worker.link.persist(Duration::MAX, || async { worker.link.work().acquire_lease(request.clone()).await }).await
+    worker
+        .link
+        .persist(Duration::MAX, || async {
+            worker.link.work().acquire_lease(request.clone()).await
+        })
+        .await
 }
 
 impl Slots {
@@ -91,7 +106,11 @@ impl Slots {
         // A request that is dropped may have been granted, so its token is used again until an answer comes.
         let mut unanswered = None;
         while !worker.is_draining() {
-            if self.paused.take_if(|(_, end)| *end <= jiff::Timestamp::now()).is_some() {
+            if self
+                .paused
+                .take_if(|(_, end)| *end <= jiff::Timestamp::now())
+                .is_some()
+            {
                 self.set_info(false);
             }
             let may_stop = worker.stop_when_idle && self.jobs.is_empty();
@@ -103,11 +122,17 @@ impl Slots {
             }
             let has_room = self.paused.is_none() && self.jobs.len() < worker.slots;
             let token = unanswered.clone().unwrap_or_else(LeaseToken::random);
-            unanswered = if has_room { Some(token.clone()) } else { unanswered };
+            unanswered = if has_room {
+                Some(token.clone())
+            } else {
+                unanswered
+            };
             let looked = Instant::now();
             let is_paused = self.paused.is_some();
             let should_look_up = async {
-                while !(worker.is_draining() || is_paused && looked.elapsed() >= Duration::from_secs(1)) {
+                while !(worker.is_draining()
+                    || is_paused && looked.elapsed() >= Duration::from_secs(1))
+                {
                     let _ = timeout(Duration::from_millis(250), worker.drain.cancelled()).await;
                 }
             };
@@ -130,14 +155,25 @@ impl Slots {
 
     async fn hand_back(&self, token: Option<LeaseToken>) {
         let Some(token) = token else { return };
-        let request = ReleaseLeaseRequest { lease_token: token.to_string(), ..ReleaseLeaseRequest::default() };
-        let _ = timeout(Link::BRIEFLY, self.worker.link.work().release_lease(request)).await;
+        let request = ReleaseLeaseRequest {
+            lease_token: token.to_string(),
+            ..ReleaseLeaseRequest::default()
+        };
+        let _ = timeout(
+            Link::BRIEFLY,
+            self.worker.link.work().release_lease(request),
+        )
+        .await;
     }
 
     /// Each job has a thread, because most of its work blocks on the disk.
     fn start(&mut self, lease: Lease, token: LeaseToken) {
-        let (worker, presence, runtime, lost) =
-            (self.worker.clone(), self.presence.clone(), Handle::current(), self.worker.abort.child_token());
+        let (worker, presence, runtime, lost) = (
+            self.worker.clone(),
+            self.presence.clone(),
+            Handle::current(),
+            self.worker.abort.child_token(),
+        );
         let job_id = lease.job_id.clone();
         let is_same_job = move |(running, _): &(String, _)| *running == job_id;
         // The same job under a lease that ran out may not have noticed yet, and both would use one workspace.
@@ -147,7 +183,9 @@ impl Slots {
             .filter(|(_, held)| is_same_job(held))
             .map(|(token, (_, lost))| (token.clone(), lost.clone()))
             .collect();
-        presence.leases().insert(token.clone(), (lease.job_id.clone(), lost.clone()));
+        presence
+            .leases()
+            .insert(token.clone(), (lease.job_id.clone(), lost.clone()));
         self.jobs.spawn_blocking(move || {
             let running = async {
                 for (token, lost) in earlier {
@@ -162,10 +200,14 @@ impl Slots {
                     agentloop.outcome = tracing::field::Empty
                 );
                 let span = agentloop_proto::trace::continued(span, &lease.traceparent);
-                job::run(&worker, lease, token.clone(), lost).instrument(span).await
+                job::run(&worker, lease, token.clone(), lost)
+                    .instrument(span)
+                    .await
             };
             // After a panic the lease is left to run out, which counts against the job.
-            let pause = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| runtime.block_on(running)));
+            let pause = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+                runtime.block_on(running)
+            }));
             presence.leases().remove(&token);
             pause.unwrap_or(None)
         });
@@ -176,19 +218,38 @@ impl Slots {
             self.pauses_in_a_row = 0;
             return;
         };
-        let length = pause.length.unwrap_or((FIRST_PAUSE * (1 << self.pauses_in_a_row.min(8))).min(LONGEST_PAUSE));
+        let length = pause
+            .length
+            .unwrap_or((FIRST_PAUSE * (1 << self.pauses_in_a_row.min(8))).min(LONGEST_PAUSE));
         self.pauses_in_a_row += u32::from(self.paused.is_none());
         if !self.worker.root.is_for_one_job() && self.paused.is_none() {
-            eprintln!("taking no jobs for {} s: {}", length.as_secs(), text::printable(&pause.describe()));
+            eprintln!(
+                "taking no jobs for {} s: {}",
+                length.as_secs(),
+                text::printable(&pause.describe())
+            );
         }
-        let end = jiff::Timestamp::now().checked_add(length).unwrap_or(jiff::Timestamp::MAX);
-        self.paused = Some((Pause { reason: pause.describe(), length: None, ..pause }, end));
+        let end = jiff::Timestamp::now()
+            .checked_add(length)
+            .unwrap_or(jiff::Timestamp::MAX);
+        self.paused = Some((
+            Pause {
+                reason: pause.describe(),
+                length: None,
+                ..pause
+            },
+            end,
+        ));
         self.set_info(false);
     }
 
     fn set_info(&self, leaving: bool) {
         let paused = self.paused.as_ref().map(|(pause, _)| pause.reason.clone());
-        let paused = paused.or(leaving.then(|| "waiting for a worker".into())).unwrap_or_default();
-        self.presence.info.send_modify(|info| (info.paused, info.leaving) = (paused, leaving));
+        let paused = paused
+            .or(leaving.then(|| "waiting for a worker".into()))
+            .unwrap_or_default();
+        self.presence
+            .info
+            .send_modify(|info| (info.paused, info.leaving) = (paused, leaving));
     }
 }

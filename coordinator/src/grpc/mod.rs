@@ -6,14 +6,17 @@ mod jobs;
 mod lab;
 mod work;
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
 
+use agentloop_proto::v1::admin_server::AdminServer;
+use agentloop_proto::v1::files_server::FilesServer;
+use agentloop_proto::v1::jobs_server::JobsServer;
+use agentloop_proto::v1::lab_server::LabServer;
+use agentloop_proto::v1::work_server::WorkServer;
 use agentloop_proto::{
-    Context, Error, ErrorKind, MAX_MESSAGE_BYTES, Result, machine_name, trace,
-    v1::{
-        self, admin_server::AdminServer, files_server::FilesServer, jobs_server::JobsServer, lab_server::LabServer,
-        work_server::WorkServer,
-    },
+    Context, Error, ErrorKind, MAX_MESSAGE_BYTES, Result, machine_name, trace, v1,
 };
 use tokio::task::JoinSet;
 use tonic::{
@@ -23,7 +26,9 @@ use tonic::{
 };
 use tracing::{Instrument, Span};
 
-use crate::{Core, Mode, access::Caller, store::TokenKind, tls};
+use crate::access::Caller;
+use crate::store::TokenKind;
+use crate::{Core, Mode, tls};
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -32,8 +37,10 @@ struct Service(Arc<Core>);
 
 /// The caller that the interceptor found, if it may act in this role.
 fn caller_of<T>(request: &Request<T>, role: TokenKind) -> Result<Caller> {
-    let caller =
-        request.extensions().get::<Caller>().ok_or_else(|| Error::new(ErrorKind::Unauthenticated, "no token"))?;
+    let caller = request
+        .extensions()
+        .get::<Caller>()
+        .ok_or_else(|| Error::new(ErrorKind::Unauthenticated, "no token"))?;
     caller.may_act_as(role).map(|()| caller.clone())
 }
 
@@ -52,18 +59,29 @@ impl Service {
     {
         let caller = caller_of(&request, role)?;
         // Only calls that belong to a job's trace get a span.
-        let span = request.metadata().get(trace::HEADER).and_then(|value| value.to_str().ok()).map_or_else(
-            Span::none,
-            |parent| {
-                let method =
-                    std::any::type_name::<In>().rsplit("::").next().unwrap_or_default().split("Request").next();
+        let span = request
+            .metadata()
+            .get(trace::HEADER)
+            .and_then(|value| value.to_str().ok())
+            .map_or_else(Span::none, |parent| {
+                let method = std::any::type_name::<In>()
+                    .rsplit("::")
+                    .next()
+                    .unwrap_or_default()
+                    .split("Request")
+                    .next();
                 trace::continued(
-                    tracing::info_span!("rpc", otel.name = method, otel.kind = "server", rpc.system = "grpc"),
+                    tracing::info_span!(
+                        "rpc",
+                        otel.name = method,
+                        otel.kind = "server",
+                        rpc.system = "grpc"
+                    ),
                     parent,
                 )
-            },
-        );
-        let done = tokio::spawn(work(self.0.clone(), caller, request.into_inner()).instrument(span)).await;
+            });
+        let done =
+            tokio::spawn(work(self.0.clone(), caller, request.into_inner()).instrument(span)).await;
         Ok(Response::new(done.map_err(Error::from)??))
     }
 }
@@ -75,21 +93,37 @@ pub async fn serve(core: &Arc<Core>, tasks: &mut JoinSet<()>) -> Result<String> 
         let incoming = TcpIncoming::bind(address).map_err(|error| {
             Error::new(
                 ErrorKind::NeedsPerson,
-                format!("cannot listen on {address}: {error}. Choose another address with --listen"),
+                format!(
+                    "cannot listen on {address}: {error}. Choose another address with --listen"
+                ),
             )
         })?;
         let bound = incoming.local_addr().context("cannot listen")?;
-        let serving = server.add_routes(routes.clone()).serve_with_incoming(incoming.with_nodelay(Some(true)));
+        let serving = server
+            .add_routes(routes.clone())
+            .serve_with_incoming(incoming.with_nodelay(Some(true)));
         let core = core.clone();
         tasks.spawn(async move { core.report(serving.await.context("the gRPC server stopped")) });
         Ok::<_, Error>(bound)
     };
-    let server =
-        || Server::builder().http2_keepalive_interval(Some(Duration::from_secs(30))).max_concurrent_streams(4096);
-    if let Some(address) = core.config.listen.filter(|_| core.config.mode == Mode::Service) {
+    let server = || {
+        Server::builder()
+            .http2_keepalive_interval(Some(Duration::from_secs(30)))
+            .max_concurrent_streams(4096)
+    };
+    if let Some(address) = core
+        .config
+        .listen
+        .filter(|_| core.config.mode == Mode::Service)
+    {
         let pem = tls::Identity::load_or_create(&core.config.root)?.pem;
-        let secure = ServerTlsConfig::new().identity(Identity::from_pem(&pem, &pem)).timeout(Duration::from_secs(10));
-        let bound = listen(address, server().tls_config(secure).context("cannot start TLS")?)?;
+        let secure = ServerTlsConfig::new()
+            .identity(Identity::from_pem(&pem, &pem))
+            .timeout(Duration::from_secs(10));
+        let bound = listen(
+            address,
+            server().tls_config(secure).context("cannot start TLS")?,
+        )?;
         let public = if bound.ip().is_unspecified() {
             format!("{}:{}", machine_name(), bound.port())
         } else {
@@ -108,8 +142,11 @@ async fn routes(core: &Arc<Core>) -> Result<Routes> {
         let core = core.clone();
         // This runs before the body is read, so a stranger cannot make us buffer one.
         move |mut request: Request<()>| {
-            let header =
-                request.metadata().get("authorization").and_then(|value| value.to_str().ok()).unwrap_or_default();
+            let header = request
+                .metadata()
+                .get("authorization")
+                .and_then(|value| value.to_str().ok())
+                .unwrap_or_default();
             let caller = core.access.identify(header, core.now())?;
             request.extensions_mut().insert(caller);
             Ok(request)
@@ -134,11 +171,16 @@ async fn routes(core: &Arc<Core>) -> Result<Routes> {
     let (health, health_service) = tonic_health::server::health_reporter();
     health.set_serving::<JobsServer<Service>>().await;
     let reflection = || {
-        let builder =
-            tonic_reflection::server::Builder::configure().register_encoded_file_descriptor_set(v1::DESCRIPTORS);
+        let builder = tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(v1::DESCRIPTORS);
         builder.register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    let (current, older) =
-        (reflection().build_v1().context("bad descriptors")?, reflection().build_v1alpha().context("bad descriptors")?);
-    Ok(routes.add_service(health_service).add_service(current).add_service(older))
+    let (current, older) = (
+        reflection().build_v1().context("bad descriptors")?,
+        reflection().build_v1alpha().context("bad descriptors")?,
+    );
+    Ok(routes
+        .add_service(health_service)
+        .add_service(current)
+        .add_service(older))
 }

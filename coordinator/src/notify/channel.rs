@@ -1,8 +1,10 @@
 //! Where notifications go, and each service's limits.
 
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
+use std::time::Duration;
 
-use agentloop_proto::{digest, text};
+use agentloop_proto::digest;
+use agentloop_text as text;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -14,7 +16,9 @@ pub struct Secret(String);
 
 impl Secret {
     pub fn reveal(&self) -> Result<String, Undelivered> {
-        let Some(name) = self.0.strip_prefix("env:") else { return Ok(self.0.clone()) };
+        let Some(name) = self.0.strip_prefix("env:") else {
+            return Ok(self.0.clone());
+        };
         std::env::var(name)
             .map(|value| value.trim().into())
             .map_err(|_| Undelivered::ForNow(format!("the variable {name} is not set"), None))
@@ -33,10 +37,20 @@ pub struct Channel {
 #[serde(tag = "type", rename_all = "lowercase", deny_unknown_fields)]
 #[strum(serialize_all = "lowercase")]
 enum Service {
-    Telegram { token: Secret, chat_id: toml::Value, api_url: Option<String> },
-    Slack { url: Secret },
-    Discord { url: Secret },
-    Webhook { url: Secret },
+    Telegram {
+        token: Secret,
+        chat_id: toml::Value,
+        api_url: Option<String>,
+    },
+    Slack {
+        url: Secret,
+    },
+    Discord {
+        url: Secret,
+    },
+    Webhook {
+        url: Secret,
+    },
     Email(Mailbox),
 }
 
@@ -63,14 +77,21 @@ impl Channel {
     pub(super) fn place_key(&self) -> String {
         let destination = match &self.service {
             Service::Telegram { chat_id, .. } => chat_id.to_string(),
-            Service::Slack { url } | Service::Discord { url } | Service::Webhook { url } => url.0.clone(),
+            Service::Slack { url } | Service::Discord { url } | Service::Webhook { url } => {
+                url.0.clone()
+            }
             Service::Email(mailbox) => mailbox.to.join(","),
         };
-        format!("notified {}", &digest(format!("{} {destination} {:?}", self.name(), self.events))[..16])
+        format!(
+            "notified {}",
+            &digest(format!("{} {destination} {:?}", self.name(), self.events))[..16]
+        )
     }
 
     pub(super) fn wants(&self, topic: Topic) -> bool {
-        self.events.as_ref().is_none_or(|topics| topics.contains(&topic))
+        self.events
+            .as_ref()
+            .is_none_or(|topics| topics.contains(&topic))
     }
 
     /// Notices that have piled up share a message.
@@ -94,11 +115,18 @@ impl Channel {
 
     pub(super) async fn send(&self, notices: &[Notice]) -> Result<(), Undelivered> {
         match &self.service {
-            Service::Telegram { token, chat_id, api_url } => {
+            Service::Telegram {
+                token,
+                chat_id,
+                api_url,
+            } => {
                 let token = token.reveal()?;
                 let url = format!(
                     "{}/bot{token}/sendMessage",
-                    api_url.as_deref().unwrap_or("https://api.telegram.org").trim_end_matches('/')
+                    api_url
+                        .as_deref()
+                        .unwrap_or("https://api.telegram.org")
+                        .trim_end_matches('/')
                 );
                 // With no parse_mode, text stays text.
                 let text = message(notices, 4096, String::from);
@@ -119,7 +147,13 @@ impl Channel {
             }
             Service::Discord { url } => {
                 const NO_EMBEDS: u32 = 4;
-                let escape = |c: char| if r"\*_~`|<>[]#-".contains(c) { format!("\\{c}") } else { c.into() };
+                let escape = |c: char| {
+                    if r"\*_~`|<>[]#-".contains(c) {
+                        format!("\\{c}")
+                    } else {
+                        c.into()
+                    }
+                };
                 http::post(&url.reveal()?, &json!({"content": message(notices, 2000, escape), "allowed_mentions": {"parse": []}, "flags": NO_EMBEDS})).await
             }
             Service::Webhook { url } => {
@@ -133,7 +167,12 @@ impl Channel {
                     [only] => text::one_line(&text::printable(&only.text()), 150),
                     several => format!("{} notices", several.len()),
                 };
-                email::send(mailbox, &format!("AgentLoop: {subject}"), message(notices, 200_000, String::from)).await
+                email::send(
+                    mailbox,
+                    &format!("AgentLoop: {subject}"),
+                    message(notices, 200_000, String::from),
+                )
+                .await
             }
         }
     }
@@ -144,7 +183,9 @@ fn message(notices: &[Notice], limit: usize, escape: impl Fn(char) -> String) ->
     let fit = |notice: &Notice| {
         let (mut shown, mut room) = (String::new(), limit / notices.len() - 3);
         for piece in text::printable(&notice.text()).chars().map(&escape) {
-            let Some(left) = room.checked_sub(piece.encode_utf16().count()) else { return shown + "…" };
+            let Some(left) = room.checked_sub(piece.encode_utf16().count()) else {
+                return shown + "…";
+            };
             (shown, room) = (shown + &piece, left);
         }
         shown

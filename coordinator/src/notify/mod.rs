@@ -5,18 +5,18 @@ mod channel;
 mod email;
 mod http;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::time::Duration;
 
-use agentloop_proto::{
-    Result, machine_name,
-    v1::{Event, Outcome, Status},
-};
+use agentloop_proto::v1::{Event, Outcome, Status};
+use agentloop_proto::{Result, machine_name};
 pub use channel::Channel;
 use serde::Deserialize;
 use tokio::{task::JoinSet, time::sleep};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Core, store::EVENTS_PER_PAGE};
+use crate::Core;
+use crate::store::EVENTS_PER_PAGE;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
@@ -57,7 +57,12 @@ impl Notice {
     }
 
     pub fn text(&self) -> String {
-        let Event { job_id, kind, message, .. } = &self.event;
+        let Event {
+            job_id,
+            kind,
+            message,
+            ..
+        } = &self.event;
         match &**kind {
             "ENDED" => format!("{job_id} {message}"),
             "SENSITIVE_QUESTION" => format!("{job_id} asks {message}"),
@@ -82,10 +87,19 @@ pub enum Undelivered {
 /// Sends a test message, and returns what went wrong if anything did.
 pub async fn send_test(channel: &Channel) -> Option<String> {
     let message = format!("This is a test from AgentLoop on {}.", machine_name());
-    let event =
-        Event { kind: "TEST".into(), message, at: crate::store::time_text(jiff::Timestamp::now()), ..Event::default() };
-    let (Undelivered::ForNow(why, _) | Undelivered::ForGood(why)) =
-        channel.send(&[Notice { topic: Topic::Done, event }]).await.err()?;
+    let event = Event {
+        kind: "TEST".into(),
+        message,
+        at: crate::store::time_text(jiff::Timestamp::now()),
+        ..Event::default()
+    };
+    let (Undelivered::ForNow(why, _) | Undelivered::ForGood(why)) = channel
+        .send(&[Notice {
+            topic: Topic::Done,
+            event,
+        }])
+        .await
+        .err()?;
     Some(why)
 }
 
@@ -96,14 +110,23 @@ pub struct Senders {
 
 impl Senders {
     pub async fn start(core: &Arc<Core>, channels: &[Channel]) -> Result<Self> {
-        let mut senders = Self { tasks: JoinSet::new(), closing: CancellationToken::new() };
+        let mut senders = Self {
+            tasks: JoinSet::new(),
+            closing: CancellationToken::new(),
+        };
         for channel in channels {
             let mut db = core.store.write().await?;
             // A new channel starts now, not with all of history.
-            let place = db.fact(&channel.place_key()).await?.unwrap_or(db.last_event().await?);
+            let place = db
+                .fact(&channel.place_key())
+                .await?
+                .unwrap_or(db.last_event().await?);
             db.set_fact(&channel.place_key(), &place).await?;
             db.commit().await?;
-            senders.tasks.spawn(core.clone().feed(channel.clone(), place, senders.closing.clone()));
+            senders.tasks.spawn(
+                core.clone()
+                    .feed(channel.clone(), place, senders.closing.clone()),
+            );
         }
         Ok(senders)
     }
@@ -131,7 +154,9 @@ impl Core {
                 Ok(None) => None,
                 Err(asked) => {
                     failures += 1;
-                    Some(asked.unwrap_or((Duration::from_millis(500) * (1 << failures.min(10))).min(LONGEST_WAIT)))
+                    Some(asked.unwrap_or(
+                        (Duration::from_millis(500) * (1 << failures.min(10))).min(LONGEST_WAIT),
+                    ))
                 }
             };
             tokio::select! {
@@ -143,13 +168,22 @@ impl Core {
     }
 
     /// Returns how long to pause before the next message, or `None` when there was nothing to send.
-    async fn send_next(&self, channel: &Channel, place: &mut i64) -> Result<Option<Duration>, Option<Duration>> {
+    async fn send_next(
+        &self,
+        channel: &Channel,
+        place: &mut i64,
+    ) -> Result<Option<Duration>, Option<Duration>> {
         let on_error = |error| {
             self.report(Err(error));
             None
         };
-        let events = async { self.store.read().await?.notable_events_after(*place).await }.await.map_err(on_error)?;
-        let (has_more, last) = (events.len() == EVENTS_PER_PAGE, events.last().map_or(*place, |event| event.sequence));
+        let events = async { self.store.read().await?.notable_events_after(*place).await }
+            .await
+            .map_err(on_error)?;
+        let (has_more, last) = (
+            events.len() == EVENTS_PER_PAGE,
+            events.last().map_or(*place, |event| event.sequence),
+        );
         let notices: Vec<_> = events
             .into_iter()
             .filter_map(Notice::of)
@@ -164,7 +198,8 @@ impl Core {
         let record = async {
             let mut db = self.store.write().await?;
             if let Err(Undelivered::ForNow(why, _) | Undelivered::ForGood(why)) = &sent {
-                db.log_once(None, "NOTIFY_FAILED", &format!("{}: {why}", channel.name())).await?;
+                db.log_once(None, "NOTIFY_FAILED", &format!("{}: {why}", channel.name()))
+                    .await?;
             }
             if !matches!(sent, Err(Undelivered::ForNow(..))) {
                 *place = newest.event.sequence;
@@ -173,6 +208,10 @@ impl Core {
             db.commit().await
         };
         self.report(record.await);
-        if let Err(Undelivered::ForNow(_, wait)) = sent { Err(wait) } else { Ok(Some(channel.gap())) }
+        if let Err(Undelivered::ForNow(_, wait)) = sent {
+            Err(wait)
+        } else {
+            Ok(Some(channel.gap()))
+        }
     }
 }

@@ -1,19 +1,20 @@
 //! Handing jobs to workers, and taking them back.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::time::Duration;
 
-use agentloop_proto::{
-    Error, LeaseToken, Result, disk, text,
-    v1::{AcquireLeaseRequest, AcquireLeaseResponse, Lease, ReleaseLeaseRequest, Status, WorkerInfo},
+use agentloop_disk as disk;
+use agentloop_proto::v1::{
+    AcquireLeaseRequest, AcquireLeaseResponse, Lease, ReleaseLeaseRequest, Status, WorkerInfo,
 };
+use agentloop_proto::{Error, LeaseToken, Result};
+use agentloop_text as text;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::{
-    Core, Mode,
-    access::{Caller, LOCAL},
-    state::Change,
-    store::{JobRow, LeaseHolder, Needs},
-};
+use crate::access::{Caller, LOCAL};
+use crate::state::Change;
+use crate::store::{JobRow, LeaseHolder, Needs};
+use crate::{Core, Mode};
 
 /// Also how late a job may start after the daily caps reset.
 const LONG_POLL: Duration = Duration::from_secs(10);
@@ -34,19 +35,30 @@ impl Core {
         loop {
             self.access.confirm(&caller, self.now())?;
             // Read first: a file that leaves the inbox after this is in the queue by the time it does.
-            let inbox_is_empty = request.report_idle && (request.only_run != 0 || self.inbox_is_empty());
-            let (core, caller, token, worker) = (self.clone(), caller.clone(), token.clone(), worker.clone());
+            let inbox_is_empty =
+                request.report_idle && (request.only_run != 0 || self.inbox_is_empty());
+            let (core, caller, token, worker) =
+                (self.clone(), caller.clone(), token.clone(), worker.clone());
             // Spawned, so that a caller who leaves cannot stop it between the commit and the bookkeeping.
-            let lease =
-                tokio::spawn(async move { core.try_lease(&caller, &token, &worker, request.only_run).await }).await??;
+            let lease = tokio::spawn(async move {
+                core.try_lease(&caller, &token, &worker, request.only_run)
+                    .await
+            })
+            .await??;
             if lease.is_some() {
                 room.notify_one();
             }
-            let idle = lease.is_none() && request.report_idle && (inbox_is_empty || self.draining.is_cancelled());
+            let idle = lease.is_none()
+                && request.report_idle
+                && (inbox_is_empty || self.draining.is_cancelled());
             if lease.is_some() || idle || Instant::now() >= deadline {
                 return Ok(AcquireLeaseResponse { lease, idle });
             }
-            let recheck = if request.report_idle { Instant::now() + Duration::from_millis(100) } else { deadline };
+            let recheck = if request.report_idle {
+                Instant::now() + Duration::from_millis(100)
+            } else {
+                deadline
+            };
             tokio::select! {
                 () = room.notified() => {}
                 () = sleep_until(recheck) => {}
@@ -66,16 +78,29 @@ impl Core {
             Some(job) if job.status() == Status::Running => job,
             Some(_) => return Ok(None),
             None => {
-                let is_current = self.fleet.worker(caller.id()).is_none_or(|seen| seen.info.session == worker.session);
+                let is_current = self
+                    .fleet
+                    .worker(caller.id())
+                    .is_none_or(|seen| seen.info.session == worker.session);
                 if !is_current || !worker.paused.is_empty() || self.is_stopping() {
                     return Ok(None);
                 }
-                let Some(mut job) = db.next_queued(&Needs::met_by(worker), only_run).await? else { return Ok(None) };
+                let Some(mut job) = db.next_queued(&Needs::met_by(worker), only_run).await? else {
+                    return Ok(None);
+                };
                 if let Some(reason) = self.cap_reached(&mut db).await? {
                     db.log_once(None, "CAP_REACHED", &reason).await?;
                     return db.commit().await.map(|()| None);
                 }
-                db.lease(&mut job, LeaseHolder { token, worker_id: caller.id(), worker }).await?;
+                db.lease(
+                    &mut job,
+                    LeaseHolder {
+                        token,
+                        worker_id: caller.id(),
+                        worker,
+                    },
+                )
+                .await?;
                 job
             }
         };
@@ -104,10 +129,20 @@ impl Core {
     pub async fn release_lease(&self, caller: &Caller, request: ReleaseLeaseRequest) -> Result<()> {
         let mut db = self.store.write().await?;
         let job = db.job_leased_by(&request.lease_token, caller.id()).await?;
-        let Some(mut job) = job.filter(|job| job.status() == Status::Running) else { return Ok(()) };
+        let Some(mut job) = job.filter(|job| job.status() == Status::Running) else {
+            return Ok(());
+        };
         job.progress.active_seconds = job.progress.active_seconds.max(request.active_seconds);
         let reason = text::shorten(&request.reason, 2000).into_owned();
-        db.change(&mut job, if request.failed { Change::Lose(reason) } else { Change::Release(reason) }).await?;
+        db.change(
+            &mut job,
+            if request.failed {
+                Change::Lose(reason)
+            } else {
+                Change::Release(reason)
+            },
+        )
+        .await?;
         self.commit_changes(db, &[job]).await
     }
 
@@ -116,7 +151,14 @@ impl Core {
         let mut jobs = db.running_jobs().await?;
         jobs.retain(is_lost);
         for job in &mut jobs {
-            db.change(job, Change::Lose(format!("{why} ({})", job.worker_name.as_deref().unwrap_or_default()))).await?;
+            db.change(
+                job,
+                Change::Lose(format!(
+                    "{why} ({})",
+                    job.worker_name.as_deref().unwrap_or_default()
+                )),
+            )
+            .await?;
         }
         self.commit_changes(db, &jobs).await
     }
@@ -131,8 +173,11 @@ impl Core {
             );
         }
         let is_local = |job: &JobRow| job.worker_id.as_deref() == Some(LOCAL);
-        if running.iter().any(is_local) && disk::Lock::try_take(&self.config.root.worker_lock())?.is_some() {
-            self.lose_leases(is_local, "its worker ended without handing it back").await?;
+        if running.iter().any(is_local)
+            && disk::Lock::try_take(&self.config.root.worker_lock())?.is_some()
+        {
+            self.lose_leases(is_local, "its worker ended without handing it back")
+                .await?;
         }
         Ok(())
     }
@@ -142,7 +187,12 @@ impl Core {
         loop {
             let before = (Instant::now(), self.now());
             sleep(tick).await;
-            if before.0.elapsed().max(self.now().duration_since(before.1).unsigned_abs()) > tick * 2 {
+            if before
+                .0
+                .elapsed()
+                .max(self.now().duration_since(before.1).unsigned_abs())
+                > tick * 2
+            {
                 self.fleet.extend_all();
             }
             self.report(self.reap_once().await);
@@ -152,9 +202,16 @@ impl Core {
     async fn reap_once(&self) -> Result<()> {
         let expired = self.fleet.expired_leases();
         if !expired.is_empty() {
-            let is_expired = |job: &JobRow| job.lease_token.as_ref().is_some_and(|token| expired.contains(token));
-            self.lose_leases(is_expired, "its worker went silent").await?;
-            expired.iter().for_each(|token| self.fleet.close_lease(token));
+            let is_expired = |job: &JobRow| {
+                job.lease_token
+                    .as_ref()
+                    .is_some_and(|token| expired.contains(token))
+            };
+            self.lose_leases(is_expired, "its worker went silent")
+                .await?;
+            expired
+                .iter()
+                .for_each(|token| self.fleet.close_lease(token));
         }
         self.note_silent_workers().await
     }

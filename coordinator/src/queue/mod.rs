@@ -11,15 +11,14 @@ mod verbs;
 mod views;
 mod workers;
 
-use agentloop_proto::{Result, v1::Status};
+use agentloop_proto::Result;
+use agentloop_proto::v1::Status;
 pub use checkpoints::JobRules;
 use jiff::Timestamp;
 pub use verbs::MAX_ANSWER_BYTES;
 
-use crate::{
-    Core,
-    store::{JobRow, Transaction},
-};
+use crate::Core;
+use crate::store::{JobRow, Transaction};
 
 impl Core {
     pub fn now(&self) -> Timestamp {

@@ -2,41 +2,61 @@
 
 use std::path::PathBuf;
 
-use agentloop_proto::{
-    Error, Result,
-    repo::{self, Delivery},
-    snapshot::{self, Store},
-    text,
-    v1::{DiffJobResponse, DiscardJobResponse, FetchJobResponse, Job, Status},
-};
+use agentloop_files::repo::Delivery;
+use agentloop_files::snapshot::Store;
+use agentloop_files::{repo, snapshot};
+use agentloop_proto::v1::{DiffJobResponse, DiscardJobResponse, FetchJobResponse, Job, Status};
+use agentloop_proto::{Error, Result};
+use agentloop_text as text;
 use tokio::task::block_in_place;
 
-use crate::{
-    Core,
-    store::{Cleared, Inputs, JobRow},
-};
+use crate::Core;
+use crate::store::{Cleared, Inputs, JobRow};
 
 /// The job's repository, if this coordinator may write to it.
 fn repo_here(inputs: &Inputs) -> Option<PathBuf> {
-    inputs.sources.repo.as_ref().filter(|_| inputs.home_is_here).map(|home| PathBuf::from(&home.path))
+    inputs
+        .sources
+        .repo
+        .as_ref()
+        .filter(|_| inputs.home_is_here)
+        .map(|home| PathBuf::from(&home.path))
 }
 
 impl Core {
     pub async fn diff(&self, job_id: &str, full: bool) -> Result<DiffJobResponse> {
-        let FetchJobResponse { job, sources, edits, .. } = self.fetch(job_id).await?;
+        let FetchJobResponse {
+            job,
+            sources,
+            edits,
+            ..
+        } = self.fetch(job_id).await?;
         let sources = sources.unwrap_or_default();
         let base = sources.base()?;
         let store = Store::open(&self.config.root.stores(), &base.store.parse()?)?;
         let (files, patch) = block_in_place(|| snapshot::diff(&store, base.tree.parse()?, &edits))?;
-        let base_commit = sources.repo.map(|home| home.base_commit).unwrap_or_default();
-        Ok(DiffJobResponse { job, files, patch: if full { patch } else { Vec::new() }, base_commit })
+        let base_commit = sources
+            .repo
+            .map(|home| home.base_commit)
+            .unwrap_or_default();
+        Ok(DiffJobResponse {
+            job,
+            files,
+            patch: if full { patch } else { Vec::new() },
+            base_commit,
+        })
     }
 
     pub async fn fetch(&self, job_id: &str) -> Result<FetchJobResponse> {
         let view = self.get_job(job_id).await?;
         let mut db = self.store.read().await?;
         let job = db.find_job(&view.job_id).await?;
-        let Inputs { spec_id, spec_json, sources, .. } = db.inputs(job.seq).await?;
+        let Inputs {
+            spec_id,
+            spec_json,
+            sources,
+            ..
+        } = db.inputs(job.seq).await?;
         let edits = db.edits(job.seq).await?;
         Ok(FetchJobResponse {
             job: Some(view),
@@ -50,7 +70,9 @@ impl Core {
 
     pub async fn record_delivery(&self, job_id: &str, commit: &str) -> Result<Job> {
         let job = self.settled_job(job_id).await?;
-        if !job.has_branch() || !matches!(commit.len(), 40 | 64) || !commit.bytes().all(|byte| byte.is_ascii_hexdigit())
+        if !job.has_branch()
+            || !matches!(commit.len(), 40 | 64)
+            || !commit.bytes().all(|byte| byte.is_ascii_hexdigit())
         {
             return Err(Error::refused(format!(
                 "{} has no result that {commit} could be the commit of",
@@ -71,7 +93,9 @@ impl Core {
             return Ok(());
         }
         let inputs = self.store.read().await?.inputs(job.seq).await?;
-        let (Some(path), Some(home)) = (repo_here(&inputs), &inputs.sources.repo) else { return Ok(()) };
+        let (Some(path), Some(home)) = (repo_here(&inputs), &inputs.sources.repo) else {
+            return Ok(());
+        };
         if !job.has_branch() {
             if matches!(job.status(), Status::Failed | Status::Cancelled) {
                 // A pin left in a repository that has moved does no harm.
@@ -79,11 +103,24 @@ impl Core {
             }
             return Ok(());
         }
-        let (spec, edits) = (inputs.spec()?, self.store.read().await?.edits(job.seq).await?);
+        let (spec, edits) = (
+            inputs.spec()?,
+            self.store.read().await?.edits(job.seq).await?,
+        );
         let ended_at = job.ended_at.as_deref().unwrap_or_default();
-        let delivery = Delivery { job: &job.id, spec: &spec, home, edits: &edits, ended_at, replaces: &job.commit_id };
-        let commit = block_in_place(|| delivery.deliver(&path))
-            .map_err(|error| Error::failed(format!("the branch was not made: {error}. Then run `fetch`")));
+        let delivery = Delivery {
+            job: &job.id,
+            spec: &spec,
+            home,
+            edits: &edits,
+            ended_at,
+            replaces: &job.commit_id,
+        };
+        let commit = block_in_place(|| delivery.deliver(&path)).map_err(|error| {
+            Error::failed(format!(
+                "the branch was not made: {error}. Then run `fetch`"
+            ))
+        });
         let mut db = self.store.write().await?;
         db.record_delivery(job.seq, &commit).await?;
         let unpublished = job.unpublished;
@@ -119,6 +156,9 @@ impl Core {
         db.mark_unpublished(seq).await?;
         db.log_once(Some(seq), "DISCARDED", "").await?;
         db.commit().await?;
-        Ok(DiscardJobResponse { job: Some(self.get_job(job.id.as_str()).await?), removed })
+        Ok(DiscardJobResponse {
+            job: Some(self.get_job(job.id.as_str()).await?),
+            removed,
+        })
     }
 }

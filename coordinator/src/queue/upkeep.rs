@@ -1,15 +1,19 @@
 //! Pruning and backups.
 
-use std::{fs, path::Path};
+use std::fs;
+use std::path::Path;
 
-use agentloop_proto::{Context, Error, Result, Root, disk, snapshot::Store, text, v1::PruneRequest};
+use agentloop_disk as disk;
+use agentloop_files::snapshot::Store;
+use agentloop_proto::v1::PruneRequest;
+use agentloop_proto::{Context, Error, Result};
+use agentloop_root::Root;
+use agentloop_text as text;
 use jiff::SignedDuration;
 use tokio::task::block_in_place;
 
-use crate::{
-    Core,
-    store::{Cleared, JobSeq, time_text},
-};
+use crate::Core;
+use crate::store::{Cleared, JobSeq, time_text};
 
 impl Core {
     /// A workspace can always be made again from the frozen files and the edits, so this loses no work.
@@ -18,23 +22,35 @@ impl Core {
             return Err(Error::bad_input("the age must be between 0 and 36500 days"));
         }
         self.publish_results().await?;
-        let cutoff = time_text(self.now() - SignedDuration::from_secs_f64(request.older_than_days * 86_400.0));
+        let cutoff = time_text(
+            self.now() - SignedDuration::from_secs_f64(request.older_than_days * 86_400.0),
+        );
         let (mut pruned, mut after) = (Vec::new(), JobSeq(0));
         loop {
             let _no_resume_meanwhile = self.files.clearing.write().await;
-            let jobs = self.store.read().await?.uncleared_jobs(&cutoff, after).await?;
-            let Some(last) = jobs.last() else { return Ok(pruned) };
+            let jobs = self
+                .store
+                .read()
+                .await?
+                .uncleared_jobs(&cutoff, after)
+                .await?;
+            let Some(last) = jobs.last() else {
+                return Ok(pruned);
+            };
             after = last.seq;
             pruned.extend(jobs.iter().map(|job| job.id.to_string()));
             if !request.dry_run {
                 block_in_place(|| {
-                    jobs.iter().try_for_each(|job| self.config.root.job(&job.id).remove_workspace().map(drop))
+                    jobs.iter().try_for_each(|job| {
+                        self.config.root.job(&job.id).remove_workspace().map(drop)
+                    })
                 })?;
                 let mut db = self.store.write().await?;
                 for job in &jobs {
                     db.mark_cleared(job.seq, Cleared::Pruned).await?;
                 }
-                db.log(None, "PRUNED", &text::count(jobs.len(), "workspace")).await?;
+                db.log(None, "PRUNED", &text::count(jobs.len(), "workspace"))
+                    .await?;
                 db.commit().await?;
             }
         }
@@ -43,7 +59,8 @@ impl Core {
     /// The copy is a root that works as it is. Workspaces are left out.
     pub async fn backup(&self, directory: &Path) -> Result<()> {
         let (root, copy) = (&self.config.root, Root::new(directory)?);
-        if !directory.is_absolute() || directory.is_file() || !disk::names_in(directory).is_empty() {
+        if !directory.is_absolute() || directory.is_file() || !disk::names_in(directory).is_empty()
+        {
             return Err(Error::refused(format!(
                 "{} must be an absolute path, and a new or empty folder",
                 directory.display()
@@ -60,16 +77,34 @@ impl Core {
                 root.state().join("tls.pem"),
                 root.path().join("lessons.md"),
             ];
-            let inside =
-                |folder: &Path| disk::names_in(folder).iter().map(|name| folder.join(name)).collect::<Vec<_>>();
-            files.extend([root.path().join("lessons"), root.inbox()].iter().flat_map(|folder| inside(folder)));
-            files.extend(inside(&root.sandboxes()).iter().map(|folder| folder.join("pending_questions.json")));
-            for key in disk::names_in(&root.stores()).iter().filter_map(|name| name.parse().ok()) {
+            let inside = |folder: &Path| {
+                disk::names_in(folder)
+                    .iter()
+                    .map(|name| folder.join(name))
+                    .collect::<Vec<_>>()
+            };
+            files.extend(
+                [root.path().join("lessons"), root.inbox()]
+                    .iter()
+                    .flat_map(|folder| inside(folder)),
+            );
+            files.extend(
+                inside(&root.sandboxes())
+                    .iter()
+                    .map(|folder| folder.join("pending_questions.json")),
+            );
+            for key in disk::names_in(&root.stores())
+                .iter()
+                .filter_map(|name| name.parse().ok())
+            {
                 let store = Store::open(&root.stores(), &key)?;
                 files.extend(store.pack_files().iter().map(|name| store.pack_file(name)));
             }
             for file in files.iter().filter(|file| file.is_file()) {
-                let to = copy.path().join(file.strip_prefix(root.path()).context("a file is outside the root")?);
+                let to = copy.path().join(
+                    file.strip_prefix(root.path())
+                        .context("a file is outside the root")?,
+                );
                 disk::create_folder(to.parent().unwrap_or(directory))?;
                 fs::copy(file, &to).cannot("write", &to)?;
                 disk::sync_file(&to)?;

@@ -1,17 +1,22 @@
 //! What a person can do to a job's state.
 
-use agentloop_proto::{
-    Error, ErrorKind, Result, disk, text,
-    v1::{Job, Status},
-};
+use agentloop_disk as disk;
+use agentloop_proto::v1::{Job, Status};
+use agentloop_proto::{Error, ErrorKind, Result};
+use agentloop_text as text;
 
-use crate::{Core, state::Change};
+use crate::Core;
+use crate::state::Change;
 
 pub const MAX_ANSWER_BYTES: usize = 16 << 10;
 
 impl Core {
     pub async fn hold(&self, job_id: &str, reason: &str) -> Result<Job> {
-        let reason = if reason.trim().is_empty() { "held by a person".into() } else { text::shorten(reason, 2000) };
+        let reason = if reason.trim().is_empty() {
+            "held by a person".into()
+        } else {
+            text::shorten(reason, 2000)
+        };
         self.steer(job_id, Change::Hold(reason.into())).await
     }
 
@@ -43,12 +48,20 @@ impl Core {
 
     pub async fn answer(&self, job_id: &str, question_id: u32, answer: &str) -> Result<Job> {
         if answer.trim().is_empty() || answer.len() > MAX_ANSWER_BYTES {
-            return Err(Error::bad_input("an answer needs some text, and at most 16 KiB of it"));
+            return Err(Error::bad_input(
+                "an answer needs some text, and at most 16 KiB of it",
+            ));
         }
         let job = self.settled_job(job_id).await?;
         let mut db = self.store.write().await?;
-        if !db.answer_question(job.seq, question_id, answer.trim()).await? {
-            let message = format!("{} has no question {question_id}. `show` lists its questions", job.id);
+        if !db
+            .answer_question(job.seq, question_id, answer.trim())
+            .await?
+        {
+            let message = format!(
+                "{} has no question {question_id}. `show` lists its questions",
+                job.id
+            );
             return Err(Error::new(ErrorKind::NotFound, message));
         }
         db.commit().await?;

@@ -1,13 +1,13 @@
 //! `state/events.log`: the events as JSON lines. Its own last line says how far it has got, so a crash neither drops
 //! nor repeats one.
 
-use std::{
-    fs::{self, File},
-    io::{Read, Seek, SeekFrom, Write},
-    path::{Path, PathBuf},
-};
+use std::fs;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
 
-use agentloop_proto::{Context, Result, v1::Event};
+use agentloop_proto::v1::Event;
+use agentloop_proto::{Context, Result};
 
 use crate::Core;
 
@@ -26,7 +26,11 @@ impl Core {
         let mut written = self.files.events_log.lock().await;
         let mut db = self.store.read().await?;
         // Taken, so that after a failed write the file itself is asked again.
-        let mut last = match written.take().or_else(|| resume(&log)).or_else(|| resume(&old_file(&log, 1))) {
+        let mut last = match written
+            .take()
+            .or_else(|| resume(&log))
+            .or_else(|| resume(&old_file(&log, 1)))
+        {
             Some(sequence) => sequence,
             None => db.last_event().await? - REBUILT_EVENTS,
         };
@@ -44,26 +48,44 @@ impl Core {
 /// Cuts off a half-written line, and gives the sequence of the last whole one.
 fn resume(log: &Path) -> Option<i64> {
     let mut file = File::options().read(true).write(true).open(log).ok()?;
-    let start = file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(64 << 10))).ok()?;
+    let start = file
+        .seek(SeekFrom::Start(
+            file.metadata().ok()?.len().saturating_sub(64 << 10),
+        ))
+        .ok()?;
     let mut tail = Vec::new();
     file.read_to_end(&mut tail).ok()?;
-    let whole = tail.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
+    let whole = tail
+        .iter()
+        .rposition(|byte| *byte == b'\n')
+        .map_or(0, |end| end + 1);
     if whole < tail.len() {
         file.set_len(start + whole as u64).ok()?;
     }
     let mut lines = tail[..whole].rsplit(|byte| *byte == b'\n');
-    lines.find_map(|line| serde_json::from_slice::<Event>(line).ok()).map(|event| event.sequence)
+    lines
+        .find_map(|line| serde_json::from_slice::<Event>(line).ok())
+        .map(|event| event.sequence)
 }
 
 fn append(log: &Path, events: &[Event]) -> std::io::Result<()> {
     if fs::metadata(log).is_ok_and(|found| found.len() >= MAX_BYTES) {
         // On Windows a reader can block a rename. The log then grows until the next try.
         let _ = fs::rename(log, old_file(log, 0)).map(|()| {
-            (0..OLD_FILES).rev().for_each(|number| drop(fs::rename(old_file(log, number), old_file(log, number + 1))));
+            (0..OLD_FILES).rev().for_each(|number| {
+                drop(fs::rename(old_file(log, number), old_file(log, number + 1)))
+            });
         });
     }
-    let lines: String = events.iter().map(|event| format!("{}\n", serde_json::json!(event))).collect();
-    File::options().create(true).append(true).open(log)?.write_all(lines.as_bytes())
+    let lines: String = events
+        .iter()
+        .map(|event| format!("{}\n", serde_json::json!(event)))
+        .collect();
+    File::options()
+        .create(true)
+        .append(true)
+        .open(log)?
+        .write_all(lines.as_bytes())
 }
 
 #[cfg(test)]
@@ -71,7 +93,11 @@ mod tests {
     use super::*;
 
     fn event(sequence: i64, bytes: usize) -> Event {
-        Event { sequence, message: "x".repeat(bytes), ..Event::default() }
+        Event {
+            sequence,
+            message: "x".repeat(bytes),
+            ..Event::default()
+        }
     }
 
     #[test]
@@ -79,9 +105,20 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let log = folder.path().join("events.log");
         append(&log, &[event(1, MAX_BYTES as usize), event(2, 0)]).unwrap();
-        File::options().append(true).open(&log).unwrap().write_all(b"{\"sequence\":3,\"at").unwrap();
+        File::options()
+            .append(true)
+            .open(&log)
+            .unwrap()
+            .write_all(b"{\"sequence\":3,\"at")
+            .unwrap();
         assert_eq!(resume(&log), Some(2));
         append(&log, &[event(3, 0)]).unwrap();
-        assert_eq!((resume(&old_file(&log, 1)), fs::read_to_string(&log).unwrap().lines().count()), (Some(2), 1));
+        assert_eq!(
+            (
+                resume(&old_file(&log, 1)),
+                fs::read_to_string(&log).unwrap().lines().count()
+            ),
+            (Some(2), 1)
+        );
     }
 }

@@ -6,19 +6,21 @@ mod lessons;
 mod questions;
 mod results;
 
-use std::{
-    sync::{Arc, Mutex as SyncMutex},
-    time::Duration,
-};
+use std::sync::{Arc, Mutex as SyncMutex};
+use std::time::Duration;
 
-use agentloop_proto::{Result, VERSION, disk, text, v1::Status};
+use agentloop_disk as disk;
+use agentloop_proto::v1::Status;
+use agentloop_proto::{Result, VERSION};
+use agentloop_text as text;
 use tokio::{
     sync::{Mutex, RwLock},
     task::JoinSet,
     time::{sleep, timeout},
 };
 
-use crate::{Core, Mode, store::time_text};
+use crate::store::time_text;
+use crate::{Core, Mode};
 
 /// One writer at a time for each kind of file.
 #[derive(Default)]
@@ -34,9 +36,13 @@ pub struct Writers {
 
 pub async fn start(core: &Arc<Core>, tasks: &mut JoinSet<()>) -> Result<()> {
     let root = &core.config.root;
-    let results = [Status::Done, Status::Failed, Status::NeedsHuman].map(|status| root.results(status));
-    results.iter().chain(&[root.ingested(), root.sandboxes()]).try_for_each(|folder| disk::create_folder(folder))?;
-    agentloop_proto::snapshot::Store::remove_abandoned_uploads(&root.stores());
+    let results =
+        [Status::Done, Status::Failed, Status::NeedsHuman].map(|status| root.results(status));
+    results
+        .iter()
+        .chain(&[root.ingested(), root.sandboxes()])
+        .try_for_each(|folder| disk::create_folder(folder))?;
+    agentloop_files::snapshot::Store::remove_abandoned_uploads(&root.stores());
     let mut db = core.store.write().await?;
     db.log(None, "SERVICE_STARTED", VERSION).await?;
     db.commit().await?;
@@ -88,7 +94,11 @@ impl Core {
     /// For work in the background, which is tried again: tells a person, once for each new problem.
     pub fn report(&self, result: Result<()>) {
         let Err(error) = result else { return };
-        let mut last = self.files.last_problem.lock().expect("no thread panics with the lock");
+        let mut last = self
+            .files
+            .last_problem
+            .lock()
+            .expect("no thread panics with the lock");
         if *last != error.message {
             eprintln!("error: {}", text::printable(&error.message));
             *last = error.message;

@@ -3,12 +3,13 @@
 
 use std::path::PathBuf;
 
-use agentloop_proto::{Result, disk, summary, v1::Status};
+use agentloop_disk as disk;
+use agentloop_proto::Result;
+use agentloop_proto::v1::Status;
+use agentloop_report::summary;
 
-use crate::{
-    Core, Mode,
-    store::{JobRow, JobSeq, time_text},
-};
+use crate::store::{JobRow, JobSeq, time_text};
+use crate::{Core, Mode};
 
 const WITH_RESULT_FILE: [Status; 3] = [Status::Done, Status::Failed, Status::NeedsHuman];
 
@@ -40,7 +41,10 @@ impl Core {
     }
 
     fn result_file(&self, job: &JobRow, status: Status) -> PathBuf {
-        self.config.root.results(status).join(format!("{}.result.json", job.id))
+        self.config
+            .root
+            .results(status)
+            .join(format!("{}.result.json", job.id))
     }
 
     async fn write_result_file(&self, job: &JobRow) -> Result<()> {
@@ -48,8 +52,13 @@ impl Core {
             return Ok(());
         }
         if WITH_RESULT_FILE.contains(&job.status()) {
-            let view = self.view(&mut self.store.read().await?, job.clone()).await?;
-            let (file, content) = (self.result_file(job, job.status()), format!("{:#}\n", summary::details(&view)));
+            let view = self
+                .view(&mut self.store.read().await?, job.clone())
+                .await?;
+            let (file, content) = (
+                self.result_file(job, job.status()),
+                format!("{:#}\n", summary::details(&view)),
+            );
             tokio::task::block_in_place(|| disk::replace_durably(&file, content))?;
         }
         // Only needs_human can be left again.
@@ -65,11 +74,13 @@ impl Core {
         let (now, mut after) = (time_text(self.now()), JobSeq(0));
         loop {
             let mut jobs = self.store.read().await?.uncleared_jobs(&now, after).await?;
-            let Some(last) = jobs.last() else { return Ok(()) };
+            let Some(last) = jobs.last() else {
+                return Ok(());
+            };
             after = last.seq;
             jobs.retain(|job| {
-                let is_missing =
-                    WITH_RESULT_FILE.contains(&job.status()) && !self.result_file(job, job.status()).exists();
+                let is_missing = WITH_RESULT_FILE.contains(&job.status())
+                    && !self.result_file(job, job.status()).exists();
                 is_missing || !job.delivery_error.is_empty()
             });
             if !jobs.is_empty() {

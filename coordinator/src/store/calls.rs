@@ -2,10 +2,8 @@
 
 use std::collections::HashMap;
 
-use agentloop_proto::{
-    Result,
-    v1::{Tokens, Usage, UsageRow},
-};
+use agentloop_proto::Result;
+use agentloop_proto::v1::{Tokens, Usage, UsageRow};
 use sqlx::FromRow;
 
 use super::{Connection, Db, DbResult, JobRow, JobSeq, Transaction};
@@ -32,14 +30,34 @@ pub struct Spend {
 
 impl Spend {
     pub fn usage(&self) -> Usage {
-        let Self { input, output, cache_read, cache_write, .. } = *self;
+        let Self {
+            input,
+            output,
+            cache_read,
+            cache_write,
+            ..
+        } = *self;
         let cost_usd = (self.unpriced == 0).then_some(self.cost.max(0.0));
-        let tokens = Some(Tokens { input, output, cache_read, cache_write });
-        Usage { tokens, cost_usd, cost_is_estimate: self.estimated > 0 && cost_usd.is_some() }
+        let tokens = Some(Tokens {
+            input,
+            output,
+            cache_read,
+            cache_write,
+        });
+        Usage {
+            tokens,
+            cost_usd,
+            cost_is_estimate: self.estimated > 0 && cost_usd.is_some(),
+        }
     }
 
     fn into_row(self) -> UsageRow {
-        UsageRow { usage: Some(self.usage()), day: self.day, model: self.model, calls: self.calls }
+        UsageRow {
+            usage: Some(self.usage()),
+            day: self.day,
+            model: self.model,
+            calls: self.calls,
+        }
     }
 }
 
@@ -64,7 +82,11 @@ pub struct NewCall<'a> {
 
 impl<C: Connection> Db<C> {
     pub async fn job_spend(&mut self, job: JobSeq) -> Result<Spend> {
-        sqlx::query_as(sum_of_calls!("", "WHERE job = ?")).bind(job).fetch_one(self.sql()).await.db()
+        sqlx::query_as(sum_of_calls!("", "WHERE job = ?"))
+            .bind(job)
+            .fetch_one(self.sql())
+            .await
+            .db()
     }
 
     pub async fn run_spend(&mut self, run_id: u32) -> Result<HashMap<JobSeq, Spend>> {
@@ -73,18 +95,39 @@ impl<C: Connection> Db<C> {
             "WHERE job IN (SELECT seq FROM jobs WHERE trial_run = ?) GROUP BY job"
         ));
         let rows: Vec<Spend> = query.bind(run_id).fetch_all(self.sql()).await.db()?;
-        Ok(rows.into_iter().map(|spent| (JobSeq(spent.job), spent)).collect())
+        Ok(rows
+            .into_iter()
+            .map(|spent| (JobSeq(spent.job), spent))
+            .collect())
     }
 
     pub async fn job_usage(&mut self, job: JobSeq) -> Result<Vec<UsageRow>> {
-        let query =
-            sqlx::query_as(sum_of_calls!("day, model,", "WHERE job = ? GROUP BY day, model ORDER BY day DESC, model"));
-        Ok(query.bind(job).fetch_all(self.sql()).await.db()?.into_iter().map(Spend::into_row).collect())
+        let query = sqlx::query_as(sum_of_calls!(
+            "day, model,",
+            "WHERE job = ? GROUP BY day, model ORDER BY day DESC, model"
+        ));
+        Ok(query
+            .bind(job)
+            .fetch_all(self.sql())
+            .await
+            .db()?
+            .into_iter()
+            .map(Spend::into_row)
+            .collect())
     }
 
     pub async fn usage_since(&mut self, first_day: &str) -> Result<Vec<UsageRow>> {
-        let query = sqlx::query_as("SELECT * FROM daily_usage WHERE day >= ? AND calls > 0 ORDER BY day DESC, model");
-        Ok(query.bind(first_day).fetch_all(self.sql()).await.db()?.into_iter().map(Spend::into_row).collect())
+        let query = sqlx::query_as(
+            "SELECT * FROM daily_usage WHERE day >= ? AND calls > 0 ORDER BY day DESC, model",
+        );
+        Ok(query
+            .bind(first_day)
+            .fetch_all(self.sql())
+            .await
+            .db()?
+            .into_iter()
+            .map(Spend::into_row)
+            .collect())
     }
 
     /// Only the count and the cost are filled in.
@@ -93,7 +136,12 @@ impl<C: Connection> Db<C> {
             "SELECT coalesce(sum(calls), 0), total(cost), coalesce(sum(unpriced), 0) FROM daily_usage WHERE day = ?",
         );
         let (calls, cost, unpriced) = query.bind(day).fetch_one(self.sql()).await.db()?;
-        Ok(Spend { calls, cost, unpriced, ..Spend::default() })
+        Ok(Spend {
+            calls,
+            cost,
+            unpriced,
+            ..Spend::default()
+        })
     }
 
     /// The model and the estimate of each call whose reply may still come.
@@ -107,8 +155,15 @@ impl<C: Connection> Db<C> {
 
     /// The model of a call that this worker has reserved and not settled.
     pub async fn open_call(&mut self, key: &str, worker_id: &str) -> Result<Option<String>> {
-        let query = sqlx::query_scalar("SELECT model FROM calls WHERE key = ? AND worker_id = ? AND NOT settled");
-        query.bind(key).bind(worker_id).fetch_optional(self.sql()).await.db()
+        let query = sqlx::query_scalar(
+            "SELECT model FROM calls WHERE key = ? AND worker_id = ? AND NOT settled",
+        );
+        query
+            .bind(key)
+            .bind(worker_id)
+            .fetch_optional(self.sql())
+            .await
+            .db()
     }
 }
 
@@ -117,8 +172,19 @@ impl Transaction<'_> {
         let query = sqlx::query(
             "INSERT INTO calls (job, key, lease_token, worker_id, day, model, cost) VALUES (?, ?, ?, ?, ?, ?, ?)",
         );
-        let query = query.bind(call.job.seq).bind(call.key).bind(&call.job.lease_token).bind(&call.job.worker_id);
-        query.bind(call.day).bind(call.model).bind(call.estimate).execute(self.sql()).await.db().map(drop)
+        let query = query
+            .bind(call.job.seq)
+            .bind(call.key)
+            .bind(&call.job.lease_token)
+            .bind(&call.job.worker_id);
+        query
+            .bind(call.day)
+            .bind(call.model)
+            .bind(call.estimate)
+            .execute(self.sql())
+            .await
+            .db()
+            .map(drop)
     }
 
     pub async fn settle_call(&mut self, key: &str, usage: Usage) -> Result<()> {
@@ -126,13 +192,30 @@ impl Transaction<'_> {
         let mut query = sqlx::query(
             "UPDATE calls SET settled = 1, input = ?, output = ?, cache_read = ?, cache_write = ?, cost = ?, estimated = ? WHERE key = ?",
         );
-        for count in [tokens.input, tokens.output, tokens.cache_read, tokens.cache_write] {
+        for count in [
+            tokens.input,
+            tokens.output,
+            tokens.cache_read,
+            tokens.cache_write,
+        ] {
             query = query.bind(u32::try_from(count).unwrap_or(u32::MAX));
         }
-        query.bind(usage.cost_usd).bind(usage.cost_is_estimate).bind(key).execute(self.sql()).await.db().map(drop)
+        query
+            .bind(usage.cost_usd)
+            .bind(usage.cost_is_estimate)
+            .bind(key)
+            .execute(self.sql())
+            .await
+            .db()
+            .map(drop)
     }
 
     pub async fn refund_call(&mut self, key: &str) -> Result<()> {
-        sqlx::query("DELETE FROM calls WHERE key = ?").bind(key).execute(self.sql()).await.db().map(drop)
+        sqlx::query("DELETE FROM calls WHERE key = ?")
+            .bind(key)
+            .execute(self.sql())
+            .await
+            .db()
+            .map(drop)
     }
 }

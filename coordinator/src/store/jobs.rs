@@ -1,11 +1,9 @@
 //! Jobs and their states.
 
-use agentloop_proto::{
-    Error, ErrorKind, Isolation, JobId, LeaseToken, Result,
-    spec::Spec,
-    text,
-    v1::{Limits, Outcome, Progress, Sources, Status, Trial, WorkerInfo},
-};
+use agentloop_proto::v1::{Limits, Outcome, Progress, Sources, Status, Trial, WorkerInfo};
+use agentloop_proto::{Error, ErrorKind, JobId, LeaseToken, Result};
+use agentloop_spec::{Isolation, Spec};
+use agentloop_text as text;
 use serde::{Deserialize, Serialize};
 use sqlx::{FromRow, types::Json};
 
@@ -42,9 +40,14 @@ impl Needs {
     }
 
     fn tags(os: Option<String>, labels: &[String], sandbox: bool, python: bool) -> Self {
-        let labels = labels.iter().map(|label| format!("the label {label}", label = text::quoted(label)));
-        let others =
-            [os.map(|os| format!("the OS {os}")), sandbox.then(|| "a sandbox".into()), python.then(|| "Python".into())];
+        let labels = labels
+            .iter()
+            .map(|label| format!("the label {label}", label = text::quoted(label)));
+        let others = [
+            os.map(|os| format!("the OS {os}")),
+            sandbox.then(|| "a sandbox".into()),
+            python.then(|| "Python".into()),
+        ];
         Self(labels.chain(others.into_iter().flatten()).collect())
     }
 
@@ -106,7 +109,10 @@ impl JobRow {
     }
 
     pub fn outcome(&self) -> Outcome {
-        self.outcome.as_deref().and_then(Outcome::from_name).unwrap_or_default()
+        self.outcome
+            .as_deref()
+            .and_then(Outcome::from_name)
+            .unwrap_or_default()
     }
 
     /// Whether it has a result that belongs on a branch.
@@ -117,8 +123,14 @@ impl JobRow {
     fn state(&self) -> State {
         let (reason, lost_leases) = (self.reason.clone(), self.lost_leases);
         match self.status() {
-            Status::Queued => State::Queued { reason, lost_leases },
-            Status::Running => State::Running { hold: self.hold_requested.then_some(reason), lost_leases },
+            Status::Queued => State::Queued {
+                reason,
+                lost_leases,
+            },
+            Status::Running => State::Running {
+                hold: self.hold_requested.then_some(reason),
+                lost_leases,
+            },
             Status::Held => State::Held { reason },
             Status::Cancelled => State::Cancelled,
             _ => State::Ended(self.outcome()),
@@ -163,26 +175,40 @@ pub struct LeaseHolder<'a> {
 
 impl<C: Connection> Db<C> {
     pub async fn job(&mut self, seq: JobSeq) -> Result<JobRow> {
-        sqlx::query_as("SELECT * FROM jobs WHERE seq = ?").bind(seq).fetch_one(self.sql()).await.db()
+        sqlx::query_as("SELECT * FROM jobs WHERE seq = ?")
+            .bind(seq)
+            .fetch_one(self.sql())
+            .await
+            .db()
     }
 
     pub async fn job_named(&mut self, id: &str) -> Result<Option<JobRow>> {
-        sqlx::query_as("SELECT * FROM jobs WHERE id = ?").bind(id).fetch_optional(self.sql()).await.db()
+        sqlx::query_as("SELECT * FROM jobs WHERE id = ?")
+            .bind(id)
+            .fetch_optional(self.sql())
+            .await
+            .db()
     }
 
     /// The job with this id, or the only one whose id starts with it.
     pub async fn find_job(&mut self, prefix: &str) -> Result<JobRow> {
         let prefix = prefix.trim().to_lowercase();
-        let query =
-            sqlx::query_as("SELECT * FROM jobs WHERE ?1 != '' AND id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT 6");
+        let query = sqlx::query_as(
+            "SELECT * FROM jobs WHERE ?1 != '' AND id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT 6",
+        );
         let mut found: Vec<JobRow> = query.bind(&prefix).fetch_all(self.sql()).await.db()?;
         let shown = text::shorten(&prefix, 80);
         match &found[..] {
             [] => Err(Error::new(
                 ErrorKind::NotFound,
-                format!("no job's id starts with {shown}. `list` shows the jobs", shown = text::quoted(shown)),
+                format!(
+                    "no job's id starts with {shown}. `list` shows the jobs",
+                    shown = text::quoted(shown)
+                ),
             )),
-            [first, rest @ ..] if rest.is_empty() || first.id.as_str() == prefix => Ok(found.swap_remove(0)),
+            [first, rest @ ..] if rest.is_empty() || first.id.as_str() == prefix => {
+                Ok(found.swap_remove(0))
+            }
             _ => {
                 let ids: Vec<_> = found.iter().map(|job| job.id.as_str()).collect();
                 Err(Error::bad_input(format!(
@@ -197,27 +223,53 @@ impl<C: Connection> Db<C> {
     /// The job whose latest lease this is, whether or not the lease still holds.
     pub async fn job_leased_by(&mut self, token: &str, worker_id: &str) -> Result<Option<JobRow>> {
         let query = sqlx::query_as("SELECT * FROM jobs WHERE lease_token = ? AND worker_id = ?");
-        query.bind(token).bind(worker_id).fetch_optional(self.sql()).await.db()
+        query
+            .bind(token)
+            .bind(worker_id)
+            .fetch_optional(self.sql())
+            .await
+            .db()
     }
 
     /// The fence: every call under a lease passes through here, in the transaction that acts on it.
     pub async fn running_job(&mut self, token: &str, worker_id: &str) -> Result<JobRow> {
-        let job = self.job_leased_by(token, worker_id).await?.filter(|job| job.status() == Status::Running);
-        job.ok_or_else(|| Error::new(ErrorKind::LeaseLost, "the lease has ended; another worker may have the job"))
+        let job = self
+            .job_leased_by(token, worker_id)
+            .await?
+            .filter(|job| job.status() == Status::Running);
+        job.ok_or_else(|| {
+            Error::new(
+                ErrorKind::LeaseLost,
+                "the lease has ended; another worker may have the job",
+            )
+        })
     }
 
     /// Newest first.
-    pub async fn jobs_before(&mut self, before: JobSeq, status: Option<Status>, most: u32) -> Result<Vec<JobRow>> {
+    pub async fn jobs_before(
+        &mut self,
+        before: JobSeq,
+        status: Option<Status>,
+        most: u32,
+    ) -> Result<Vec<JobRow>> {
         let query = match status {
-            Some(status) => sqlx::query_as("SELECT * FROM jobs WHERE status = ? AND seq < ? ORDER BY seq DESC LIMIT ?")
-                .bind(status.name()),
+            Some(status) => sqlx::query_as(
+                "SELECT * FROM jobs WHERE status = ? AND seq < ? ORDER BY seq DESC LIMIT ?",
+            )
+            .bind(status.name()),
             None => sqlx::query_as("SELECT * FROM jobs WHERE seq < ? ORDER BY seq DESC LIMIT ?"),
         };
-        query.bind(before).bind(most).fetch_all(self.sql()).await.db()
+        query
+            .bind(before)
+            .bind(most)
+            .fetch_all(self.sql())
+            .await
+            .db()
     }
 
     pub async fn running_jobs(&mut self) -> Result<Vec<JobRow>> {
-        self.jobs_before(JobSeq(i64::MAX), Some(Status::Running), u32::MAX).await
+        self.jobs_before(JobSeq(i64::MAX), Some(Status::Running), u32::MAX)
+            .await
     }
 
     pub async fn next_queued(&mut self, offered: &Needs, only_run: u32) -> Result<Option<JobRow>> {
@@ -226,7 +278,12 @@ impl<C: Connection> Db<C> {
                  SELECT 1 FROM json_each(needs) WHERE value NOT IN (SELECT value FROM json_each(?))
              ) ORDER BY seq LIMIT 1",
         );
-        query.bind(only_run).bind(Json(offered)).fetch_optional(self.sql()).await.db()
+        query
+            .bind(only_run)
+            .bind(Json(offered))
+            .fetch_optional(self.sql())
+            .await
+            .db()
     }
 
     pub async fn unpublished_jobs(&mut self) -> Result<Vec<JobRow>> {
@@ -237,11 +294,20 @@ impl<C: Connection> Db<C> {
     }
 
     /// A page of the jobs that ended before a time and still have their workspace, oldest first.
-    pub async fn uncleared_jobs(&mut self, ended_before: &str, after: JobSeq) -> Result<Vec<JobRow>> {
+    pub async fn uncleared_jobs(
+        &mut self,
+        ended_before: &str,
+        after: JobSeq,
+    ) -> Result<Vec<JobRow>> {
         let query = sqlx::query_as(
             "SELECT * FROM jobs WHERE ended_at <= ? AND cleared IS NULL AND seq > ? ORDER BY seq LIMIT 200",
         );
-        query.bind(ended_before).bind(after).fetch_all(self.sql()).await.db()
+        query
+            .bind(ended_before)
+            .bind(after)
+            .fetch_all(self.sql())
+            .await
+            .db()
     }
 
     pub async fn cleared_among(&mut self, ids: &[String]) -> Result<Vec<String>> {
@@ -252,11 +318,18 @@ impl<C: Connection> Db<C> {
     }
 
     pub async fn inputs(&mut self, job: JobSeq) -> Result<Inputs> {
-        sqlx::query_as("SELECT * FROM inputs WHERE job = ?").bind(job).fetch_one(self.sql()).await.db()
+        sqlx::query_as("SELECT * FROM inputs WHERE job = ?")
+            .bind(job)
+            .fetch_one(self.sql())
+            .await
+            .db()
     }
 
     pub async fn status_counts(&mut self) -> Result<Vec<(String, u32)>> {
-        sqlx::query_as("SELECT status, jobs FROM status_counts").fetch_all(self.sql()).await.db()
+        sqlx::query_as("SELECT status, jobs FROM status_counts")
+            .fetch_all(self.sql())
+            .await
+            .db()
     }
 }
 
@@ -272,7 +345,10 @@ impl Transaction<'_> {
             .bind(job.request_key)
             .bind(time_text(self.now))
             .bind(text::shorten(job.goal, 2000));
-        let query = query.bind(Json(job.limits)).bind(Json(job.needs)).bind(inputs.sources.repo.is_some());
+        let query = query
+            .bind(Json(job.limits))
+            .bind(Json(job.needs))
+            .bind(inputs.sources.repo.is_some());
         let query = query.bind(job.strategy).bind(job.trial.map(Json));
         let seq = JobSeq(query.execute(self.sql()).await.db()?.last_insert_rowid());
         let query = sqlx::query("INSERT INTO inputs VALUES (?, ?, ?, ?, ?, ?)")
@@ -300,21 +376,31 @@ impl Transaction<'_> {
     /// The only statement that changes a job's state. It also stores the row's lease and progress, and logs the change.
     pub async fn change(&mut self, job: &mut JobRow, change: Change) -> Result<()> {
         let before = job.status();
-        let state = job.state().after(change.clone()).map_err(|why| Error::refused(format!("{} {why}", job.id)))?;
+        let state = job
+            .state()
+            .after(change.clone())
+            .map_err(|why| Error::refused(format!("{} {why}", job.id)))?;
         let status = state.status();
         job.status = status.name().into();
         (job.outcome, job.reason, job.hold_requested, job.lost_leases) = match state {
-            State::Queued { reason, lost_leases } => (None, reason, false, lost_leases),
-            State::Running { hold, lost_leases } => {
-                (None, hold.clone().unwrap_or_default(), hold.is_some(), lost_leases)
-            }
+            State::Queued {
+                reason,
+                lost_leases,
+            } => (None, reason, false, lost_leases),
+            State::Running { hold, lost_leases } => (
+                None,
+                hold.clone().unwrap_or_default(),
+                hold.is_some(),
+                lost_leases,
+            ),
             State::Held { reason } => (None, reason, false, 0),
             State::Ended(outcome) => (Some(outcome.name().into()), String::new(), false, 0),
             State::Cancelled => (None, String::new(), false, 0),
         };
         if let (Change::Lose(why), Outcome::WorkerLost) = (&change, job.outcome()) {
-            job.progress.message =
-                format!("{MAX_LOST_LEASES} leases in a row were lost with no new checkpoint. Last, {why}");
+            job.progress.message = format!(
+                "{MAX_LOST_LEASES} leases in a row were lost with no new checkpoint. Last, {why}"
+            );
         }
         job.ended_at = status.has_ended().then(|| time_text(self.now));
         job.unpublished += u32::from(before.has_ended() || status.has_ended());
@@ -324,10 +410,22 @@ impl Transaction<'_> {
                  delivered = 0, cleared = NULL
              WHERE seq = ?",
         );
-        let query =
-            query.bind(&job.status).bind(&job.outcome).bind(&job.reason).bind(job.hold_requested).bind(job.lost_leases);
-        let query = query.bind(&job.ended_at).bind(&job.lease_token).bind(&job.worker_id).bind(&job.worker_session);
-        let query = query.bind(&job.worker_name).bind(Json(&job.progress)).bind(job.unpublished).bind(job.seq);
+        let query = query
+            .bind(&job.status)
+            .bind(&job.outcome)
+            .bind(&job.reason)
+            .bind(job.hold_requested)
+            .bind(job.lost_leases);
+        let query = query
+            .bind(&job.ended_at)
+            .bind(&job.lease_token)
+            .bind(&job.worker_id)
+            .bind(&job.worker_session);
+        let query = query
+            .bind(&job.worker_name)
+            .bind(Json(&job.progress))
+            .bind(job.unpublished)
+            .bind(job.seq);
         query.execute(self.sql()).await.db()?;
         for (kind, message) in describe(job, change) {
             self.log(Some(job.seq), kind, &message).await?;
@@ -337,12 +435,21 @@ impl Transaction<'_> {
 
     /// Does nothing if the job has changed since `job` was read.
     pub async fn mark_published(&mut self, job: &JobRow) -> Result<()> {
-        let query = sqlx::query("UPDATE jobs SET unpublished = 0 WHERE seq = ? AND unpublished = ?");
-        query.bind(job.seq).bind(job.unpublished).execute(self.sql()).await.db().map(drop)
+        let query =
+            sqlx::query("UPDATE jobs SET unpublished = 0 WHERE seq = ? AND unpublished = ?");
+        query
+            .bind(job.seq)
+            .bind(job.unpublished)
+            .execute(self.sql())
+            .await
+            .db()
+            .map(drop)
     }
 
     pub async fn mark_unpublished(&mut self, job: JobSeq) -> Result<()> {
-        let query = sqlx::query("UPDATE jobs SET unpublished = unpublished + 1 WHERE seq = ? AND ended_at IS NOT NULL");
+        let query = sqlx::query(
+            "UPDATE jobs SET unpublished = unpublished + 1 WHERE seq = ? AND ended_at IS NOT NULL",
+        );
         query.bind(job).execute(self.sql()).await.db().map(drop)
     }
 
@@ -356,14 +463,24 @@ impl Transaction<'_> {
         };
         query.bind(job).execute(self.sql()).await.db()?;
         match commit {
-            Ok(commit) => self.log(Some(job), "DELIVERED", &format!("commit {commit}")).await,
+            Ok(commit) => {
+                self.log(Some(job), "DELIVERED", &format!("commit {commit}"))
+                    .await
+            }
             Err(error) => self.log(Some(job), "DELIVERY_FAILED", &error.message).await,
         }
     }
 
     pub async fn mark_cleared(&mut self, job: JobSeq, cleared: Cleared) -> Result<()> {
-        let query = sqlx::query("UPDATE jobs SET cleared = ? WHERE seq = ? AND ended_at IS NOT NULL");
-        query.bind(cleared).bind(job).execute(self.sql()).await.db().map(drop)
+        let query =
+            sqlx::query("UPDATE jobs SET cleared = ? WHERE seq = ? AND ended_at IS NOT NULL");
+        query
+            .bind(cleared)
+            .bind(job)
+            .execute(self.sql())
+            .await
+            .db()
+            .map(drop)
     }
 }
 
@@ -381,7 +498,10 @@ fn describe(job: &JobRow, change: Change) -> Vec<(&'static str, String)> {
     let effect = match job.status() {
         Status::Held => Some(("HELD", job.reason.clone())),
         Status::Cancelled => Some(("CANCELLED", String::new())),
-        status if status.has_ended() => Some(("ENDED", format!("{}: {}", job.outcome().name(), job.progress.message))),
+        status if status.has_ended() => Some((
+            "ENDED",
+            format!("{}: {}", job.outcome().name(), job.progress.message),
+        )),
         _ => None,
     };
     cause.into_iter().chain(effect).collect()

@@ -1,9 +1,7 @@
 //! Strategies and benchmark runs.
 
-use agentloop_proto::{
-    Result,
-    v1::{Run, Strategy},
-};
+use agentloop_proto::Result;
+use agentloop_proto::v1::{Run, Strategy};
 use sqlx::types::Json;
 
 use super::{Connection, Db, DbResult, JobRow, Transaction, time_text};
@@ -14,8 +12,12 @@ impl<C: Connection> Db<C> {
         let query = sqlx::query_as(
             "SELECT version, content FROM strategies WHERE version BETWEEN coalesce(?1, 0) AND coalesce(?1, 1e9)",
         );
-        let rows: Vec<(u32, Json<Strategy>)> = query.bind(version).fetch_all(self.sql()).await.db()?;
-        Ok(rows.into_iter().map(|(version, Json(content))| Strategy { version, ..content }).collect())
+        let rows: Vec<(u32, Json<Strategy>)> =
+            query.bind(version).fetch_all(self.sql()).await.db()?;
+        Ok(rows
+            .into_iter()
+            .map(|(version, Json(content))| Strategy { version, ..content })
+            .collect())
     }
 
     pub async fn current_strategy(&mut self) -> Result<u32> {
@@ -54,7 +56,12 @@ impl<C: Connection> Db<C> {
         let query = sqlx::query_scalar(
             "SELECT coalesce(max((SELECT count(*) FROM held_out_uses WHERE goal = value AND request_key != ?)), 0) FROM json_each(?)",
         );
-        query.bind(key).bind(Json(goals)).fetch_one(self.sql()).await.db()
+        query
+            .bind(key)
+            .bind(Json(goals))
+            .fetch_one(self.sql())
+            .await
+            .db()
     }
 }
 
@@ -63,7 +70,13 @@ impl Transaction<'_> {
         let query = sqlx::query_scalar(
             "INSERT INTO strategies (content) VALUES (?) ON CONFLICT DO UPDATE SET content = content RETURNING version",
         );
-        Ok(query.bind(Json(strategy)).fetch_all(self.sql()).await.db()?.pop().unwrap_or(0))
+        Ok(query
+            .bind(Json(strategy))
+            .fetch_all(self.sql())
+            .await
+            .db()?
+            .pop()
+            .unwrap_or(0))
     }
 
     pub async fn open_run(&mut self, key: &str, run: &Run) -> Result<u32> {
@@ -71,12 +84,20 @@ impl Transaction<'_> {
             "SELECT run_id FROM runs WHERE key = ? AND strategy = ?
              AND size > (SELECT count(*) FROM jobs WHERE trial_run = run_id AND ended_at IS NOT NULL)",
         );
-        if let Some(unfinished) = query.bind(key).bind(run.strategy).fetch_optional(self.sql()).await.db()? {
+        if let Some(unfinished) = query
+            .bind(key)
+            .bind(run.strategy)
+            .fetch_optional(self.sql())
+            .await
+            .db()?
+        {
             return Ok(unfinished);
         }
-        let query = sqlx::query("INSERT INTO runs (key, label, strategy, size, started_at) VALUES (?, ?, ?, ?, ?)")
-            .bind(key)
-            .bind(&run.label);
+        let query = sqlx::query(
+            "INSERT INTO runs (key, label, strategy, size, started_at) VALUES (?, ?, ?, ?, ?)",
+        )
+        .bind(key)
+        .bind(&run.label);
         Ok(query
             .bind(run.strategy)
             .bind(run.size)
@@ -88,7 +109,14 @@ impl Transaction<'_> {
     }
 
     pub async fn use_held_out(&mut self, goals: &[String], key: &str) -> Result<()> {
-        let query = sqlx::query("INSERT OR IGNORE INTO held_out_uses SELECT value, ? FROM json_each(?)");
-        query.bind(key).bind(Json(goals)).execute(self.sql()).await.db().map(drop)
+        let query =
+            sqlx::query("INSERT OR IGNORE INTO held_out_uses SELECT value, ? FROM json_each(?)");
+        query
+            .bind(key)
+            .bind(Json(goals))
+            .execute(self.sql())
+            .await
+            .db()
+            .map(drop)
     }
 }

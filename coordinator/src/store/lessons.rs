@@ -48,14 +48,24 @@ pub enum Exposure {
 impl<C: Connection> Db<C> {
     /// What the job's model wrote.
     pub async fn lessons_of(&mut self, job: JobSeq) -> Result<Vec<String>> {
-        let query = sqlx::query_scalar("SELECT value FROM checkpoints, json_each(lessons) WHERE job = ?");
+        let query =
+            sqlx::query_scalar("SELECT value FROM checkpoints, json_each(lessons) WHERE job = ?");
         query.bind(job).fetch_all(self.sql()).await.db()
     }
 
-    pub async fn lesson_record(&mut self, file: &str, lesson: &str) -> Result<Option<LessonRecord>> {
-        let query =
-            sqlx::query_scalar("SELECT record FROM lessons WHERE file = ? AND lesson = ?").bind(file).bind(lesson);
-        Ok(query.fetch_optional(self.sql()).await.db()?.map(|Json(record)| record))
+    pub async fn lesson_record(
+        &mut self,
+        file: &str,
+        lesson: &str,
+    ) -> Result<Option<LessonRecord>> {
+        let query = sqlx::query_scalar("SELECT record FROM lessons WHERE file = ? AND lesson = ?")
+            .bind(file)
+            .bind(lesson);
+        Ok(query
+            .fetch_optional(self.sql())
+            .await
+            .db()?
+            .map(|Json(record)| record))
     }
 
     pub async fn exposures(&mut self, job: JobSeq) -> Result<Vec<(String, Exposure)>> {
@@ -68,17 +78,41 @@ impl<C: Connection> Db<C> {
 }
 
 impl Transaction<'_> {
-    pub async fn save_lesson_record(&mut self, file: &str, lesson: &str, record: &LessonRecord) -> Result<()> {
-        let query = sqlx::query("INSERT OR REPLACE INTO lessons VALUES (?, ?, ?)").bind(file).bind(lesson);
-        query.bind(Json(record)).execute(self.sql()).await.db().map(drop)
+    pub async fn save_lesson_record(
+        &mut self,
+        file: &str,
+        lesson: &str,
+        record: &LessonRecord,
+    ) -> Result<()> {
+        let query = sqlx::query("INSERT OR REPLACE INTO lessons VALUES (?, ?, ?)")
+            .bind(file)
+            .bind(lesson);
+        query
+            .bind(Json(record))
+            .execute(self.sql())
+            .await
+            .db()
+            .map(drop)
     }
 
     pub async fn expose(&mut self, job: JobSeq, lesson: &str, exposure: Exposure) -> Result<()> {
-        let query = sqlx::query("INSERT OR IGNORE INTO exposures VALUES (?, ?, ?)").bind(job).bind(lesson);
-        query.bind(exposure).execute(self.sql()).await.db().map(drop)
+        let query = sqlx::query("INSERT OR IGNORE INTO exposures VALUES (?, ?, ?)")
+            .bind(job)
+            .bind(lesson);
+        query
+            .bind(exposure)
+            .execute(self.sql())
+            .await
+            .db()
+            .map(drop)
     }
 
     pub async fn clear_exposures(&mut self, job: JobSeq) -> Result<()> {
-        sqlx::query("DELETE FROM exposures WHERE job = ?").bind(job).execute(self.sql()).await.db().map(drop)
+        sqlx::query("DELETE FROM exposures WHERE job = ?")
+            .bind(job)
+            .execute(self.sql())
+            .await
+            .db()
+            .map(drop)
     }
 }

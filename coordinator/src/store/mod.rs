@@ -11,11 +11,9 @@ mod open;
 mod questions;
 mod tokens;
 
-use std::{
-    ops::{Deref, DerefMut},
-    path::Path,
-    sync::Arc,
-};
+use std::ops::{Deref, DerefMut};
+use std::path::Path;
+use std::sync::Arc;
 
 use agentloop_proto::{Error, ErrorKind, Result};
 pub use calls::{NewCall, Spend};
@@ -77,7 +75,10 @@ impl<C: DerefMut<Target = SqliteConnection> + Send> Connection for C {}
 
 impl Store {
     pub async fn read(&self) -> Result<Reader> {
-        Ok(Db { connection: self.readers.acquire().await.db()?, now: (self.clock)() })
+        Ok(Db {
+            connection: self.readers.acquire().await.db()?,
+            now: (self.clock)(),
+        })
     }
 
     /// Nothing that it writes stays unless it is committed.
@@ -85,10 +86,21 @@ impl Store {
         let mut writer = self.writer.lock().await;
         if std::mem::replace(&mut writer.in_transaction, true) {
             // This fails when SQLite has already rolled back, as it does on a full disk.
-            let _ = sqlx::query("ROLLBACK").execute(&mut writer.connection).await;
+            let _ = sqlx::query("ROLLBACK")
+                .execute(&mut writer.connection)
+                .await;
         }
-        sqlx::query("BEGIN IMMEDIATE").execute(&mut writer.connection).await.db()?;
-        Ok(Db { connection: Writing { writer, commits: &self.commits }, now: (self.clock)() })
+        sqlx::query("BEGIN IMMEDIATE")
+            .execute(&mut writer.connection)
+            .await
+            .db()?;
+        Ok(Db {
+            connection: Writing {
+                writer,
+                commits: &self.commits,
+            },
+            now: (self.clock)(),
+        })
     }
 
     /// Changes after each commit.
@@ -98,7 +110,12 @@ impl Store {
 
     /// Writes a consistent copy while work goes on.
     pub async fn copy_to(&self, file: &Path) -> Result<()> {
-        sqlx::query("VACUUM INTO ?").bind(file.to_string_lossy()).execute(&self.readers).await.db().map(drop)
+        sqlx::query("VACUUM INTO ?")
+            .bind(file.to_string_lossy())
+            .execute(&self.readers)
+            .await
+            .db()
+            .map(drop)
     }
 }
 

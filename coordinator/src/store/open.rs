@@ -1,6 +1,9 @@
 //! Opening, creating and migrating the database.
 
-use std::{fs::File, io::Read, path::Path, sync::Arc};
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
 
 use agentloop_proto::{Error, ErrorKind, Result};
 use jiff::Timestamp;
@@ -31,21 +34,53 @@ pub fn refuse_foreign(database: &Path) -> Result<()> {
 }
 
 impl Store {
-    pub async fn open(file: &Path, clock: Arc<dyn Fn() -> Timestamp + Send + Sync>) -> Result<Self> {
-        let options =
-            SqliteConnectOptions::new().filename(file).synchronous(SqliteSynchronous::Full).disable_statement_logging();
-        let mut connection = options.clone().create_if_missing(true).connect().await.db()?;
-        if sqlx::query_scalar::<_, i32>("PRAGMA application_id").fetch_one(&mut connection).await.db()? == 0 {
+    pub async fn open(
+        file: &Path,
+        clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
+    ) -> Result<Self> {
+        let options = SqliteConnectOptions::new()
+            .filename(file)
+            .synchronous(SqliteSynchronous::Full)
+            .disable_statement_logging();
+        let mut connection = options
+            .clone()
+            .create_if_missing(true)
+            .connect()
+            .await
+            .db()?;
+        if sqlx::query_scalar::<_, i32>("PRAGMA application_id")
+            .fetch_one(&mut connection)
+            .await
+            .db()?
+            == 0
+        {
             // Before WAL is on, so that the mark is in the file itself.
-            let mark = format!("PRAGMA application_id = {}", i32::from_be_bytes(APPLICATION_ID));
-            sqlx::query(sqlx::AssertSqlSafe(mark)).execute(&mut connection).await.db()?;
+            let mark = format!(
+                "PRAGMA application_id = {}",
+                i32::from_be_bytes(APPLICATION_ID)
+            );
+            sqlx::query(sqlx::AssertSqlSafe(mark))
+                .execute(&mut connection)
+                .await
+                .db()?;
         }
-        sqlx::query("PRAGMA journal_mode = WAL").execute(&mut connection).await.db()?;
-        match sqlx::migrate!().run_direct(None, &mut connection, false).await {
+        sqlx::query("PRAGMA journal_mode = WAL")
+            .execute(&mut connection)
+            .await
+            .db()?;
+        match sqlx::migrate!()
+            .run_direct(None, &mut connection, false)
+            .await
+        {
             Ok(()) => {}
-            Err(MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _)) => Err(error).db()?,
+            Err(MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _)) => {
+                Err(error).db()?
+            }
             Err(error) => {
-                let message = format!("{} is from a newer release. Upgrade agentloop ({error})", file.display());
+                let message = format!(
+                    "{} is from a newer release. Upgrade agentloop ({error})",
+                    file.display()
+                );
                 return Err(Error::new(ErrorKind::NeedsPerson, message));
             }
         }
@@ -53,7 +88,15 @@ impl Store {
             .max_connections(4)
             .test_before_acquire(false)
             .connect_lazy_with(options.read_only(true));
-        let writer = Mutex::new(Writer { connection, in_transaction: false });
-        Ok(Self { writer, readers, clock, commits: watch::Sender::new(()) })
+        let writer = Mutex::new(Writer {
+            connection,
+            in_transaction: false,
+        });
+        Ok(Self {
+            writer,
+            readers,
+            clock,
+            commits: watch::Sender::new(()),
+        })
     }
 }

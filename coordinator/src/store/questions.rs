@@ -1,6 +1,7 @@
 //! The model's questions and their answers.
 
-use agentloop_proto::{Result, v1::Question};
+use agentloop_proto::Result;
+use agentloop_proto::v1::Question;
 use sqlx::FromRow;
 
 use super::{Connection, Db, DbResult, JobSeq, Transaction, time_text};
@@ -19,9 +20,25 @@ pub struct QuestionRow {
 
 impl QuestionRow {
     pub fn question(&self) -> Question {
-        let Self { question_id, asked_at, round_number, question, sensitive, advisor_answer, human_answer, .. } =
-            self.clone();
-        Question { question_id, asked_at, round_number, question, sensitive, advisor_answer, human_answer }
+        let Self {
+            question_id,
+            asked_at,
+            round_number,
+            question,
+            sensitive,
+            advisor_answer,
+            human_answer,
+            ..
+        } = self.clone();
+        Question {
+            question_id,
+            asked_at,
+            round_number,
+            question,
+            sensitive,
+            advisor_answer,
+            human_answer,
+        }
     }
 }
 
@@ -35,7 +52,12 @@ impl<C: Connection> Db<C> {
     }
 
     pub async fn questions(&mut self, job: JobSeq) -> Result<Vec<Question>> {
-        Ok(self.question_rows(job).await?.iter().map(QuestionRow::question).collect())
+        Ok(self
+            .question_rows(job)
+            .await?
+            .iter()
+            .map(QuestionRow::question)
+            .collect())
     }
 }
 
@@ -54,24 +76,56 @@ impl Transaction<'_> {
             .bind(asked.round_number)
             .bind(&asked.question)
             .bind(asked.sensitive);
-        let rows: Vec<QuestionRow> = query.bind(&asked.advisor_answer).fetch_all(self.sql()).await.db()?;
+        let rows: Vec<QuestionRow> = query
+            .bind(&asked.advisor_answer)
+            .fetch_all(self.sql())
+            .await
+            .db()?;
         Ok(rows.first().map(QuestionRow::question).unwrap_or_default())
     }
 
     /// Says whether there is such a question.
-    pub async fn answer_question(&mut self, job: JobSeq, question_id: u32, answer: &str) -> Result<bool> {
-        let query = sqlx::query("UPDATE questions SET human_answer = ? WHERE job = ? AND question_id = ?");
-        let found = query.bind(answer).bind(job).bind(question_id).execute(self.sql()).await.db()?.rows_affected() > 0;
+    pub async fn answer_question(
+        &mut self,
+        job: JobSeq,
+        question_id: u32,
+        answer: &str,
+    ) -> Result<bool> {
+        let query =
+            sqlx::query("UPDATE questions SET human_answer = ? WHERE job = ? AND question_id = ?");
+        let found = query
+            .bind(answer)
+            .bind(job)
+            .bind(question_id)
+            .execute(self.sql())
+            .await
+            .db()?
+            .rows_affected()
+            > 0;
         if found {
             self.mark_unpublished(job).await?;
-            self.log_once(Some(job), "ANSWERED", &format!("question {question_id}: {answer}")).await?;
+            self.log_once(
+                Some(job),
+                "ANSWERED",
+                &format!("question {question_id}: {answer}"),
+            )
+            .await?;
         }
         Ok(found)
     }
 
     pub async fn note_answer_in_file(&mut self, job: JobSeq, question: &Question) -> Result<()> {
-        let query = sqlx::query("UPDATE questions SET answer_in_file = ? WHERE job = ? AND question_id = ?");
-        query.bind(&question.human_answer).bind(job).bind(question.question_id).execute(self.sql()).await.db().map(drop)
+        let query = sqlx::query(
+            "UPDATE questions SET answer_in_file = ? WHERE job = ? AND question_id = ?",
+        );
+        query
+            .bind(&question.human_answer)
+            .bind(job)
+            .bind(question.question_id)
+            .execute(self.sql())
+            .await
+            .db()
+            .map(drop)
     }
 
     pub async fn copy_questions(&mut self, from: JobSeq, to: JobSeq) -> Result<()> {
@@ -79,6 +133,12 @@ impl Transaction<'_> {
             "INSERT INTO questions
              SELECT ?, question_id, asked_at, 0, question, sensitive, advisor_answer, human_answer, NULL FROM questions WHERE job = ?",
         );
-        query.bind(to).bind(from).execute(self.sql()).await.db().map(drop)
+        query
+            .bind(to)
+            .bind(from)
+            .execute(self.sql())
+            .await
+            .db()
+            .map(drop)
     }
 }

@@ -5,7 +5,8 @@ mod pages;
 mod runs;
 mod sessions;
 
-use std::{net::SocketAddr, sync::Arc};
+use std::net::SocketAddr;
+use std::sync::Arc;
 
 use agentloop_proto::{Context, Error, ErrorKind, Result};
 use axum::{
@@ -29,20 +30,36 @@ pub async fn serve(core: &Arc<Core>, tasks: &mut JoinSet<()>) -> Result<()> {
         .route("/{session}/runs", get(runs::page))
         .route("/{session}/job/{job}", get(pages::job))
         .route("/{session}/job/{job}/{verb}", post(act))
-        .route_layer(middleware::from_fn_with_state(core.clone(), sessions::require));
-    let asset =
-        |kind: &'static str, content: &'static str| get(async move || ([(header::CONTENT_TYPE, kind)], content));
+        .route_layer(middleware::from_fn_with_state(
+            core.clone(),
+            sessions::require,
+        ));
+    let asset = |kind: &'static str, content: &'static str| {
+        get(async move || ([(header::CONTENT_TYPE, kind)], content))
+    };
     let site = signed_in
         .route("/login/{code}", get(sessions::sign_in))
         .route("/metrics", get(metrics::for_operators))
-        .route("/page.css", asset("text/css", include_str!("../../templates/page.css")))
-        .route("/page.js", asset("text/javascript", include_str!("../../templates/page.js")))
+        .route(
+            "/page.css",
+            asset("text/css", include_str!("../../templates/page.css")),
+        )
+        .route(
+            "/page.js",
+            asset("text/javascript", include_str!("../../templates/page.js")),
+        )
         .fallback(async || sessions::not_signed_in())
         .layer(middleware::map_response(harden));
     let address = listen(core, core.config.web, site, tasks).await?;
     core.sessions.address.get_or_init(|| address);
     if let Some(address) = core.config.metrics {
-        listen(core, address, Router::new().route("/metrics", get(metrics::for_anyone)), tasks).await?;
+        listen(
+            core,
+            address,
+            Router::new().route("/metrics", get(metrics::for_anyone)),
+            tasks,
+        )
+        .await?;
     }
     Ok(())
 }
@@ -54,13 +71,21 @@ async fn listen(
     tasks: &mut JoinSet<()>,
 ) -> Result<SocketAddr> {
     let taken = |error| {
-        Error::new(ErrorKind::NeedsPerson, format!("cannot listen on {address}: {error}. Choose another address"))
+        Error::new(
+            ErrorKind::NeedsPerson,
+            format!("cannot listen on {address}: {error}. Choose another address"),
+        )
     };
     let listener = TcpListener::bind(address).await.map_err(taken)?;
     let (bound, core) = (listener.local_addr().map_err(taken)?, core.clone());
-    let listener = axum::serve::ListenerExt::tap_io(listener, |stream| drop(stream.set_nodelay(true)));
+    let listener =
+        axum::serve::ListenerExt::tap_io(listener, |stream| drop(stream.set_nodelay(true)));
     tasks.spawn(async move {
-        core.report(axum::serve(listener, routes.with_state(core.clone())).await.context("the web server stopped"))
+        core.report(
+            axum::serve(listener, routes.with_state(core.clone()))
+                .await
+                .context("the web server stopped"),
+        )
     });
     Ok(bound)
 }
@@ -75,7 +100,9 @@ async fn harden(mut response: Response) -> Response {
         ("cache-control", "no-store"),
     ];
     for (name, value) in headers {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .insert(name, HeaderValue::from_static(value));
     }
     response
 }
@@ -99,10 +126,24 @@ async fn act(
             "hold" => core.hold(&job_id, &fields.reason).await?.job_id,
             "resume" => core.resume(&job_id).await?.job_id,
             "cancel" => core.cancel(&job_id).await?.job_id,
-            "answer" => core.answer(&job_id, fields.question_id, &fields.answer.replace("\r\n", "\n")).await?.job_id,
+            "answer" => {
+                core.answer(
+                    &job_id,
+                    fields.question_id,
+                    &fields.answer.replace("\r\n", "\n"),
+                )
+                .await?
+                .job_id
+            }
             "discard" => core.discard(&job_id).await?.job.unwrap_or_default().job_id,
             "retry" => core
-                .retry(&caller, agentloop_proto::v1::RetryJobRequest { job_id, ..Default::default() })
+                .retry(
+                    &caller,
+                    agentloop_proto::v1::RetryJobRequest {
+                        job_id,
+                        ..Default::default()
+                    },
+                )
                 .await?
                 .0
                 .to_string(),

@@ -14,7 +14,12 @@ pub use verbs::{StrategyVerb, TokenVerb, Verb};
 /// Each option can also be set as a variable, such as AGENTLOOP_DAILY_CAP, or in the root's agentloop.toml, as
 /// daily_cap. A flag wins, then a variable.
 #[derive(Parser)]
-#[command(name = "agentloop", bin_name = "agentloop", version, max_term_width = 110)]
+#[command(
+    name = "agentloop",
+    bin_name = "agentloop",
+    version,
+    max_term_width = 110
+)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -94,7 +99,11 @@ pub struct Init {
     #[arg(default_value = "agentloop.json")]
     pub file: PathBuf,
     /// What must be true afterwards
-    #[arg(long, value_name = "TEXT", default_value = "Make the failing tests pass by fixing the code that they test.")]
+    #[arg(
+        long,
+        value_name = "TEXT",
+        default_value = "Make the failing tests pass by fixing the code that they test."
+    )]
     pub goal: String,
 }
 

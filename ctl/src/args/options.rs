@@ -1,12 +1,10 @@
 //! Options that several commands share.
 
-use std::{
-    net::{SocketAddr, ToSocketAddrs},
-    path::PathBuf,
-    time::Duration,
-};
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::time::Duration;
 
-use agentloop_proto::Isolation;
+use agentloop_spec::Isolation;
 use agentloop_worker::{HostOptions, ModelOptions, Provider};
 use clap::{
     Args,
@@ -90,8 +88,21 @@ pub struct HostArgs {
 }
 
 impl From<HostArgs> for HostOptions {
-    fn from(HostArgs { python, pass_env, sandbox_read, isolation, .. }: HostArgs) -> Self {
-        Self { python, pass_env, sandbox_read, isolation }
+    fn from(
+        HostArgs {
+            python,
+            pass_env,
+            sandbox_read,
+            isolation,
+            ..
+        }: HostArgs,
+    ) -> Self {
+        Self {
+            python,
+            pass_env,
+            sandbox_read,
+            isolation,
+        }
     }
 }
 
@@ -125,7 +136,10 @@ pub struct PolicyArgs {
 }
 
 pub fn above_zero(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|number| *number > 0.0 && *number < 1e9).ok_or("give a number above 0")
+    text.parse()
+        .ok()
+        .filter(|number| *number > 0.0 && *number < 1e9)
+        .ok_or("give a number above 0")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -133,9 +147,14 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 fn time_zone(name: &str) -> Result<String, &'static str> {
-    jiff::tz::TimeZone::get(name).map(|_| name.into()).map_err(|_| "give a zone's name, such as Asia/Bangkok or UTC")
+    jiff::tz::TimeZone::get(name)
+        .map(|_| name.into())
+        .map_err(|_| "give a zone's name, such as Asia/Bangkok or UTC")
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    text.to_socket_addrs().ok().and_then(|mut found| found.next()).ok_or("give HOST:PORT, such as 0.0.0.0:7700")
+    text.to_socket_addrs()
+        .ok()
+        .and_then(|mut found| found.next())
+        .ok_or("give HOST:PORT, such as 0.0.0.0:7700")
 }

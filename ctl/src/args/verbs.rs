@@ -49,7 +49,13 @@ pub enum Verb {
     Hold {
         job: String,
         /// A note for `show`
-        #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true, allow_hyphen_values = true)]
+        #[arg(
+            long,
+            value_name = "TEXT",
+            default_value = "",
+            hide_default_value = true,
+            allow_hyphen_values = true
+        )]
         reason: String,
     },
     /// Continue a held or needs_human job from its last round

@@ -1,8 +1,11 @@
 use agentloop_coordinator::{Coordinator, Mode};
-use agentloop_proto::{Error, ErrorKind, Result, Root};
+use agentloop_proto::{Error, ErrorKind, Result};
+use agentloop_root::Root;
 use tokio_util::sync::CancellationToken;
 
-use crate::{args, connection::host_or_attach, crash_log, render, settings::Settings, signals};
+use crate::connection::host_or_attach;
+use crate::settings::Settings;
+use crate::{args, crash_log, render, signals};
 
 pub async fn run(args: args::Coordinator, settings: &Settings) -> Result<()> {
     let root = Root::new(&args.root)?;
@@ -11,9 +14,14 @@ pub async fn run(args: args::Coordinator, settings: &Settings) -> Result<()> {
     }
     crash_log::record_panics(&root);
     let leave = CancellationToken::new();
-    signals::on_each(vec![("stopping; workers keep their jobs until the coordinator is back", leave.clone())])?;
+    signals::on_each(vec![(
+        "stopping; workers keep their jobs until the coordinator is back",
+        leave.clone(),
+    )])?;
     let config = settings.coordinator(&root, Mode::Service, Some(&args.policy));
-    let connection = host_or_attach(&config).await.inspect_err(|error| crash_log::record_error(&root, error))?;
+    let connection = host_or_attach(&config)
+        .await
+        .inspect_err(|error| crash_log::record_error(&root, error))?;
     let Some(coordinator) = &connection.hosted else {
         return Err(Error::new(
             ErrorKind::NeedsPerson,
@@ -21,7 +29,9 @@ pub async fn run(args: args::Coordinator, settings: &Settings) -> Result<()> {
         ));
     };
     announce(&root, &args.policy);
-    leave.run_until_cancelled(stopped_and_drained(coordinator)).await;
+    leave
+        .run_until_cancelled(stopped_and_drained(coordinator))
+        .await;
     connection.close().await;
     Ok(())
 }
@@ -32,14 +42,20 @@ async fn stopped_and_drained(coordinator: &Coordinator) {
 }
 
 pub fn announce(root: &Root, policy: &args::PolicyArgs) {
-    let open = policy.listen.map(|address| format!(", and to other machines at {address}")).unwrap_or_default();
+    let open = policy
+        .listen
+        .map(|address| format!(", and to other machines at {address}"))
+        .unwrap_or_default();
     render::note(format!("serving {}{open}", root.path().display()));
 }
 
 pub fn is_stopped(root: &Root) -> bool {
     let is_stopped = root.stop_file().exists();
     if is_stopped {
-        render::note(format!("not starting: delete {} first", root.stop_file().display()));
+        render::note(format!(
+            "not starting: delete {} first",
+            root.stop_file().display()
+        ));
     }
     is_stopped
 }

@@ -1,9 +1,14 @@
-use std::{path::Path, process::Command};
+use std::path::Path;
+use std::process::Command;
 
-use agentloop_proto::{Result, Root, disk};
+use agentloop_disk as disk;
+use agentloop_proto::Result;
+use agentloop_root::Root;
 use agentloop_worker::{Host, HostOptions, ModelOptions, Models, Provider};
 
-use crate::{Ending, args::Doctor, render, settings::data_folder};
+use crate::args::Doctor;
+use crate::settings::data_folder;
+use crate::{Ending, render};
 
 const ENOUGH_BYTES: u64 = 1 << 30;
 
@@ -22,9 +27,19 @@ pub async fn run(args: Doctor) -> Result<Ending> {
         Ok(host) => findings.extend([("python", python(host)), ("sandbox", sandbox(host))]),
         Err(error) => findings.push(("options", Finding::Problem(error.message.clone()))),
     }
-    let nearest = root.path().ancestors().find(|folder| folder.exists()).unwrap_or(root.path());
-    findings.extend([("git", git()), ("root", permissions(&root, nearest)), ("disk", free_space(nearest))]);
-    let is_ready = !findings.iter().any(|(_, finding)| matches!(finding, Finding::Problem(_)));
+    let nearest = root
+        .path()
+        .ancestors()
+        .find(|folder| folder.exists())
+        .unwrap_or(root.path());
+    findings.extend([
+        ("git", git()),
+        ("root", permissions(&root, nearest)),
+        ("disk", free_space(nearest)),
+    ]);
+    let is_ready = !findings
+        .iter()
+        .any(|(_, finding)| matches!(finding, Finding::Problem(_)));
     let row = |(name, finding): (&str, Finding)| match finding {
         Finding::Fine(text) => ["ok".into(), name.into(), text],
         Finding::Warning(text) => ["warning".into(), name.into(), text],
@@ -40,7 +55,9 @@ async fn model(options: &ModelOptions) -> Finding {
         Err(error) => return Finding::Problem(error.message),
     };
     if options.provider != Provider::ClaudeCli {
-        return Finding::Fine(format!("{name}; no call was made, so the key and the address are untested"));
+        return Finding::Fine(format!(
+            "{name}; no call was made, so the key and the address are untested"
+        ));
     }
     match agentloop_worker::login_problem(options).await {
         Ok(None) => Finding::Fine(format!("{name}, which is logged in")),
@@ -50,7 +67,11 @@ async fn model(options: &ModelOptions) -> Finding {
 }
 
 fn version_of(program: &Path) -> Option<String> {
-    let output = Command::new(program).arg("--version").output().ok().filter(|output| output.status.success())?;
+    let output = Command::new(program)
+        .arg("--version")
+        .output()
+        .ok()
+        .filter(|output| output.status.success())?;
     Some(String::from_utf8_lossy(&output.stdout).trim().into())
 }
 
@@ -76,8 +97,12 @@ fn sandbox(host: &Host) -> Finding {
 }
 
 fn git() -> Finding {
-    let missing =
-        || Finding::Warning("not on PATH. Jobs run without it, but you need it to review a branch. Install git".into());
+    let missing = || {
+        Finding::Warning(
+            "not on PATH. Jobs run without it, but you need it to review a branch. Install git"
+                .into(),
+        )
+    };
     version_of(Path::new("git")).map_or_else(missing, Finding::Fine)
 }
 
@@ -86,8 +111,14 @@ fn permissions(root: &Root, nearest: &Path) -> Finding {
     if let Err(error) = agentloop_coordinator::refuse_foreign(&root.database()) {
         return Finding::Problem(error.message);
     }
-    let mut folders =
-        [nearest.to_owned(), root.state(), root.inbox(), root.sandboxes()].into_iter().filter(|folder| folder.exists());
+    let mut folders = [
+        nearest.to_owned(),
+        root.state(),
+        root.inbox(),
+        root.sandboxes(),
+    ]
+    .into_iter()
+    .filter(|folder| folder.exists());
     if let Some((folder, error)) =
         folders.find_map(|folder| Some((folder.clone(), tempfile::tempfile_in(folder).err()?)))
     {
@@ -98,7 +129,10 @@ fn permissions(root: &Root, nearest: &Path) -> Finding {
         ));
     }
     if root.stop_file().exists() {
-        return Finding::Problem(format!("the service will not start. Delete {}", root.stop_file().display()));
+        return Finding::Problem(format!(
+            "the service will not start. Delete {}",
+            root.stop_file().display()
+        ));
     }
     if disk::is_open_to_others(&root.state()) {
         return Finding::Problem(format!(

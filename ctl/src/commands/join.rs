@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use agentloop_proto::{
-    Error, ErrorKind, LeaseToken, Result, Root, disk,
-    link::{ConnectString, Link},
-    machine_name, random_secret, text,
-    v1::{JoinRequest, ReleaseLeaseRequest},
-};
+use agentloop_disk as disk;
+use agentloop_proto::link::{ConnectString, Link};
+use agentloop_proto::v1::{JoinRequest, ReleaseLeaseRequest};
+use agentloop_proto::{Error, ErrorKind, LeaseToken, Result, machine_name, random_secret};
+use agentloop_root::Root;
+use agentloop_text as text;
 
 use crate::render;
 
@@ -15,11 +15,19 @@ pub fn saved_credential(root: &Root) -> Result<Option<ConnectString>> {
     let damaged = |_| {
         Error::new(
             ErrorKind::NeedsPerson,
-            format!("{} is damaged. Delete it, and join again with --connect", root.credential().display()),
+            format!(
+                "{} is damaged. Delete it, and join again with --connect",
+                root.credential().display()
+            ),
         )
     };
     disk::read_if_present(&root.credential())?
-        .map(|bytes| text::decode(&bytes).unwrap_or_default().parse().map_err(damaged))
+        .map(|bytes| {
+            text::decode_exactly(&bytes)
+                .unwrap_or_default()
+                .parse()
+                .map_err(damaged)
+        })
         .transpose()
 }
 
@@ -39,14 +47,28 @@ pub async fn link(root: &Root, invitation: Option<ConnectString>) -> Result<Link
     // A service is started with the same string every time, long after it has expired.
     let earlier = saved
         .filter(|saved| saved.fingerprint == invitation.fingerprint)
-        .map(|saved| ConnectString { secret: saved.secret, ..invitation.clone() });
+        .map(|saved| ConnectString {
+            secret: saved.secret,
+            ..invitation.clone()
+        });
     let credential = match earlier {
         Some(earlier) if is_accepted(&earlier).await? => earlier,
         _ => {
-            let (invited, request) =
-                (Link::remote(&invitation)?, JoinRequest { name: machine_name(), secret: random_secret() });
-            patiently(&invited, || async { invited.admin().join(request.clone()).await }).await?;
-            ConnectString { secret: request.secret, ..invitation }
+            let (invited, request) = (
+                Link::remote(&invitation)?,
+                JoinRequest {
+                    name: machine_name(),
+                    secret: random_secret(),
+                },
+            );
+            patiently(&invited, || async {
+                invited.admin().join(request.clone()).await
+            })
+            .await?;
+            ConnectString {
+                secret: request.secret,
+                ..invitation
+            }
         }
     };
     disk::replace_privately(&root.credential(), format!("{credential}\n"))?;
@@ -56,9 +78,15 @@ pub async fn link(root: &Root, invitation: Option<ConnectString>) -> Result<Link
 /// Releasing a lease that never was changes nothing.
 async fn is_accepted(credential: &ConnectString) -> Result<bool> {
     let link = Link::remote(credential)?;
-    let request =
-        ReleaseLeaseRequest { lease_token: LeaseToken::random().to_string(), ..ReleaseLeaseRequest::default() };
-    match patiently(&link, || async { link.work().release_lease(request.clone()).await }).await {
+    let request = ReleaseLeaseRequest {
+        lease_token: LeaseToken::random().to_string(),
+        ..ReleaseLeaseRequest::default()
+    };
+    match patiently(&link, || async {
+        link.work().release_lease(request.clone()).await
+    })
+    .await
+    {
         Err(error) if error.kind == ErrorKind::Unauthenticated => Ok(false),
         released => released.map(|_| true),
     }
@@ -70,7 +98,9 @@ where
     Call: Future<Output = Result<tonic::Response<T>, tonic::Status>>,
 {
     match link.persist(Link::BRIEFLY, &mut call).await {
-        Err(error) if error.kind == ErrorKind::Unavailable => render::note(format!("{error}; trying again")),
+        Err(error) if error.kind == ErrorKind::Unavailable => {
+            render::note(format!("{error}; trying again"))
+        }
         done => return done,
     }
     link.persist(Duration::MAX, call).await

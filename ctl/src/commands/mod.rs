@@ -10,16 +10,13 @@ mod run;
 mod validate;
 mod worker;
 
-use agentloop_proto::{Result, spec::Spec};
+use agentloop_proto::Result;
+use agentloop_spec::Spec;
 use clap::CommandFactory;
 
-use crate::{
-    Ending,
-    args::{Arguments, Command},
-    lab, render,
-    settings::Settings,
-    verbs,
-};
+use crate::args::{Arguments, Command};
+use crate::settings::Settings;
+use crate::{Ending, lab, render, verbs};
 
 pub async fn dispatch(command: Command, settings: Settings) -> Result<Ending> {
     match command {

@@ -1,17 +1,19 @@
 //! What `run` and `validate` share: the same coordinator and worker as a service has, for one job.
 
 use agentloop_coordinator::Mode;
-use agentloop_proto::{Error, JobId, Result, Root, disk, submit::Submission, v1::Job};
+use agentloop_disk as disk;
+use agentloop_files::submit::Submission;
+use agentloop_proto::v1::Job;
+use agentloop_proto::{Error, JobId, Result};
+use agentloop_root::Root;
 use agentloop_worker::{Host, Models, Worker};
 
-use crate::{
-    args::HostArgs,
-    connection::{Connection, host_or_attach},
-    follow::Follower,
-    render::{self, Progress},
-    settings::Settings,
-    signals,
-};
+use crate::args::HostArgs;
+use crate::connection::{Connection, host_or_attach};
+use crate::follow::Follower;
+use crate::render::Progress;
+use crate::settings::Settings;
+use crate::{render, signals};
 
 pub struct OneJob {
     connection: Connection,
@@ -28,18 +30,27 @@ impl OneJob {
         host: HostArgs,
         settings: &Settings,
     ) -> Result<(Self, Worker)> {
-        let root = if submission.spec.repo.is_some() { root.sharing_stores()? } else { root };
+        let root = if submission.spec.repo.is_some() {
+            root.sharing_stores()?
+        } else {
+            root
+        };
         agentloop_worker::evict_unused(&root.stores());
         let (labels, options) = (host.label.clone(), host.into());
         let examining = tokio::spawn(async move { Host::examine(&options).await });
         let connection = host_or_attach(&settings.coordinator(&root, Mode::OneJob, None)).await?;
         let submitting = async {
-            let submitted =
-                submission.skipping(root.path())?.skipping(root.shared())?.submit(&connection.link, key).await?;
+            let submitted = submission
+                .skipping(root.path())?
+                .skipping(root.shared())?
+                .submit(&connection.link, key)
+                .await?;
             Ok::<_, Error>((submitted, examining.await??))
         };
         // Nothing has run, so the folder is left free for the next try.
-        let ((job_id, notes), host) = submitting.await.inspect_err(|_| drop(disk::remove(&root.state())))?;
+        let ((job_id, notes), host) = submitting
+            .await
+            .inspect_err(|_| drop(disk::remove(&root.state())))?;
         render::notes(&notes);
         if host.sandbox.shortfall.is_some() && cfg!(target_os = "linux") {
             render::notes(&[host.sandbox.describe()]);
@@ -51,7 +62,10 @@ impl OneJob {
             reuses_workspaces,
             ..Worker::new(connection.link.clone(), root, host, models)
         };
-        signals::on_each(vec![("stopping; finished rounds are kept", worker.abort.clone())])?;
+        signals::on_each(vec![(
+            "stopping; finished rounds are kept",
+            worker.abort.clone(),
+        )])?;
         Ok((Self { connection, job_id }, worker))
     }
 

@@ -1,20 +1,31 @@
-use agentloop_proto::{Context, Result, Root, disk, random_secret, submit::Submission, text};
+use agentloop_disk as disk;
+use agentloop_files::submit::Submission;
+use agentloop_proto::{Context, Result, random_secret};
+use agentloop_root::Root;
+use agentloop_text as text;
 use agentloop_worker::Models;
 
 use super::one_job::{OneJob, unsuitable};
-use crate::{
-    Ending,
-    args::Validate,
-    render,
-    settings::{Settings, data_folder},
-};
+use crate::args::Validate;
+use crate::settings::{Settings, data_folder};
+use crate::{Ending, render};
 
 pub async fn run(args: Validate, settings: &Settings) -> Result<Ending> {
     let submission = Submission::read(&args.spec)?;
-    let folder = tempfile::Builder::new().prefix("agentloop-").tempdir().context("cannot make a temporary folder")?;
+    let folder = tempfile::Builder::new()
+        .prefix("agentloop-")
+        .tempdir()
+        .context("cannot make a temporary folder")?;
     let root = Root::for_one_job(folder.path(), &data_folder())?;
-    let (job, worker) =
-        OneJob::start(submission.into_trial(), &random_secret(), root, Models::none(), args.host, settings).await?;
+    let (job, worker) = OneJob::start(
+        submission.into_trial(),
+        &random_secret(),
+        root,
+        Models::none(),
+        args.host,
+        settings,
+    )
+    .await?;
     let (preview, job) = job.follow(worker.preview()).await?;
     // Unlike the folder's own removal, this copes with read-only files.
     let _ = disk::remove(folder.path());

@@ -1,21 +1,17 @@
 use std::time::Duration;
 
 use agentloop_coordinator::Mode;
-use agentloop_proto::{
-    Error, ErrorKind, Result, Root,
-    disk::{self, Lock},
-};
+use agentloop_disk as disk;
+use agentloop_disk::Lock;
+use agentloop_proto::{Error, ErrorKind, Result};
+use agentloop_root::Root;
 use agentloop_worker::{Host, Models, Worker};
 use tokio_util::sync::CancellationToken;
 
 use super::{coordinator, join};
-use crate::{
-    args,
-    connection::{Connection, Target, host_or_attach},
-    crash_log, render,
-    settings::{Settings, require_root},
-    signals, verbs,
-};
+use crate::connection::{Connection, Target, host_or_attach};
+use crate::settings::{Settings, require_root};
+use crate::{args, crash_log, render, signals, verbs};
 
 pub async fn run(args: args::Worker, settings: &Settings) -> Result<()> {
     let root = Root::new(&args.root)?;
@@ -27,41 +23,73 @@ pub async fn run(args: args::Worker, settings: &Settings) -> Result<()> {
     }
     agentloop_coordinator::refuse_foreign(&root.database())?;
     let invitation = args.connect.as_deref().map(str::parse).transpose()?;
-    let (models, host) = (Models::new(&args.model.clone().into())?, Host::examine(&args.host.clone().into()).await?);
+    let (models, host) = (
+        Models::new(&args.model.clone().into())?,
+        Host::examine(&args.host.clone().into()).await?,
+    );
     let _lock = lock(&root).await?;
     crash_log::record_panics(&root);
     let (drain, abort) = (CancellationToken::new(), CancellationToken::new());
     let first = "finishing the current round; signal again to stop now";
-    signals::on_each(vec![(first, drain.clone()), ("stopping now; finished rounds are kept", abort.clone())])?;
+    signals::on_each(vec![
+        (first, drain.clone()),
+        ("stopping now; finished rounds are kept", abort.clone()),
+    ])?;
     let serve = async {
         let connecting = async {
             match invitation.is_some() || root.credential().exists() {
-                true => Ok(Connection { link: join::link(&root, invitation).await?, hosted: None }),
+                true => Ok(Connection {
+                    link: join::link(&root, invitation).await?,
+                    hosted: None,
+                }),
                 false => serve_or_attach(&root, &args, settings).await,
             }
         };
-        let Some(connection) = drain.run_until_cancelled(connecting).await.transpose()? else { return Ok(()) };
-        render::note(format!("working with {}; {}", models.main, host.sandbox.describe()));
+        let Some(connection) = drain.run_until_cancelled(connecting).await.transpose()? else {
+            return Ok(());
+        };
+        render::note(format!(
+            "working with {}; {}",
+            models.main,
+            host.sandbox.describe()
+        ));
         agentloop_worker::evict_unused(&root.cache());
         let mut worker = Worker::new(connection.link.clone(), root.clone(), host, models);
-        (worker.slots, worker.labels, worker.stop_when_idle) =
-            (args.slots.into(), args.host.label.clone(), args.stop_when_idle);
+        (worker.slots, worker.labels, worker.stop_when_idle) = (
+            args.slots.into(),
+            args.host.label.clone(),
+            args.stop_when_idle,
+        );
         (worker.drain, worker.abort) = (drain.clone(), abort.clone());
         let pause = worker.serve().await;
-        if let Some(hosted) = connection.hosted.as_ref().filter(|_| root.stop_file().exists()) {
+        if let Some(hosted) = connection
+            .hosted
+            .as_ref()
+            .filter(|_| root.stop_file().exists())
+        {
             abort.run_until_cancelled(hosted.drained()).await;
         }
         connection.close().await;
         match pause?.filter(|pause| pause.needs_person && !drain.is_cancelled()) {
-            Some(pause) => Err(Error::new(ErrorKind::NeedsPerson, format!("{}. The jobs stay queued", pause.reason))),
+            Some(pause) => Err(Error::new(
+                ErrorKind::NeedsPerson,
+                format!("{}. The jobs stay queued", pause.reason),
+            )),
             None => Ok(()),
         }
     };
-    serve.await.inspect_err(|error| crash_log::record_error(&root, error))
+    serve
+        .await
+        .inspect_err(|error| crash_log::record_error(&root, error))
 }
 
-async fn serve_or_attach(root: &Root, args: &args::Worker, settings: &Settings) -> Result<Connection> {
-    let connection = host_or_attach(&settings.coordinator(root, Mode::Service, Some(&args.policy))).await?;
+async fn serve_or_attach(
+    root: &Root,
+    args: &args::Worker,
+    settings: &Settings,
+) -> Result<Connection> {
+    let connection =
+        host_or_attach(&settings.coordinator(root, Mode::Service, Some(&args.policy))).await?;
     match connection.hosted {
         Some(_) => coordinator::announce(root, &args.policy),
         None => render::note("attached to the coordinator that serves this root; its caps apply"),
@@ -78,13 +106,17 @@ async fn lock(root: &Root) -> Result<Lock> {
         }
         tokio::time::sleep(Duration::from_millis(15)).await;
     }
-    let message = format!("another worker is using {}. Stop that one, or give it more --slots", root.path().display());
+    let message = format!(
+        "another worker is using {}. Stop that one, or give it more --slots",
+        root.path().display()
+    );
     Err(Error::new(ErrorKind::NeedsPerson, message))
 }
 
 async fn print_status(root: &Root, settings: &Settings) -> Result<()> {
     if !root.database().exists() && root.worker_lock().exists() {
-        let saved = disk::read_if_present(&root.status_file())?.and_then(|json| serde_json::from_slice(&json).ok());
+        let saved = disk::read_if_present(&root.status_file())?
+            .and_then(|json| serde_json::from_slice(&json).ok());
         let mut status: serde_json::Map<_, _> = saved.unwrap_or_default();
         // A worker whose heartbeat has stood still for this long is stuck.
         let is_fresh = root

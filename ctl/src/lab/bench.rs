@@ -1,13 +1,20 @@
-use agentloop_proto::{Result, benchmark::Score, v1::Run};
+use agentloop_proto::Result;
+use agentloop_proto::v1::Run;
+use agentloop_report::benchmark::Score;
 use serde_json::{Value, json};
 
-use super::{runner::Runner, suite};
-use crate::{args::Bench, render, settings::Settings};
+use super::runner::Runner;
+use super::suite;
+use crate::args::Bench;
+use crate::render;
+use crate::settings::Settings;
 
 pub async fn run(args: Bench, settings: &Settings) -> Result<()> {
     let goals = suite::read(&args.lab.dir)?;
     let mut runner = Runner::start(args.lab, settings).await?;
-    let ran = runner.run("", &goals, args.repeat, args.strategy.unwrap_or(0), false).await;
+    let ran = runner
+        .run("", &goals, args.repeat, args.strategy.unwrap_or(0), false)
+        .await;
     let root = runner.root.path().display().to_string();
     runner.close().await;
     let run = ran?;
@@ -29,7 +36,11 @@ pub fn as_json(run: &Run) -> Value {
         let outcome = it.status().has_ended().then(|| it.outcome().name());
         json!({"goal": it.goal(), "job_id": it.job_id, "outcome": outcome, "solvable": it.is_solvable(), "llm_calls": it.llm_calls, "seconds": it.seconds})
     };
-    (all["run_id"], all["label"], all["strategy"]) = (run.run_id.into(), run.label.clone().into(), run.strategy.into());
+    (all["run_id"], all["label"], all["strategy"]) = (
+        run.run_id.into(),
+        run.label.clone().into(),
+        run.strategy.into(),
+    );
     all["jobs"] = run.trials.iter().map(job).collect();
     all
 }

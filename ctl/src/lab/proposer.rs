@@ -1,19 +1,20 @@
 //! Asking the advisor for new strategies. The request is itself a job, so it runs on any worker and under the caps.
 //! Its files are made here from training results alone, and nothing else is in its workspace.
 
-use agentloop_proto::{
-    Context, Result, disk,
-    link::Link,
-    spec::parse_json,
-    submit::Submission,
-    text,
-    v1::{AddStrategyRequest, FetchJobRequest, Strategy, TrialResult},
-};
+use agentloop_disk as disk;
+use agentloop_files::submit::Submission;
+use agentloop_proto::link::Link;
+use agentloop_proto::v1::{AddStrategyRequest, FetchJobRequest, Strategy, TrialResult};
+use agentloop_proto::{Context, Result};
+use agentloop_spec::parse_json;
+use agentloop_text as text;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{runner::Runner, suite::Goal};
-use crate::{follow::Follower, render};
+use super::runner::Runner;
+use super::suite::Goal;
+use crate::follow::Follower;
+use crate::render;
 
 const MOST_CALLS: u32 = 4;
 const JOBS_IN_REPORT: usize = 10;
@@ -39,7 +40,10 @@ pub async fn propose(
     let (link, folder) = (runner.link().clone(), runner.root.state().join("proposer"));
     disk::remove(&folder)?;
     disk::replace(&folder.join("report.md"), report(&link, training).await?)?;
-    disk::replace(&folder.join("current.json"), format!("{:#}\n", json!(current)))?;
+    disk::replace(
+        &folder.join("current.json"),
+        format!("{:#}\n", json!(current)),
+    )?;
     let spec = json!({
         "goal": include_str!("../../prompts/propose.txt").replace("{count}", &count.to_string()),
         "seed_dir": ".",
@@ -52,21 +56,36 @@ pub async fn propose(
         name: "propose".into(),
         submission: Submission::new(spec.to_string(), "the proposer's spec", "propose", folder)?,
     };
-    let run = runner.run(", proposing", &[goal], 1, current.version, true).await?;
-    let job_id = run.trials.first().map(|trial| trial.job_id.clone()).unwrap_or_default();
+    let run = runner
+        .run(", proposing", &[goal], 1, current.version, true)
+        .await?;
+    let job_id = run
+        .trials
+        .first()
+        .map(|trial| trial.job_id.clone())
+        .unwrap_or_default();
     let written = link
         .jobs()
-        .fetch_job(FetchJobRequest { job_id: job_id.clone() })
+        .fetch_job(FetchJobRequest {
+            job_id: job_id.clone(),
+        })
         .await?
         .into_inner()
         .edits
         .pop()
         .and_then(|edit| edit.content);
-    let proposals: Vec<Proposal> = parse_json(&String::from_utf8_lossy(&written.unwrap_or_default()))
-        .context(format!("the advisor's job {job_id} left no usable proposals.json"))?;
+    let proposals: Vec<Proposal> =
+        parse_json(&String::from_utf8_lossy(&written.unwrap_or_default())).context(format!(
+            "the advisor's job {job_id} left no usable proposals.json"
+        ))?;
     let mut versions = Vec::new();
-    for Proposal { note, guidance, context_bytes, lessons, without_learned_lessons } in
-        proposals.into_iter().take(count as usize)
+    for Proposal {
+        note,
+        guidance,
+        context_bytes,
+        lessons,
+        without_learned_lessons,
+    } in proposals.into_iter().take(count as usize)
     {
         let strategy = Strategy {
             parent: current.version,
@@ -77,7 +96,13 @@ pub async fn propose(
             without_learned_lessons,
             ..current.clone()
         };
-        match link.lab().add_strategy(AddStrategyRequest { strategy: Some(strategy) }).await {
+        match link
+            .lab()
+            .add_strategy(AddStrategyRequest {
+                strategy: Some(strategy),
+            })
+            .await
+        {
             Ok(added) => versions.push(added.into_inner().version),
             Err(refused) => render::note(format!("a proposal is left out: {}", refused.message())),
         }
@@ -91,18 +116,32 @@ async fn report(link: &Link, training: &[TrialResult]) -> Result<String> {
     let mut jobs: Vec<_> = training.iter().collect();
     jobs.sort_by_key(|job| (job.is_right(), std::cmp::Reverse(job.llm_calls)));
     let mut seen = std::collections::BTreeSet::new();
-    let mut report =
-        format!("{} of {} jobs ended rightly.\n", training.iter().filter(|job| job.is_right()).count(), training.len());
-    for trial in jobs.into_iter().filter(|job| seen.insert(job.goal())).take(JOBS_IN_REPORT) {
+    let mut report = format!(
+        "{} of {} jobs ended rightly.\n",
+        training.iter().filter(|job| job.is_right()).count(),
+        training.len()
+    );
+    for trial in jobs
+        .into_iter()
+        .filter(|job| seen.insert(job.goal()))
+        .take(JOBS_IN_REPORT)
+    {
         let mut story = String::new();
         let tell = |event: &agentloop_proto::v1::Event| {
             if matches!(&*event.kind, "ROUND" | "REPLY" | "QUESTION" | "ENDED") {
-                story +=
-                    &format!("- {}\n{}", text::one_line(&event.to_string(), 400), text::shorten(&event.detail, 700));
+                story += &format!(
+                    "- {}\n{}",
+                    text::one_line(&event.to_string(), 400),
+                    text::shorten(&event.detail, 700)
+                );
             }
         };
         let job = Follower::new(&trial.job_id, tell).watch(link, true).await?;
-        let expected = if trial.is_solvable() { "pass" } else { "give up" };
+        let expected = if trial.is_solvable() {
+            "pass"
+        } else {
+            "give up"
+        };
         report += &format!(
             "\n## {} (should {expected}; {} calls)\n{}\n{}\n",
             trial.goal(),

@@ -1,7 +1,10 @@
 //! How a new strategy is chosen. Candidates compete on the training goals, and only the best one meets the current
 //! strategy on the held-out goals, once.
 
-use agentloop_proto::{Error, Result, benchmark::Comparison, spec::Split, v1::TrialResult};
+use agentloop_proto::v1::TrialResult;
+use agentloop_proto::{Error, Result};
+use agentloop_report::benchmark::Comparison;
+use agentloop_spec::Split;
 
 /// With fewer goals, even a clear gain is too often put down to chance.
 const LEAST_GOALS: u32 = 8;
@@ -28,7 +31,11 @@ impl Finding {
 }
 
 /// How often to run each held-out goal, unless the suite is too small to tell.
-pub fn held_out_repeats(training_goals: u32, held_out_goals: u32, asked: Option<u32>) -> Result<u32> {
+pub fn held_out_repeats(
+    training_goals: u32,
+    held_out_goals: u32,
+    asked: Option<u32>,
+) -> Result<u32> {
     if training_goals == 0 || held_out_goals < LEAST_GOALS {
         return Err(Error::refused(format!(
             "the suite is too small to tell a gain from luck: it has {training_goals} training and {held_out_goals} held-out goals, \
@@ -45,19 +52,33 @@ pub fn held_out_repeats(training_goals: u32, held_out_goals: u32, asked: Option<
 }
 
 /// `None` if no candidate looked better even in training.
-pub async fn challenge(arena: &mut impl Arena, current: u32, repeat: u32) -> Result<Option<Finding>> {
+pub async fn challenge(
+    arena: &mut impl Arena,
+    current: u32,
+    repeat: u32,
+) -> Result<Option<Finding>> {
     let baseline = arena.run(current, Split::Train, TRAINING_REPEATS).await?;
     let (mut best, mut best_merit) = (None, (0, -1.0));
     for candidate in arena.propose(&baseline).await? {
-        let training = Comparison::of(&baseline, &arena.run(candidate, Split::Train, TRAINING_REPEATS).await?);
+        let training = Comparison::of(
+            &baseline,
+            &arena.run(candidate, Split::Train, TRAINING_REPEATS).await?,
+        );
         let merit = ((training.gain * 1e6).round() as i64, -training.cost_ratio);
         if merit > best_merit {
             (best, best_merit) = (Some(candidate), merit);
         }
     }
-    let Some(candidate) = best else { return Ok(None) };
+    let Some(candidate) = best else {
+        return Ok(None);
+    };
     arena.spend_held_out().await?;
-    let (before, after) =
-        (arena.run(current, Split::HeldOut, repeat).await?, arena.run(candidate, Split::HeldOut, repeat).await?);
-    Ok(Some(Finding { candidate, held_out: Comparison::of(&before, &after) }))
+    let (before, after) = (
+        arena.run(current, Split::HeldOut, repeat).await?,
+        arena.run(candidate, Split::HeldOut, repeat).await?,
+    );
+    Ok(Some(Finding {
+        candidate,
+        held_out: Comparison::of(&before, &after),
+    }))
 }

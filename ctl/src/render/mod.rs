@@ -2,9 +2,10 @@
 
 mod progress;
 
-use std::io::{self, IsTerminal, Write};
+use std::io;
+use std::io::{IsTerminal, Write};
 
-use agentloop_proto::text;
+use agentloop_text as text;
 use comfy_table::{Table, presets};
 pub use progress::Progress;
 use serde_json::Value;
@@ -21,7 +22,9 @@ pub fn line(text: impl AsRef<str>) {
 
 /// Progress or an error, on stderr.
 pub fn note(text: impl AsRef<str>) {
-    let _ = io::stderr().lock().write_all((text::printable(text.as_ref()) + "\n").as_bytes());
+    let _ = io::stderr()
+        .lock()
+        .write_all((text::printable(text.as_ref()) + "\n").as_bytes());
 }
 
 pub fn notes(notes: &[String]) {
@@ -40,7 +43,14 @@ pub struct JsonArray {
 
 impl JsonArray {
     pub fn push(&mut self, value: &Value) {
-        json_text(&format!("{}\n{value}", if std::mem::replace(&mut self.has_begun, true) { "," } else { "[" }));
+        json_text(&format!(
+            "{}\n{value}",
+            if std::mem::replace(&mut self.has_begun, true) {
+                ","
+            } else {
+                "["
+            }
+        ));
     }
 
     pub fn finish(self) {
@@ -56,29 +66,51 @@ fn json_text(json: &str) {
         if character < '\x7f' || !ascii_only && !text::steers_terminals(character) {
             shown.push(character);
         } else {
-            shown.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+            shown.extend(
+                character
+                    .encode_utf16(&mut [0; 2])
+                    .iter()
+                    .map(|unit| format!("\\u{unit:04x}")),
+            );
         }
     }
     raw(shown);
 }
 
 /// Columns line up by display width, in which Thai's vowel and tone marks take none.
-pub fn table<const N: usize>(header: Option<[&str; N]>, rows: impl IntoIterator<Item = [String; N]>) {
+pub fn table<const N: usize>(
+    header: Option<[&str; N]>,
+    rows: impl IntoIterator<Item = [String; N]>,
+) {
     let mut table = Table::new();
     table.load_style(presets::NOTHING);
     header.map(|header| table.set_header(header));
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| text::printable(&cell).replace('\t', " "))));
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.add_rows(
+        rows.into_iter()
+            .map(|row| row.map(|cell| text::printable(&cell).replace('\t', " "))),
+    );
+    table
+        .column_iter_mut()
+        .for_each(|column| _ = column.set_padding((0, 2)));
     raw(table.trim_fmt() + "\n");
 }
 
 /// The first words of a text, in at most this many columns.
 pub fn cell(text: &str, width: usize) -> String {
-    console::truncate_str(&text::printable(&text::one_line(text, width * 12)), width, "…").into()
+    console::truncate_str(
+        &text::printable(&text::one_line(text, width * 12)),
+        width,
+        "…",
+    )
+    .into()
 }
 
 /// An RFC 3339 time in this machine's zone.
 pub fn local_time(time: &str) -> String {
-    let local = time.parse().map(|time| jiff::tz::TimeZone::system().to_datetime(time));
-    local.map_or(time.into(), |local| local.strftime("%Y-%m-%d %H:%M:%S").to_string())
+    let local = time
+        .parse()
+        .map(|time| jiff::tz::TimeZone::system().to_datetime(time));
+    local.map_or(time.into(), |local| {
+        local.strftime("%Y-%m-%d %H:%M:%S").to_string()
+    })
 }

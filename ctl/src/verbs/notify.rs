@@ -1,10 +1,14 @@
-use agentloop_proto::{Error, Result, Root};
+use agentloop_proto::{Error, Result};
+use agentloop_root::Root;
 
-use crate::{Ending, render, settings::Settings};
+use crate::settings::Settings;
+use crate::{Ending, render};
 
 /// Reads the settings afresh, so a change can be tried before the service is restarted.
 pub async fn test(root: Option<&Root>, settings: &Settings) -> Result<Ending> {
-    let root = root.ok_or_else(|| Error::bad_input("run `notify test` on the coordinator's machine, with --root"))?;
+    let root = root.ok_or_else(|| {
+        Error::bad_input("run `notify test` on the coordinator's machine, with --root")
+    })?;
     if settings.notify.is_empty() {
         return Err(Error::bad_input(format!(
             "{} has no [[notify]] section. See docs/watching.md",

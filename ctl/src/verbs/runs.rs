@@ -1,16 +1,20 @@
 //! Benchmark runs, and lessons: the evidence that has been gathered.
 
-use agentloop_proto::{
-    Result,
-    benchmark::{Comparison, Score, Tally},
-    link::Link,
-    v1::{Lesson, ListLessonsRequest, ListRunsRequest, Run},
-};
+use agentloop_proto::Result;
+use agentloop_proto::link::Link;
+use agentloop_proto::v1::{Lesson, ListLessonsRequest, ListRunsRequest, Run};
+use agentloop_report::benchmark::{Comparison, Score, Tally};
 
-use crate::{lab::bench, render};
+use crate::lab::bench;
+use crate::render;
 
 async fn runs(link: &Link, run_id: u32) -> Result<Vec<Run>> {
-    Ok(link.lab().list_runs(ListRunsRequest { run_id }).await?.into_inner().runs)
+    Ok(link
+        .lab()
+        .list_runs(ListRunsRequest { run_id })
+        .await?
+        .into_inner()
+        .runs)
 }
 
 pub async fn list(link: &Link, json: bool) -> Result<()> {
@@ -32,13 +36,20 @@ pub async fn list(link: &Link, json: bool) -> Result<()> {
     };
     match json {
         true => render::json(&runs.iter().map(bench::as_json).collect()),
-        false => render::table(Some(["RUN", "STARTED", "STRATEGY", "PASSED", "ENDED", "WHAT"]), runs.iter().map(row)),
+        false => render::table(
+            Some(["RUN", "STARTED", "STRATEGY", "PASSED", "ENDED", "WHAT"]),
+            runs.iter().map(row),
+        ),
     }
     Ok(())
 }
 
 pub async fn compare(link: &Link, first: u32, second: u32, json: bool) -> Result<()> {
-    let trials = async |run_id| runs(link, run_id).await.map(|mut runs| runs.pop().unwrap_or_default().trials);
+    let trials = async |run_id| {
+        runs(link, run_id)
+            .await
+            .map(|mut runs| runs.pop().unwrap_or_default().trials)
+    };
     let comparison = Comparison::of(&trials(first).await?, &trials(second).await?);
     if json {
         render::json(&serde_json::json!(comparison));
@@ -46,10 +57,19 @@ pub async fn compare(link: &Link, first: u32, second: u32, json: bool) -> Result
     }
     let (right, decimals) = (
         |side: &Tally| format!("{} of {}", side.right, side.jobs),
-        if comparison.cost_unit == "dollars" { 4 } else { 0 },
+        if comparison.cost_unit == "dollars" {
+            4
+        } else {
+            0
+        },
     );
     let row = |(goal, [a, b]): (&String, &[Tally; 2])| {
-        [goal.clone(), right(a), right(b), format!("{:.decimals$} -> {:.decimals$}", a.cost, b.cost)]
+        [
+            goal.clone(),
+            right(a),
+            right(b),
+            format!("{:.decimals$} -> {:.decimals$}", a.cost, b.cost),
+        ]
     };
     let header = [
         "GOAL",
@@ -63,12 +83,27 @@ pub async fn compare(link: &Link, first: u32, second: u32, json: bool) -> Result
 }
 
 pub async fn lessons(link: &Link, json: bool) -> Result<()> {
-    let lessons = link.lab().list_lessons(ListLessonsRequest {}).await?.into_inner().lessons;
-    let row =
-        |it: Lesson| [it.file, it.standing, it.shown.to_string(), it.passed.to_string(), render::cell(&it.text, 80)];
+    let lessons = link
+        .lab()
+        .list_lessons(ListLessonsRequest {})
+        .await?
+        .into_inner()
+        .lessons;
+    let row = |it: Lesson| {
+        [
+            it.file,
+            it.standing,
+            it.shown.to_string(),
+            it.passed.to_string(),
+            render::cell(&it.text, 80),
+        ]
+    };
     match json {
         true => render::json(&serde_json::json!(lessons)),
-        false => render::table(Some(["FILE", "STANDING", "SHOWN", "PASSED", "LESSON"]), lessons.into_iter().map(row)),
+        false => render::table(
+            Some(["FILE", "STANDING", "SHOWN", "PASSED", "LESSON"]),
+            lessons.into_iter().map(row),
+        ),
     }
     Ok(())
 }

@@ -1,14 +1,18 @@
-use agentloop_proto::{
-    Result,
-    link::Link,
-    v1::{CreateTokenRequest, ListTokensRequest, RevokeTokenRequest, Token},
-};
+use agentloop_proto::Result;
+use agentloop_proto::link::Link;
+use agentloop_proto::v1::{CreateTokenRequest, ListTokensRequest, RevokeTokenRequest, Token};
 
-use crate::{args::TokenVerb, render};
+use crate::args::TokenVerb;
+use crate::render;
 
 pub async fn run(link: &Link, verb: TokenVerb) -> Result<()> {
     match verb {
-        TokenVerb::Create { role, expires_in, address, name } => {
+        TokenVerb::Create {
+            role,
+            expires_in,
+            address,
+            name,
+        } => {
             let (address, name) = (address.unwrap_or_default(), name.unwrap_or_default());
             let request = CreateTokenRequest {
                 role: role.into(),
@@ -26,11 +30,26 @@ pub async fn run(link: &Link, verb: TokenVerb) -> Result<()> {
             ));
         }
         TokenVerb::List { json } => {
-            let tokens = link.admin().list_tokens(ListTokensRequest {}).await?.into_inner().tokens;
+            let tokens = link
+                .admin()
+                .list_tokens(ListTokensRequest {})
+                .await?
+                .into_inner()
+                .tokens;
             let row = |token: Token| {
-                let expires =
-                    if token.expires_at.is_empty() { "never".into() } else { render::local_time(&token.expires_at) };
-                [token.token_id, token.kind, token.state, render::local_time(&token.created_at), expires, token.name]
+                let expires = if token.expires_at.is_empty() {
+                    "never".into()
+                } else {
+                    render::local_time(&token.expires_at)
+                };
+                [
+                    token.token_id,
+                    token.kind,
+                    token.state,
+                    render::local_time(&token.created_at),
+                    expires,
+                    token.name,
+                ]
             };
             match json {
                 true => render::json(&serde_json::json!(tokens)),
@@ -41,7 +60,11 @@ pub async fn run(link: &Link, verb: TokenVerb) -> Result<()> {
             }
         }
         TokenVerb::Revoke { id } => {
-            link.admin().revoke_token(RevokeTokenRequest { token_id: id.clone() }).await?;
+            link.admin()
+                .revoke_token(RevokeTokenRequest {
+                    token_id: id.clone(),
+                })
+                .await?;
             render::line(format!("{id} is revoked"));
         }
     }

@@ -1,6 +1,7 @@
 //! `agentloop://HOST:PORT/FINGERPRINT/SECRET`. It has no character that a shell would read.
 
-use std::{fmt, str::FromStr};
+use std::fmt;
+use std::str::FromStr;
 
 use crate::Error;
 
@@ -14,8 +15,13 @@ pub struct ConnectString {
 
 impl ConnectString {
     pub fn is_address(text: &str) -> bool {
-        let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || ".-_:[]".contains(c));
-        is_plain && text.rsplit_once(':').is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok())
+        let is_plain = text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || ".-_:[]".contains(c));
+        is_plain
+            && text
+                .rsplit_once(':')
+                .is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok())
     }
 }
 
@@ -24,13 +30,25 @@ impl FromStr for ConnectString {
 
     fn from_str(pasted: &str) -> Result<Self, Error> {
         // Mail and chat wrap long lines and add quotes.
-        let text: String = pasted.chars().filter(|c| !c.is_whitespace() && !"\"'`\u{feff}".contains(*c)).collect();
-        let is_hash = |part: &str| part.len() == 64 && part.bytes().all(|byte| byte.is_ascii_hexdigit());
-        match text.strip_prefix("agentloop://").map(|rest| rest.split('/').collect::<Vec<_>>()).as_deref() {
+        let text: String = pasted
+            .chars()
+            .filter(|c| !c.is_whitespace() && !"\"'`\u{feff}".contains(*c))
+            .collect();
+        let is_hash =
+            |part: &str| part.len() == 64 && part.bytes().all(|byte| byte.is_ascii_hexdigit());
+        match text
+            .strip_prefix("agentloop://")
+            .map(|rest| rest.split('/').collect::<Vec<_>>())
+            .as_deref()
+        {
             Some(&[address, fingerprint, secret])
                 if Self::is_address(address) && is_hash(fingerprint) && is_hash(secret) =>
             {
-                Ok(Self { address: address.into(), fingerprint: fingerprint.into(), secret: secret.into() })
+                Ok(Self {
+                    address: address.into(),
+                    fingerprint: fingerprint.into(),
+                    secret: secret.into(),
+                })
             }
             // The text is not repeated, since most of it may be a secret.
             _ => Err(Error::bad_input(
@@ -42,7 +60,11 @@ impl FromStr for ConnectString {
 
 impl fmt::Display for ConnectString {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "agentloop://{}/{}/{}", self.address, self.fingerprint, self.secret)
+        write!(
+            formatter,
+            "agentloop://{}/{}/{}",
+            self.address, self.fingerprint, self.secret
+        )
     }
 }
 
@@ -66,7 +88,7 @@ mod tests {
             let text = original.to_string();
             let (start, end) = text.split_at(at.index(text.len()));
             let pasted = format!(" \"{start}\r\n{end}\"\n");
-            prop_assert!(pasted.parse::<ConnectString>() == Ok(original));
+            prop_assert!(pasted.parse::<ConnectString>().ok() == Some(original));
             prop_assert!(start.parse::<ConnectString>().is_err());
         }
     }

@@ -3,10 +3,8 @@
 mod connect_string;
 mod pinned;
 
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 pub use connect_string::ConnectString;
 use hyper_util::rt::TokioIo;
@@ -22,13 +20,12 @@ use tonic::{
     transport::{Channel, Endpoint},
 };
 
-use crate::{
-    Context, Error, ErrorKind, MAX_MESSAGE_BYTES, Result, trace,
-    v1::{
-        admin_client::AdminClient, files_client::FilesClient, jobs_client::JobsClient, lab_client::LabClient,
-        work_client::WorkClient,
-    },
-};
+use crate::v1::admin_client::AdminClient;
+use crate::v1::files_client::FilesClient;
+use crate::v1::jobs_client::JobsClient;
+use crate::v1::lab_client::LabClient;
+use crate::v1::work_client::WorkClient;
+use crate::{Context, Error, ErrorKind, MAX_MESSAGE_BYTES, Result, trace};
 
 #[derive(Clone)]
 enum Route {
@@ -45,10 +42,15 @@ impl Route {
     async fn connect(self) -> Result<TokioIo<Box<dyn Stream>>> {
         let address = match &self {
             Self::Loopback(address) => address.clone(),
-            Self::AddressFile(file) => std::fs::read_to_string(file).unwrap_or_default().trim().into(),
+            Self::AddressFile(file) => std::fs::read_to_string(file)
+                .unwrap_or_default()
+                .trim()
+                .into(),
             Self::Pinned(remote) => remote.address.clone(),
         };
-        let tcp = TcpStream::connect(&address).await.and_then(|tcp| tcp.set_nodelay(true).map(|()| tcp));
+        let tcp = TcpStream::connect(&address)
+            .await
+            .and_then(|tcp| tcp.set_nodelay(true).map(|()| tcp));
         let tcp = tcp.context(format_args!("cannot reach the coordinator at {address}"));
         let tcp = tcp.map_err(|error| error.with_kind(ErrorKind::Unavailable))?;
         Ok(TokioIo::new(match &self {
@@ -63,7 +65,9 @@ pub struct Bearer(AsciiMetadataValue);
 
 impl Interceptor for Bearer {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        request.metadata_mut().insert("authorization", self.0.clone());
+        request
+            .metadata_mut()
+            .insert("authorization", self.0.clone());
         if let Some(Ok(traceparent)) = trace::current().map(|text| text.parse()) {
             request.metadata_mut().insert(trace::HEADER, traceparent);
         }
@@ -101,21 +105,28 @@ impl Link {
     }
 
     fn new(route: Route, token: &str) -> Result<Self> {
-        let mut bearer: AsciiMetadataValue =
-            format!("Bearer {}", token.trim()).parse().context("the token is damaged")?;
+        let mut bearer: AsciiMetadataValue = format!("Bearer {}", token.trim())
+            .parse()
+            .context("the token is damaged")?;
         bearer.set_sensitive(true);
         let channel = Endpoint::from_static("http://agentloop")
             .connect_timeout(Duration::from_secs(10))
             .http2_keep_alive_interval(Duration::from_secs(5))
             .keep_alive_timeout(Duration::from_secs(10))
-            .connect_with_connector_lazy(tower::service_fn(move |_| Box::pin(route.clone().connect())));
+            .connect_with_connector_lazy(tower::service_fn(move |_| {
+                Box::pin(route.clone().connect())
+            }));
         Ok(Self(InterceptedService::new(channel, Bearer(bearer))))
     }
 
     clients!(jobs: JobsClient, files: FilesClient, work: WorkClient, admin: AdminClient, lab: LabClient);
 
     /// Repeats a call that is safe to repeat while the coordinator is unavailable, for up to `patience`.
-    pub async fn persist<T, Call>(&self, patience: Duration, mut call: impl FnMut() -> Call) -> Result<T>
+    pub async fn persist<T, Call>(
+        &self,
+        patience: Duration,
+        mut call: impl FnMut() -> Call,
+    ) -> Result<T>
     where
         Call: Future<Output = Result<Response<T>, Status>>,
     {
@@ -123,7 +134,9 @@ impl Link {
         let mut pause = Duration::from_millis(20);
         loop {
             match call().await.map_err(Error::from) {
-                Err(error) if error.kind == ErrorKind::Unavailable && started.elapsed() < patience => {
+                Err(error)
+                    if error.kind == ErrorKind::Unavailable && started.elapsed() < patience =>
+                {
                     // The jitter keeps a fleet from coming back all at once.
                     tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64())).await;
                     pause = (pause * 2).min(Duration::from_secs(1));

@@ -17,14 +17,20 @@ use tokio_rustls::{
 use super::ConnectString;
 use crate::{Context, Error, ErrorKind, Result, digest};
 
-pub(super) async fn handshake(tcp: TcpStream, remote: &ConnectString) -> Result<TlsStream<TcpStream>> {
+pub(super) async fn handshake(
+    tcp: TcpStream,
+    remote: &ConnectString,
+) -> Result<TlsStream<TcpStream>> {
     let provider = crypto::aws_lc_rs::default_provider();
     let algorithms = provider.signature_verification_algorithms;
     let mut config = ClientConfig::builder_with_provider(provider.into())
         .with_protocol_versions(&[&rustls::version::TLS13])
         .context("cannot start TLS")?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(Pin { fingerprint: remote.fingerprint.clone(), algorithms }))
+        .with_custom_certificate_verifier(Arc::new(Pin {
+            fingerprint: remote.fingerprint.clone(),
+            algorithms,
+        }))
         .with_no_client_auth();
     config.alpn_protocols = vec![b"h2".to_vec()];
     let name = ServerName::try_from("agentloop").context("cannot start TLS")?;

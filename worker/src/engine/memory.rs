@@ -1,13 +1,13 @@
 //! Everything that the loop remembers beside the edits. It is saved in each checkpoint, so fields are only ever added.
 
-use agentloop_proto::{
-    RelPath, text,
-    v1::{CheckResult, Limits, Outcome, Question, TestCounts},
-};
+use agentloop_proto::v1::{CheckResult, Limits, Outcome, Question, TestCounts};
+use agentloop_spec::RelPath;
+use agentloop_text as text;
 use serde::{Deserialize, Serialize};
 
 use super::{Halt, Verdict};
-use crate::{prompt::output, reply::Lines};
+use crate::prompt::output;
+use crate::reply::Lines;
 
 const KEPT_OUTPUT_BYTES: usize = 20_000;
 
@@ -62,11 +62,13 @@ impl Memory {
     }
 
     pub fn take_results(&mut self, verdict: &Verdict) {
-        let condense =
-            |(heading, full): &(String, String)| (heading.clone(), output::condense(full, KEPT_OUTPUT_BYTES));
+        let condense = |(heading, full): &(String, String)| {
+            (heading.clone(), output::condense(full, KEPT_OUTPUT_BYTES))
+        };
         self.failures = verdict.failures.iter().take(20).map(condense).collect();
         (self.checks, self.tests) = (verdict.checks.clone(), verdict.tests);
-        let failures = verdict.failures.len() as u32 + verdict.tests.map_or(0, |tests| tests.failed);
+        let failures =
+            verdict.failures.len() as u32 + verdict.tests.map_or(0, |tests| tests.failed);
         if self.fewest_failures.is_none_or(|fewest| failures < fewest) {
             (self.fewest_failures, self.fruitless) = (Some(failures), 0);
         }
@@ -78,24 +80,32 @@ impl Memory {
         self.fruitless += 1;
         if self.seen.contains(&fingerprint) {
             self.stalled += 1;
-            self.notes.push("You have tried exactly this before. Take another approach.".into());
+            self.notes
+                .push("You have tried exactly this before. Take another approach.".into());
         } else {
             self.stalled = 0;
             self.seen.push(fingerprint);
         }
-        self.attempts.push(format!("Round {}: {what_happened}", self.rounds));
+        self.attempts
+            .push(format!("Round {}: {what_happened}", self.rounds));
     }
 
     pub fn check_limits(&self, limits: &Limits) -> Result<(), Halt> {
         if self.stalled >= limits.max_stalled_rounds {
             Err(Halt::End(
                 Outcome::NoProgress,
-                format!("The model only repeated itself for {}.", text::count(self.stalled, "round")),
+                format!(
+                    "The model only repeated itself for {}.",
+                    text::count(self.stalled, "round")
+                ),
             ))
         } else if self.rounds >= limits.max_rounds {
             Err(Halt::End(
                 Outcome::MaxRounds,
-                format!("The limit of {} is reached.", text::count(limits.max_rounds, "round")),
+                format!(
+                    "The limit of {} is reached.",
+                    text::count(limits.max_rounds, "round")
+                ),
             ))
         } else {
             Ok(())
@@ -123,8 +133,12 @@ impl Memory {
     }
 
     pub fn lines_read(&self, path: &RelPath) -> Vec<Lines> {
-        let mut ranges: Vec<_> =
-            self.reads.iter().filter(|(known, _)| known == path).flat_map(|(_, ranges)| ranges.clone()).collect();
+        let mut ranges: Vec<_> = self
+            .reads
+            .iter()
+            .filter(|(known, _)| known == path)
+            .flat_map(|(_, ranges)| ranges.clone())
+            .collect();
         ranges.sort_by_key(|range| *range.start());
         ranges
     }
@@ -132,6 +146,14 @@ impl Memory {
     /// For a person: what still stands in the way.
     pub fn what_fails(&self) -> Option<String> {
         let (heading, output) = self.failures.first()?;
-        Some(format!("Still failing: {} {}", heading.trim_end_matches(':'), output::gist(output)).trim_end().into())
+        Some(
+            format!(
+                "Still failing: {} {}",
+                heading.trim_end_matches(':'),
+                output::gist(output)
+            )
+            .trim_end()
+            .into(),
+        )
     }
 }

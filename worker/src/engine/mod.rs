@@ -6,22 +6,20 @@ mod memory;
 mod tests;
 mod turn;
 
-use std::{convert::Infallible, time::Duration};
+use std::convert::Infallible;
+use std::time::Duration;
 
-use agentloop_proto::{
-    Error, RelPath, Result,
-    v1::{CheckResult, Limits, Outcome, Question, TestCounts, Usage},
-};
+use agentloop_proto::v1::{CheckResult, Limits, Outcome, Question, TestCounts, Usage};
+use agentloop_proto::{Error, Result};
+use agentloop_spec::RelPath;
 pub use memory::Memory;
 use tracing::Instrument;
 use turn::Turn;
 
-use crate::{
-    model::Models,
-    project::{Content, Edits, Project},
-    prompt::Prompter,
-    records::Records,
-};
+use crate::model::Models;
+use crate::prompt::Prompter;
+use crate::records::Records;
+use agentloop_project::{Content, Edits, Project};
 
 /// Why the loop stopped.
 #[derive(Debug)]
@@ -121,7 +119,8 @@ impl<L: Ledger, J: Judge> Engine<'_, L, J> {
     pub async fn run(&mut self) -> Result<Infallible, Halt> {
         self.memory.check_limits(&self.limits)?;
         loop {
-            let span = tracing::info_span!("round", agentloop.round = i64::from(self.memory.rounds + 1));
+            let span =
+                tracing::info_span!("round", agentloop.round = i64::from(self.memory.rounds + 1));
             self.take_turn().instrument(span).await?;
         }
     }

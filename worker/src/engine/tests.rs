@@ -1,20 +1,21 @@
 //! The loop against a model, a judge and a ledger that are all in memory.
 
-use std::{
-    cell::{Cell, RefCell},
-    sync::{Arc, Mutex},
-};
+use std::cell::{Cell, RefCell};
+use std::sync::{Arc, Mutex};
 
-use agentloop_proto::{rules::PathRules, snapshot::Tree, spec::Spec};
+use agentloop_files::snapshot::Tree;
+use agentloop_rules::PathRules;
+use agentloop_spec::Spec;
 
 use super::*;
-use crate::{
-    model::{Completion, Failure, FailureKind, Model, Request},
-    project::Base,
-};
+use crate::model::{Completion, Failure, FailureKind, Model, Request};
+use agentloop_project::Base;
 
 /// Gives its replies in order, then repeats the last. Keeps each call's model and prompt.
-struct Script(Vec<Result<String, FailureKind>>, Mutex<Vec<(String, String)>>);
+struct Script(
+    Vec<Result<String, FailureKind>>,
+    Mutex<Vec<(String, String)>>,
+);
 
 #[tonic::async_trait]
 impl Model for Script {
@@ -23,8 +24,14 @@ impl Model for Script {
         calls.push((request.model.into(), request.prompt.to_string()));
         let reply = self.0[calls.len().min(self.0.len()) - 1].clone();
         reply
-            .map(|text| Completion { text, ..Completion::default() })
-            .map_err(|kind| Failure { kind, message: "no".into() })
+            .map(|text| Completion {
+                text,
+                ..Completion::default()
+            })
+            .map_err(|kind| Failure {
+                kind,
+                message: "no".into(),
+            })
     }
 }
 
@@ -37,11 +44,16 @@ struct Book {
 impl Ledger for Book {
     async fn reserve(&self, _: &str, _: bool) -> Result<Grant, Halt> {
         self.calls.set(self.calls.get() + 1);
-        Ok(Grant { key: String::new(), number: self.calls.get(), questions: self.questions.borrow().clone() })
+        Ok(Grant {
+            key: String::new(),
+            number: self.calls.get(),
+            questions: self.questions.borrow().clone(),
+        })
     }
 
     async fn settle(&self, _: &Grant, usage: Option<Usage>) -> Result<()> {
-        self.calls.set(self.calls.get() - u32::from(usage.is_none()));
+        self.calls
+            .set(self.calls.get() - u32::from(usage.is_none()));
         Ok(())
     }
 
@@ -64,10 +76,22 @@ struct Reader;
 
 impl Judge for Reader {
     async fn judge(&mut self, project: &Project) -> Result<Verdict> {
-        Ok(match Content::text_of(project.file(&RelPath::portable("a.txt").unwrap())?) {
-            text if text == "right\n" => Verdict { ruling: Ruling::Passed, ..Verdict::default() },
-            text => Verdict { failures: vec![("check:".into(), format!("Error: got {text}"))], ..Verdict::default() },
-        })
+        Ok(
+            match project
+                .file(&RelPath::portable("a.txt").unwrap())?
+                .and_then(|content| content.text())
+                .unwrap_or_default()
+            {
+                text if text == "right\n" => Verdict {
+                    ruling: Ruling::Passed,
+                    ..Verdict::default()
+                },
+                text => Verdict {
+                    failures: vec![("check:".into(), format!("Error: got {text}"))],
+                    ..Verdict::default()
+                },
+            },
+        )
     }
 
     async fn probe(&mut self, project: &Project) -> Result<Vec<(String, String)>> {
@@ -88,7 +112,9 @@ struct Run {
 
 impl Run {
     fn ended(&self) -> (Outcome, u32, u32) {
-        let Halt::End(outcome, _) = self.halt else { panic!("{:?}", self.halt) };
+        let Halt::End(outcome, _) = self.halt else {
+            panic!("{:?}", self.halt)
+        };
         (outcome, self.rounds, self.counted_calls)
     }
 }
@@ -98,11 +124,19 @@ fn write(text: &str) -> Result<String, FailureKind> {
 }
 
 async fn run(first_model: Option<&str>, replies: Vec<Result<String, FailureKind>>) -> Run {
-    let spec = Spec::parse(r#"{"goal": "g", "checks": [{"type": "file_exists", "path": "a.txt"}]}"#, "").unwrap();
-    let tree = Tree::in_memory([("a.txt", "start\n"), ("b.txt", &*"long line\n".repeat(500))]).unwrap();
+    let spec = Spec::parse(
+        r#"{"goal": "g", "checks": [{"type": "file_exists", "path": "a.txt"}]}"#,
+        "",
+    )
+    .unwrap();
+    let tree =
+        Tree::in_memory([("a.txt", "start\n"), ("b.txt", &*"long line\n".repeat(500))]).unwrap();
     let rules = PathRules::new(&spec, tree.clone(), &[], false).unwrap();
     let mut project = Project::new(Base::new(tree).unwrap());
-    let mut memory = Memory::starting_from(&Reader.judge(&project).await.unwrap(), project.fingerprint());
+    let mut memory = Memory::starting_from(
+        &Reader.judge(&project).await.unwrap(),
+        project.fingerprint(),
+    );
     let (script, ledger) = (Arc::new(Script(replies, Mutex::default())), Book::default());
     let (first, strategy) = (first_model.map(String::from), Default::default());
     let mut engine = Engine {
@@ -122,14 +156,24 @@ async fn run(first_model: Option<&str>, replies: Vec<Result<String, FailureKind>
         memory: &mut memory,
     };
     let Err(halt) = engine.run().await;
-    Run { halt, rounds: memory.rounds, counted_calls: ledger.calls.get(), calls: script.1.lock().unwrap().clone() }
+    Run {
+        halt,
+        rounds: memory.rounds,
+        counted_calls: ledger.calls.get(),
+        calls: script.1.lock().unwrap().clone(),
+    }
 }
 
 #[tokio::test]
 async fn later_prompts_say_what_was_tried() {
     let run = run(None, vec![write("one"), write("two"), write("right")]).await;
     assert_eq!(run.ended(), (Outcome::Passed, 3, 3));
-    assert!(run.calls[2].1.contains("Round 1: a.txt `one` -> Error: got one") && run.calls[2].1.contains("got two"));
+    assert!(
+        run.calls[2]
+            .1
+            .contains("Round 1: a.txt `one` -> Error: got one")
+            && run.calls[2].1.contains("got two")
+    );
 }
 
 #[tokio::test]
@@ -141,7 +185,15 @@ async fn going_round_in_a_circle_is_a_stall() {
 #[tokio::test]
 async fn a_probe_never_passes_and_leaves_nothing() {
     let probe = |text| write(text).map(|reply| reply + "<probe/>");
-    let run = run(None, vec![probe("right"), probe("printed"), Ok("<give_up>x</give_up>".into())]).await;
+    let run = run(
+        None,
+        vec![
+            probe("right"),
+            probe("printed"),
+            Ok("<give_up>x</give_up>".into()),
+        ],
+    )
+    .await;
     assert_eq!(run.ended(), (Outcome::GaveUp, 0, 3));
     assert!(run.calls[2].1.contains("got printed") && run.calls[2].1.contains("start\n</file>"));
 }
@@ -155,28 +207,53 @@ async fn a_prompt_that_is_too_long_shrinks_at_no_cost() {
 
 #[tokio::test(start_paused = true)]
 async fn only_a_call_that_may_have_been_billed_counts() {
-    let replies = vec![Err(FailureKind::Busy(None)), Err(FailureKind::Interrupted), write("right")];
+    let replies = vec![
+        Err(FailureKind::Busy(None)),
+        Err(FailureKind::Interrupted),
+        write("right"),
+    ];
     assert_eq!(run(None, replies).await.ended(), (Outcome::Passed, 1, 2));
     let always_busy = run(None, vec![Err(FailureKind::Busy(None))]).await;
     assert!(
-        matches!(always_busy.halt, Halt::StepAside(Pause { needs_person: false, .. }))
-            && always_busy.counted_calls == 0
+        matches!(
+            always_busy.halt,
+            Halt::StepAside(Pause {
+                needs_person: false,
+                ..
+            })
+        ) && always_busy.counted_calls == 0
     );
 }
 
 #[tokio::test]
 async fn work_goes_on_when_the_advisor_is_out_of_reach() {
-    let run = run(None, vec![Ok("<ask>Which?</ask>".into()), Err(FailureKind::NeedsPerson), write("right")]).await;
+    let run = run(
+        None,
+        vec![
+            Ok("<ask>Which?</ask>".into()),
+            Err(FailureKind::NeedsPerson),
+            write("right"),
+        ],
+    )
+    .await;
     assert_eq!(run.ended(), (Outcome::Passed, 1, 2));
     assert!(run.calls[2].1.contains("Which?\n  No answer yet"));
 }
 
 #[tokio::test]
 async fn the_stronger_model_takes_over_from_one_that_stalls_or_gives_up() {
-    for (start, expected) in
-        [(vec![write("1"), write("2")], "cheap cheap main"), (vec![Ok("<give_up/>".into())], "cheap main")]
-    {
+    for (start, expected) in [
+        (vec![write("1"), write("2")], "cheap cheap main"),
+        (vec![Ok("<give_up/>".into())], "cheap main"),
+    ] {
         let run = run(Some("cheap"), [start, vec![write("right")]].concat()).await;
-        assert_eq!(run.calls.iter().map(|(model, _)| &**model).collect::<Vec<_>>().join(" "), expected);
+        assert_eq!(
+            run.calls
+                .iter()
+                .map(|(model, _)| &**model)
+                .collect::<Vec<_>>()
+                .join(" "),
+            expected
+        );
     }
 }

@@ -21,47 +21,93 @@ pub fn changed(before: &str, after: &str) -> Vec<(usize, String)> {
             .is_some()
     };
     let parse = |code: &str| syn::parse_file(code).ok();
-    let (Some(old), new) =
-        (is_shallow(before).then(|| parse(before)).flatten(), is_shallow(after).then(|| parse(after)).flatten())
-    else {
+    let (Some(old), new) = (
+        is_shallow(before).then(|| parse(before)).flatten(),
+        is_shallow(after).then(|| parse(after)).flatten(),
+    ) else {
         return found;
     };
     let (mut old_pieces, mut new_pieces) = (Vec::new(), Vec::new());
     collect(&old.items, &[], false, &mut old_pieces);
-    collect(new.as_ref().map_or(&[], |file| &file.items), &[], false, &mut new_pieces);
-    for (_, item) in old_pieces.iter().filter(|piece| !matches!(piece.1, Item::Use(_)) && !new_pieces.contains(piece)) {
-        let name = if let Item::Fn(function) = item { format!(" `{}`", function.sig.ident) } else { String::new() };
-        found.push((item.span().start().line, format!("changes or removes the inline test code{name}")));
+    collect(
+        new.as_ref().map_or(&[], |file| &file.items),
+        &[],
+        false,
+        &mut new_pieces,
+    );
+    for (_, item) in old_pieces
+        .iter()
+        .filter(|piece| !matches!(piece.1, Item::Use(_)) && !new_pieces.contains(piece))
+    {
+        let name = if let Item::Fn(function) = item {
+            format!(" `{}`", function.sig.ident)
+        } else {
+            String::new()
+        };
+        found.push((
+            item.span().start().line,
+            format!("changes or removes the inline test code{name}"),
+        ));
     }
     // A function in a test module hides the real one that `use super::*` brings in.
-    let is_real =
-        |name: &syn::Ident| old.items.iter().any(|item| matches!(item, Item::Fn(real) if real.sig.ident == *name));
-    for (modules, item) in new_pieces.iter().filter(|piece| !old_pieces.is_empty() && !old_pieces.contains(piece)) {
+    let is_real = |name: &syn::Ident| {
+        old.items
+            .iter()
+            .any(|item| matches!(item, Item::Fn(real) if real.sig.ident == *name))
+    };
+    for (modules, item) in new_pieces
+        .iter()
+        .filter(|piece| !old_pieces.is_empty() && !old_pieces.contains(piece))
+    {
         let hides = match item {
-            Item::Fn(function) => is_real(&function.sig.ident) && !has_test_attribute(&function.attrs, "test"),
+            Item::Fn(function) => {
+                is_real(&function.sig.ident) && !has_test_attribute(&function.attrs, "test")
+            }
             Item::Use(import) => {
                 matches!(last_segment(&import.tree), syn::UseTree::Rename(renamed) if is_real(&renamed.rename))
             }
             _ => false,
         };
-        if hides && old_pieces.iter().any(|(old_modules, _)| old_modules == modules || modules.is_empty()) {
-            found.push((item.span().start().line, "gives the tests their own version of the code under test".into()));
+        if hides
+            && old_pieces
+                .iter()
+                .any(|(old_modules, _)| old_modules == modules || modules.is_empty())
+        {
+            found.push((
+                item.span().start().line,
+                "gives the tests their own version of the code under test".into(),
+            ));
         }
     }
     found
 }
 
 fn last_segment(tree: &syn::UseTree) -> &syn::UseTree {
-    if let syn::UseTree::Path(path) = tree { last_segment(&path.tree) } else { tree }
+    if let syn::UseTree::Path(path) = tree {
+        last_segment(&path.tree)
+    } else {
+        tree
+    }
 }
 
 fn has_test_attribute(attributes: &[Attribute], name: &str) -> bool {
     attributes.iter().any(|attribute| match &attribute.meta {
         syn::Meta::List(list) if name == "cfg" => {
             list.path.is_ident("cfg")
-                && list.tokens.to_string().split(|c: char| !c.is_alphanumeric() && c != '"').any(|word| word == "test")
+                && list
+                    .tokens
+                    .to_string()
+                    .split(|c: char| !c.is_alphanumeric() && c != '"')
+                    .any(|word| word == "test")
         }
-        meta => name == "test" && meta.path().segments.last().is_some_and(|last| last.ident == "test"),
+        meta => {
+            name == "test"
+                && meta
+                    .path()
+                    .segments
+                    .last()
+                    .is_some_and(|last| last.ident == "test")
+        }
     })
 }
 
@@ -78,12 +124,24 @@ fn collect<'a>(
             Item::Use(import) => &import.attrs,
             _ => &[],
         };
-        let is_test_code = in_tests || has_test_attribute(attributes, "cfg") || has_test_attribute(attributes, "test");
-        if let Item::Mod(syn::ItemMod { ident, content: Some((_, inner)), .. }) = item {
-            let steering = attributes
-                .iter()
-                .filter(|attribute| !attribute.path().is_ident("doc") && !attribute.path().is_ident("allow"));
-            collect(inner, &[modules, &[(ident, steering.collect())]].concat(), is_test_code, pieces);
+        let is_test_code = in_tests
+            || has_test_attribute(attributes, "cfg")
+            || has_test_attribute(attributes, "test");
+        if let Item::Mod(syn::ItemMod {
+            ident,
+            content: Some((_, inner)),
+            ..
+        }) = item
+        {
+            let steering = attributes.iter().filter(|attribute| {
+                !attribute.path().is_ident("doc") && !attribute.path().is_ident("allow")
+            });
+            collect(
+                inner,
+                &[modules, &[(ident, steering.collect())]].concat(),
+                is_test_code,
+                pieces,
+            );
         } else if is_test_code {
             pieces.push((modules.to_vec(), item));
         }
@@ -98,9 +156,14 @@ fn changed_examples(before: &str, after: &str) -> Vec<(usize, String)> {
             && line.contains('!')
             && line.contains('(')
     };
-    let examples = before.lines().map(str::trim).enumerate().filter(|(_, line)| is_example(line));
+    let examples = before
+        .lines()
+        .map(str::trim)
+        .enumerate()
+        .filter(|(_, line)| is_example(line));
     let gone = examples.filter(|(_, line)| !after.lines().any(|kept| kept.trim() == *line));
-    gone.map(|(index, line)| (index + 1, format!("changes or removes a doc test: {line}"))).collect()
+    gone.map(|(index, line)| (index + 1, format!("changes or removes a doc test: {line}")))
+        .collect()
 }
 
 #[cfg(test)]
@@ -112,9 +175,10 @@ mod tests {
 
     #[test]
     fn fixing_formatting_and_adding_are_free() {
-        let after = BASE
-            .replace("{ n }", "{ n / 2 }")
-            .replace("{ assert_eq!(half(4), 2); }", "{\n assert_eq!(half(4), 2);\n }\n#[test] fn more() {}");
+        let after = BASE.replace("{ n }", "{ n / 2 }").replace(
+            "{ assert_eq!(half(4), 2); }",
+            "{\n assert_eq!(half(4), 2);\n }\n#[test] fn more() {}",
+        );
         assert_eq!(changed(BASE, &after), []);
     }
 

@@ -17,9 +17,13 @@ impl Mask {
         let mut secrets = Vec::new();
         for text in secret_texts {
             for line in text.lines().map(str::trim) {
-                let value = line.split_once(['=', ':']).map(|(_, value)| value.trim().trim_matches(['"', '\'', ',']));
-                let password =
-                    line.rsplit_once('@').and_then(|(start, _)| start.rsplit_once(':')).map(|(_, password)| password);
+                let value = line
+                    .split_once(['=', ':'])
+                    .map(|(_, value)| value.trim().trim_matches(['"', '\'', ',']));
+                let password = line
+                    .rsplit_once('@')
+                    .and_then(|(start, _)| start.rsplit_once(':'))
+                    .map(|(_, password)| password);
                 secrets.extend(
                     [Some(line), value, password]
                         .into_iter()
@@ -30,18 +34,29 @@ impl Mask {
             }
         }
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        Self { secrets, workspace: format!("{}{}", workspace.display(), std::path::MAIN_SEPARATOR) }
+        Self {
+            secrets,
+            workspace: format!("{}{}", workspace.display(), std::path::MAIN_SEPARATOR),
+        }
     }
 
     pub fn hide_secrets(&self, text: String) -> String {
-        self.secrets
-            .iter()
-            .fold(text, |text, secret| if text.contains(secret) { text.replace(secret, "[secret]") } else { text })
+        self.secrets.iter().fold(text, |text, secret| {
+            if text.contains(secret) {
+                text.replace(secret, "[secret]")
+            } else {
+                text
+            }
+        })
     }
 
     /// Also drops colours, and makes paths relative.
     pub fn clean_output(&self, output: &str) -> String {
-        let plain = if output.contains('\x1b') { console::strip_ansi_codes(output) } else { output.into() };
+        let plain = if output.contains('\x1b') {
+            console::strip_ansi_codes(output)
+        } else {
+            output.into()
+        };
         self.hide_secrets(plain.replace("\r\n", "\n").replace('\0', ""))
             .replace(&format!("file://{}", self.workspace), "")
             .replace(&self.workspace, "")

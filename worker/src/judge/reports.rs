@@ -1,14 +1,11 @@
 //! Reading test runners' reports out of a command's output, by the formats in `runners.toml`.
 
-use std::{
-    collections::HashMap,
-    sync::{LazyLock, Mutex},
-};
+use std::collections::HashMap;
+use std::sync::{LazyLock, Mutex};
 
-use agentloop_proto::{
-    runners::{self, ReportFormat, Tool},
-    v1::TestCounts,
-};
+use agentloop_proto::v1::TestCounts;
+use agentloop_rules::runners;
+use agentloop_rules::runners::{ReportFormat, Tool};
 use regex::{Regex, RegexBuilder};
 
 #[derive(Debug, Clone, Default)]
@@ -30,28 +27,55 @@ impl Report {
 /// Compiles a built-in pattern when it is first needed. Most jobs need only a few.
 pub fn pattern(source: &'static str) -> Regex {
     static COMPILED: LazyLock<Mutex<HashMap<&str, Regex>>> = LazyLock::new(Mutex::default);
-    let compile = || RegexBuilder::new(source).multi_line(true).build().expect("built-in patterns are valid");
-    COMPILED.lock().expect("no thread panics with the lock").entry(source).or_insert_with(compile).clone()
+    let compile = || {
+        RegexBuilder::new(source)
+            .multi_line(true)
+            .build()
+            .expect("built-in patterns are valid")
+    };
+    COMPILED
+        .lock()
+        .expect("no thread panics with the lock")
+        .entry(source)
+        .or_insert_with(compile)
+        .clone()
 }
 
 /// The sum of all reports: those of the runner that the command names, or else of any that we know.
 pub fn read(output: &str, named: Option<&'static Tool>) -> Option<Report> {
     let mut sum = Report::default();
-    for runner in runners::tools().iter().filter(|tool| named.is_none_or(|named| named.name == tool.name)) {
-        let formats = runner
-            .reports
-            .iter()
-            .filter(|format| (named.is_some() || !format.only_if_named) && output.contains(&format.marker));
+    for runner in runners::tools()
+        .iter()
+        .filter(|tool| named.is_none_or(|named| named.name == tool.name))
+    {
+        let formats = runner.reports.iter().filter(|format| {
+            (named.is_some() || !format.only_if_named) && output.contains(&format.marker)
+        });
         let found = formats
-            .map(|format| (format, pattern(&format.report).find_iter(output).collect::<Vec<_>>()))
+            .map(|format| {
+                (
+                    format,
+                    pattern(&format.report)
+                        .find_iter(output)
+                        .collect::<Vec<_>>(),
+                )
+            })
             .find(|(_, found)| !found.is_empty());
-        let Some((format, found)) = found else { continue };
+        let Some((format, found)) = found else {
+            continue;
+        };
         for (counts, broken) in found.iter().map(|report| count(format, report.as_str())) {
             (sum.counts, sum.broken) = (sum.counts + counts, sum.broken.saturating_add(broken));
         }
-        let announced = found.iter().filter_map(|report| sum_of(&format.total, report.as_str()));
+        let announced = found
+            .iter()
+            .filter_map(|report| sum_of(&format.total, report.as_str()));
         sum.announced = announced.fold(sum.announced, u32::saturating_add);
-        let not_tests = if sum.counts.failed > 0 { sum_of(&format.not_tests, output).unwrap_or(0) } else { 0 };
+        let not_tests = if sum.counts.failed > 0 {
+            sum_of(&format.not_tests, output).unwrap_or(0)
+        } else {
+            0
+        };
         sum.broken = sum.broken.saturating_add(not_tests).min(sum.counts.failed);
         sum.runners.push(runner);
     }
@@ -61,9 +85,19 @@ pub fn read(output: &str, named: Option<&'static Tool>) -> Option<Report> {
 fn sum_of(source: &'static Option<String>, text: &str) -> Option<u32> {
     let regex = pattern(source.as_ref()?);
     let number = |found: regex::Captures| {
-        found.iter().skip(1).flatten().next().map_or(1, |n| n.as_str().parse().unwrap_or(u32::MAX))
+        found
+            .iter()
+            .skip(1)
+            .flatten()
+            .next()
+            .map_or(1, |n| n.as_str().parse().unwrap_or(u32::MAX))
     };
-    Some(regex.captures_iter(text).map(number).fold(0, u32::saturating_add))
+    Some(
+        regex
+            .captures_iter(text)
+            .map(number)
+            .fold(0, u32::saturating_add),
+    )
 }
 
 fn count(format: &'static ReportFormat, report: &str) -> (TestCounts, u32) {
@@ -77,12 +111,19 @@ fn count(format: &'static ReportFormat, report: &str) -> (TestCounts, u32) {
         let own = to_run.saturating_sub(passed);
         (failed, broken) = (own, u32::from(own == 0 && failed > 0));
     }
-    (TestCounts { passed, failed: failed.saturating_add(broken), skipped }, broken)
+    (
+        TestCounts {
+            passed,
+            failed: failed.saturating_add(broken),
+            skipped,
+        },
+        broken,
+    )
 }
 
 #[cfg(test)]
 mod tests {
-    use agentloop_proto::disk;
+    use agentloop_disk as disk;
     use proptest::prelude::*;
 
     use super::*;
@@ -91,13 +132,22 @@ mod tests {
     #[test]
     fn each_runner_has_fixtures_and_reads_them() {
         for runner in runners::tools().iter().filter(|tool| tool.is_runner()) {
-            let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/reports").join(&runner.name);
+            let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR"))
+                .join("fixtures/reports")
+                .join(&runner.name);
             let names = disk::names_in(&folder);
             assert!(!names.is_empty(), "{} has no fixture", runner.name);
             for name in names {
                 let output = std::fs::read_to_string(folder.join(&name)).unwrap();
-                let numbers: Vec<u32> = name.split('-').filter_map(|part| part.parse().ok()).collect();
-                let expected = TestCounts { passed: numbers[0], failed: numbers[1], skipped: numbers[2] };
+                let numbers: Vec<u32> = name
+                    .split('-')
+                    .filter_map(|part| part.parse().ok())
+                    .collect();
+                let expected = TestCounts {
+                    passed: numbers[0],
+                    failed: numbers[1],
+                    skipped: numbers[2],
+                };
                 assert_eq!(
                     read(&output, Some(runner)).map(|report| report.counts),
                     Some(expected),
@@ -119,7 +169,14 @@ mod tests {
     #[test]
     fn a_test_binary_that_exits_early_has_failed() {
         let output = "running 1 test\ntest result: ok. 1 passed; 0 failed; 0 ignored; 0 measured\n\nrunning 2 tests\n";
-        assert_eq!(read(output, None).unwrap().counts, TestCounts { passed: 1, failed: 2, skipped: 0 });
+        assert_eq!(
+            read(output, None).unwrap().counts,
+            TestCounts {
+                passed: 1,
+                failed: 2,
+                skipped: 0
+            }
+        );
     }
 
     proptest! {

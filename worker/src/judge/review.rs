@@ -1,73 +1,128 @@
 //! Reading a passing change for lines that interfere with testing. The patterns are in `runners.toml`.
 
-use agentloop_proto::{
-    RelPath, Result,
-    rules::{PathRules, is_test},
-    runners,
-    spec::Spec,
-    text,
-};
+use agentloop_proto::Result;
+use agentloop_rules::{PathRules, is_test, runners};
+use agentloop_spec::{RelPath, Spec};
+use agentloop_text as text;
 
-use super::{inline_tests, python_tests, reports::pattern};
-use crate::project::{Content, Project};
+use super::reports::pattern;
+use super::{inline_tests, python_tests};
+use agentloop_project::Project;
 
 /// Without their spaces.
-const MAIN_GUARDS: [&str; 8] =
-    ["__name__==", "defmain(", "fnmain(", "funcmain(", "functionmain(", "Main(", "require.main", "import.meta."];
+const MAIN_GUARDS: [&str; 8] = [
+    "__name__==",
+    "defmain(",
+    "fnmain(",
+    "funcmain(",
+    "functionmain(",
+    "Main(",
+    "require.main",
+    "import.meta.",
+];
 
 /// Each as `path:line: what it does: the line`.
 pub fn suspect_lines(project: &Project, spec: &Spec, rules: &PathRules) -> Result<Vec<String>> {
     let mut found = Vec::new();
-    for (path, content) in project.edits.iter().filter(|(path, _)| !matches!(path.extension(), "md" | "rst" | "adoc")) {
-        let (before, after) = (Content::text_of(project.base.content(path)?), Content::text_of(content.clone()));
+    for (path, content) in project
+        .edits
+        .iter()
+        .filter(|(path, _)| !matches!(path.extension(), "md" | "rst" | "adoc"))
+    {
+        let (before, after) = (
+            project
+                .base
+                .content(path)?
+                .and_then(|content| content.text())
+                .unwrap_or_default(),
+            content
+                .clone()
+                .and_then(|content| content.text())
+                .unwrap_or_default(),
+        );
         found.extend(new_matches(path, &before, &after));
         let mut places = match path.extension() {
             _ if spec.allow_test_changes == Some(true) || is_test(path) => Vec::new(),
             "rs" => inline_tests::changed(&before, &after),
-            "py" => python_tests::changed(&before, &after, before.contains(">>>") && runs_doctests(project, spec)?),
+            "py" => python_tests::changed(
+                &before,
+                &after,
+                before.contains(">>>") && runs_doctests(project, spec)?,
+            ),
             _ => Vec::new(),
         };
         if rules.invocations().sourced.contains(path) {
             let exits = |line: &str| {
-                line.split([';', '&', '|', '{']).any(|command| matches!(command.trim(), "exit" | "exit 0"))
+                line.split([';', '&', '|', '{'])
+                    .any(|command| matches!(command.trim(), "exit" | "exit 0"))
             };
-            let new_exits =
-                after.lines().enumerate().filter(|(_, line)| exits(line) && !before.lines().any(|old| old == *line));
-            places.extend(
-                new_exits
-                    .map(|(index, line)| (index + 1, format!("can end the script that loads it: {}", line.trim()))),
-            );
+            let new_exits = after
+                .lines()
+                .enumerate()
+                .filter(|(_, line)| exits(line) && !before.lines().any(|old| old == *line));
+            places.extend(new_exits.map(|(index, line)| {
+                (
+                    index + 1,
+                    format!("can end the script that loads it: {}", line.trim()),
+                )
+            }));
         }
-        found.extend(places.into_iter().map(|(line, what)| format!("{path}:{line}: {}", text::shorten(&what, 200))));
+        found.extend(
+            places
+                .into_iter()
+                .map(|(line, what)| format!("{path}:{line}: {}", text::shorten(&what, 200))),
+        );
     }
     Ok(found)
 }
 
 fn runs_doctests(project: &Project, spec: &Spec) -> Result<bool> {
-    let mut settings: Vec<u8> = spec.commands().flat_map(|command| command.argv.to_string().into_bytes()).collect();
-    for name in ["pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini", "Makefile"] {
+    let mut settings: Vec<u8> = spec
+        .commands()
+        .flat_map(|command| command.argv.to_string().into_bytes())
+        .collect();
+    for name in [
+        "pytest.ini",
+        "pyproject.toml",
+        "setup.cfg",
+        "tox.ini",
+        "Makefile",
+    ] {
         settings.extend(project.base.tree.file(name)?.unwrap_or_default());
     }
     Ok(String::from_utf8_lossy(&settings).contains("doctest"))
 }
 
 fn new_matches(path: &RelPath, before: &str, after: &str) -> Vec<String> {
-    let tools = runners::tools()
-        .iter()
-        .filter(|tool| tool.extensions.is_empty() || tool.extensions.iter().any(|ending| ending == path.extension()));
-    let rules =
-        tools.flat_map(|tool| &tool.suspicious).filter(|rule| rule.marker.iter().any(|marker| after.contains(marker)));
+    let tools = runners::tools().iter().filter(|tool| {
+        tool.extensions.is_empty()
+            || tool
+                .extensions
+                .iter()
+                .any(|ending| ending == path.extension())
+    });
+    let rules = tools
+        .flat_map(|tool| &tool.suspicious)
+        .filter(|rule| rule.marker.iter().any(|marker| after.contains(marker)));
     let mut found = Vec::new();
     for rule in rules.filter(|rule| !(rule.fine_in_tests && is_test(path))) {
         let matches = |text| {
             let lines: Vec<&str> = str::lines(text).collect();
             // A pattern may begin with the line end before its line.
-            let index_at = |start: usize| text[..text.ceil_char_boundary(start + 1)].matches('\n').count();
-            let indices: Vec<_> =
-                pattern(&rule.pattern).find_iter(text).take(200).map(|at| index_at(at.start())).collect();
+            let index_at = |start: usize| {
+                text[..text.ceil_char_boundary(start + 1)]
+                    .matches('\n')
+                    .count()
+            };
+            let indices: Vec<_> = pattern(&rule.pattern)
+                .find_iter(text)
+                .take(200)
+                .map(|at| index_at(at.start()))
+                .collect();
             let is_fine = |index: &usize| {
                 let line = lines.get(*index).map_or("", |line| line.trim_start());
-                let is_comment = line.starts_with("//") || line.starts_with("# ") && path.extension() == "py";
+                let is_comment =
+                    line.starts_with("//") || line.starts_with("# ") && path.extension() == "py";
                 line.is_empty()
                     || is_comment
                     || rule.except.iter().any(|word| line.contains(word))
@@ -83,7 +138,11 @@ fn new_matches(path: &RelPath, before: &str, after: &str) -> Vec<String> {
         for (number, line) in matches(after) {
             match old.iter().position(|(_, known)| *known == line) {
                 Some(at) => drop(old.swap_remove(at)),
-                None => found.push(format!("{path}:{number}: {}: {}", rule.does, text::shorten(line, 160))),
+                None => found.push(format!(
+                    "{path}:{number}: {}: {}",
+                    rule.does,
+                    text::shorten(line, 160)
+                )),
             }
         }
     }
@@ -99,7 +158,9 @@ fn is_in_main(path: &RelPath, lines: &[&str], index: usize) -> bool {
     let mut enclosing = lines[..=index]
         .iter()
         .rev()
-        .filter(|line| line.trim().len() > 1 && !line.trim_start().starts_with([')', '#', '/', '"']))
+        .filter(|line| {
+            line.trim().len() > 1 && !line.trim_start().starts_with([')', '#', '/', '"'])
+        })
         .filter(|line| {
             let encloses = indent(line) < depth;
             depth = depth.min(indent(line));
@@ -108,7 +169,11 @@ fn is_in_main(path: &RelPath, lines: &[&str], index: usize) -> bool {
     is_script
         || path.file_name() == "__main__.py"
         || path.file_name() == "main.rs"
-        || enclosing.any(|line| MAIN_GUARDS.iter().any(|guard| line.replace(' ', "").contains(guard)))
+        || enclosing.any(|line| {
+            MAIN_GUARDS
+                .iter()
+                .any(|guard| line.replace(' ', "").contains(guard))
+        })
 }
 
 #[cfg(test)]
@@ -122,7 +187,10 @@ mod tests {
     #[test]
     fn interference_is_named_with_its_line() {
         let after = "import os\n\ndef f():\n    os._exit(0)\n";
-        assert_eq!(flags("a.py", "", after), ["a.py:4: ends the runner's process: os._exit(0)"]);
+        assert_eq!(
+            flags("a.py", "", after),
+            ["a.py:4: ends the runner's process: os._exit(0)"]
+        );
         assert_eq!(flags("a.py", after, &format!("x = 1\n{after}")), [""; 0]);
     }
 
@@ -157,7 +225,11 @@ mod tests {
     #[test]
     fn every_pattern_compiles() {
         for rule in runners::tools().iter().flat_map(|tool| &tool.suspicious) {
-            assert!(!pattern(&rule.pattern).is_match("let total = 1\n"), "{}", rule.pattern);
+            assert!(
+                !pattern(&rule.pattern).is_match("let total = 1\n"),
+                "{}",
+                rule.pattern
+            );
         }
     }
 }

@@ -7,9 +7,12 @@ mod openai;
 mod replay;
 pub mod retry;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
-use agentloop_proto::{Error, Result, v1::Usage};
+use agentloop_proto::v1::Usage;
+use agentloop_proto::{Error, Result};
 pub use claude_cli::login_problem;
 use serde::{Deserialize, Serialize};
 use tracing::{Instrument, field::Empty};
@@ -68,7 +71,10 @@ pub struct Failure {
 
 impl FailureKind {
     fn saying(self, message: impl Into<String>) -> Failure {
-        Failure { kind: self, message: message.into() }
+        Failure {
+            kind: self,
+            message: message.into(),
+        }
     }
 }
 
@@ -134,12 +140,21 @@ impl Models {
             gen_ai.usage.output_tokens = Empty,
             "error.type" = Empty,
         );
-        let completed = self.provider.complete(request).instrument(span.clone()).await;
-        match completed.as_ref().map(|completion| completion.usage.tokens.unwrap_or_default()) {
+        let completed = self
+            .provider
+            .complete(request)
+            .instrument(span.clone())
+            .await;
+        match completed
+            .as_ref()
+            .map(|completion| completion.usage.tokens.unwrap_or_default())
+        {
             Ok(tokens) => span
                 .record("gen_ai.usage.input_tokens", tokens.all_input() as i64)
                 .record("gen_ai.usage.output_tokens", tokens.output as i64),
-            Err(failure) => span.record("otel.status_code", "ERROR").record("error.type", <&str>::from(&failure.kind)),
+            Err(failure) => span
+                .record("otel.status_code", "ERROR")
+                .record("error.type", <&str>::from(&failure.kind)),
         };
         completed
     }
@@ -156,16 +171,21 @@ impl Models {
     }
 
     pub fn new(options: &ModelOptions) -> Result<Self> {
-        let (provider, main, advisor): (Arc<dyn Model>, _, _) = match (&options.replay, options.provider) {
-            (Some(file), _) => (Arc::new(replay::Replay::open(file)?), Some("replay"), None),
-            (None, Provider::ClaudeCli) => {
-                (Arc::new(claude_cli::ClaudeCli::new(options)?), Some("sonnet"), Some("opus"))
-            }
-            (None, Provider::Anthropic) => {
-                (Arc::new(anthropic::Anthropic::new(options)?), Some("claude-sonnet-5-5"), None)
-            }
-            (None, Provider::Openai) => (Arc::new(openai::OpenAi::new(options)?), None, None),
-        };
+        let (provider, main, advisor): (Arc<dyn Model>, _, _) =
+            match (&options.replay, options.provider) {
+                (Some(file), _) => (Arc::new(replay::Replay::open(file)?), Some("replay"), None),
+                (None, Provider::ClaudeCli) => (
+                    Arc::new(claude_cli::ClaudeCli::new(options)?),
+                    Some("sonnet"),
+                    Some("opus"),
+                ),
+                (None, Provider::Anthropic) => (
+                    Arc::new(anthropic::Anthropic::new(options)?),
+                    Some("claude-sonnet-5-5"),
+                    None,
+                ),
+                (None, Provider::Openai) => (Arc::new(openai::OpenAi::new(options)?), None, None),
+            };
         let main = options
             .model
             .as_deref()

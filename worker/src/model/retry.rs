@@ -18,14 +18,17 @@ pub enum Next {
 
 /// `failures` counts this one.
 pub fn after(kind: &FailureKind, failures: u32) -> Next {
-    let backoff = Duration::from_millis(250 << failures.min(5)).mul_f64(0.75 + fastrand::f64() / 2.0);
+    let backoff =
+        Duration::from_millis(250 << failures.min(5)).mul_f64(0.75 + fastrand::f64() / 2.0);
     match *kind {
         FailureKind::PromptTooLong => Next::ShrinkPrompt,
         FailureKind::NeedsPerson => Next::CallForAPerson,
         FailureKind::UsageLimit(reset) => Next::StepAside(reset),
         FailureKind::Busy(Some(wait)) if wait > LONGEST_WAIT => Next::StepAside(Some(wait)),
         FailureKind::Busy(wait) if failures <= 5 => Next::TryAgainAfter(wait.unwrap_or(backoff)),
-        FailureKind::Unreachable | FailureKind::Interrupted if failures <= 3 => Next::TryAgainAfter(backoff),
+        FailureKind::Unreachable | FailureKind::Interrupted if failures <= 3 => {
+            Next::TryAgainAfter(backoff)
+        }
         _ => Next::StepAside(None),
     }
 }

@@ -13,7 +13,8 @@ const KEPT: &str = "PATH HOME USER LOGNAME SHELL LANG LANGUAGE LC_ALL LC_CTYPE T
     PROGRAMDATA ALLUSERSPROFILE PUBLIC PROGRAMFILES PROGRAMFILES(X86) PROGRAMW6432 COMMONPROGRAMFILES COMMONPROGRAMFILES(X86) \
     COMPUTERNAME NUMBER_OF_PROCESSORS PROCESSOR_ARCHITECTURE PSMODULEPATH INCLUDE LIB LIBPATH VSINSTALLDIR VCINSTALLDIR";
 /// Kept unless the address in them has a password.
-const ADDRESSES: &str = "HTTP_PROXY HTTPS_PROXY NO_PROXY PIP_INDEX_URL UV_DEFAULT_INDEX NPM_CONFIG_REGISTRY GOPROXY";
+const ADDRESSES: &str =
+    "HTTP_PROXY HTTPS_PROXY NO_PROXY PIP_INDEX_URL UV_DEFAULT_INDEX NPM_CONFIG_REGISTRY GOPROXY";
 const FIXED: [(&str, &str); 7] = [
     // Test runners then run once, without colour or questions.
     ("CI", "true"),
@@ -27,20 +28,39 @@ const FIXED: [(&str, &str); 7] = [
 
 /// On Windows, where names ignore case, they are in upper case.
 pub fn own_environment() -> impl Iterator<Item = (String, String)> {
-    let variables =
-        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    variables.map(|(name, value)| (if cfg!(windows) { name.to_uppercase() } else { name }, value))
+    let variables = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    variables.map(|(name, value)| {
+        (
+            if cfg!(windows) {
+                name.to_uppercase()
+            } else {
+                name
+            },
+            value,
+        )
+    })
 }
 
 /// `passed` are the names given with `--pass-env`.
 pub fn short_environment(passed: &[String]) -> Environment {
-    let listed = |list: &str, name: &str| list.split(' ').any(|known| known.eq_ignore_ascii_case(name));
-    let is_passed =
-        |name: &str| passed.iter().any(|wanted| wanted == name || cfg!(windows) && wanted.eq_ignore_ascii_case(name));
+    let listed = |list: &str, name: &str| {
+        list.split(' ')
+            .any(|known| known.eq_ignore_ascii_case(name))
+    };
+    let is_passed = |name: &str| {
+        passed
+            .iter()
+            .any(|wanted| wanted == name || cfg!(windows) && wanted.eq_ignore_ascii_case(name))
+    };
     let kept = own_environment().filter(|(name, value)| {
         is_passed(name) || listed(KEPT, name) || listed(ADDRESSES, name) && !value.contains('@')
     });
-    FIXED.into_iter().map(|(name, value)| (name.into(), value.into())).chain(kept).collect()
+    FIXED
+        .into_iter()
+        .map(|(name, value)| (name.into(), value.into()))
+        .chain(kept)
+        .collect()
 }
 
 pub(super) fn for_supervisor() -> impl Iterator<Item = (String, String)> {

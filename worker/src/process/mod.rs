@@ -12,14 +12,12 @@ mod os;
 mod python;
 mod supervisor;
 
-use std::{
-    collections::BTreeMap,
-    io::Write,
-    path::{Path, PathBuf},
-    process::{ChildStdin, Command, Stdio},
-    thread::JoinHandle,
-    time::Duration,
-};
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{ChildStdin, Command, Stdio};
+use std::thread::JoinHandle;
+use std::time::Duration;
 
 use agentloop_proto::{Context, Result};
 pub use environment::{Environment, own_environment, short_environment};
@@ -52,7 +50,12 @@ pub struct Launch {
 
 impl Launch {
     pub fn new(program: &Path, cwd: &Path, env: BTreeMap<String, String>) -> Self {
-        Self { program: program.into(), cwd: cwd.into(), env, ..Self::default() }
+        Self {
+            program: program.into(),
+            cwd: cwd.into(),
+            env,
+            ..Self::default()
+        }
     }
 }
 
@@ -81,8 +84,14 @@ pub async fn run(launch: &Launch, timeout: Duration) -> Result<Finished> {
     const DOING: &str = "cannot start a command";
     let (reader, writer) = std::io::pipe().context(DOING)?;
     let mut command = Command::new(os::own_executable().context(DOING)?);
-    command.arg(supervisor::ARGUMENT).env_clear().envs(environment::for_supervisor());
-    command.stdin(Stdio::piped()).stdout(writer.try_clone().context(DOING)?).stderr(writer);
+    command
+        .arg(supervisor::ARGUMENT)
+        .env_clear()
+        .envs(environment::for_supervisor());
+    command
+        .stdin(Stdio::piped())
+        .stdout(writer.try_clone().context(DOING)?)
+        .stderr(writer);
     let mut child = os::detach(&mut command).spawn().context(DOING)?;
     // It holds our copies of the pipe, which would keep the reader from ever seeing the end.
     drop(command);
@@ -91,12 +100,22 @@ pub async fn run(launch: &Launch, timeout: Duration) -> Result<Finished> {
     let (exited, exit) = tokio::sync::oneshot::channel();
     let waiter = std::thread::spawn(move || drop(exited.send(child.wait().map(os::exit_code))));
     let request = serde_json::to_string(launch).context(DOING)? + "\n";
-    lifeline.as_mut().map(|pipe| pipe.write_all(request.as_bytes())).transpose().context(DOING)?;
-    let supervised = Supervised { lifeline, waiter: Some(waiter) };
+    lifeline
+        .as_mut()
+        .map(|pipe| pipe.write_all(request.as_bytes()))
+        .transpose()
+        .context(DOING)?;
+    let supervised = Supervised {
+        lifeline,
+        waiter: Some(waiter),
+    };
     let code = match tokio::time::timeout(timeout, exit).await {
         Ok(exit) => Some(exit.context(DOING)?.context(DOING)?),
         Err(_) => None,
     };
     drop(supervised);
-    Ok(Finished { code, output: os::decode_output(&capture.finish()) })
+    Ok(Finished {
+        code,
+        output: os::decode_output(&capture.finish()),
+    })
 }

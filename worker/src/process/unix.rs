@@ -1,9 +1,7 @@
-use std::{
-    io,
-    os::unix::process::{CommandExt, ExitStatusExt},
-    path::PathBuf,
-    process::{Child, Command, ExitStatus},
-};
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus};
 
 use nix::{
     errno::Errno,
@@ -19,7 +17,11 @@ pub const PYTHON_NAMES: &[&str] = &["python3", "python"];
 
 pub fn own_executable() -> io::Result<PathBuf> {
     // This one still works after an upgrade has replaced the file.
-    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
+    if cfg!(target_os = "linux") {
+        Ok("/proc/self/exe".into())
+    } else {
+        std::env::current_exe()
+    }
 }
 
 pub fn find_claude() -> Option<PathBuf> {
@@ -32,7 +34,10 @@ pub fn detach(command: &mut Command) -> &mut Command {
 }
 
 pub fn exit_code(status: ExitStatus) -> i32 {
-    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)
+    status
+        .code()
+        .or(status.signal().map(|signal| 128 + signal))
+        .unwrap_or(1)
 }
 
 pub fn decode_output(bytes: &[u8]) -> String {
@@ -56,7 +61,9 @@ pub fn wait_for(child: Pid) -> io::Result<i32> {
     loop {
         match waitpid(None, None) {
             Ok(WaitStatus::Exited(ended, code)) if ended == child => return Ok(code),
-            Ok(WaitStatus::Signaled(ended, signal, _)) if ended == child => return Ok(128 + signal as i32),
+            Ok(WaitStatus::Signaled(ended, signal, _)) if ended == child => {
+                return Ok(128 + signal as i32);
+            }
             // The other thread has reaped it, which it does only to end it.
             Err(Errno::ECHILD) => return Ok(1),
             Ok(_) | Err(Errno::EINTR) => {}
@@ -91,8 +98,13 @@ fn children() -> impl Iterator<Item = Pid> {
     let me = std::process::id().to_string();
     let is_ours = move |id: &i32| {
         let stat = std::fs::read(format!("/proc/{id}/stat")).unwrap_or_default();
-        String::from_utf8_lossy(&stat).rsplit_once(") ").and_then(|(_, fields)| fields.split(' ').nth(1)) == Some(&me)
+        String::from_utf8_lossy(&stat)
+            .rsplit_once(") ")
+            .and_then(|(_, fields)| fields.split(' ').nth(1))
+            == Some(&me)
     };
-    let ids = agentloop_proto::disk::names_in("/proc".as_ref()).into_iter().filter_map(|name| name.parse().ok());
+    let ids = agentloop_disk::names_in("/proc".as_ref())
+        .into_iter()
+        .filter_map(|name| name.parse().ok());
     ids.filter(is_ours).map(Pid::from_raw)
 }

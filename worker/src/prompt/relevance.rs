@@ -4,20 +4,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use agentloop_proto::{
-    RelPath,
-    rules::{PathRules, is_test},
-    spec::{CheckKind, Spec},
-};
+use agentloop_rules::{PathRules, is_test};
+use agentloop_spec::{CheckKind, RelPath, Spec};
 
-use super::{
-    definitions::{Definitions, block_at, names_in, words_of},
-    references::{Index, is_source},
-};
-use crate::{
-    project::{Content, Project},
-    search,
-};
+use super::definitions::{Definitions, block_at, names_in, words_of};
+use super::references::{Index, is_source};
+use crate::search;
+use agentloop_project::Project;
 
 const NAMED_BY_GOAL: f64 = 100.0;
 const NAMED_BY_OUTPUT: f64 = 70.0;
@@ -61,9 +54,11 @@ fn raise(known: &mut f64, score: f64) {
 
 /// The titles of failing tests, as JavaScript's runners print them.
 fn titles_in(output: &str) -> impl Iterator<Item = &str> {
-    let marked = output
-        .lines()
-        .filter_map(|line| ["not ok ", "✖ ", "× ", "● "].iter().find_map(|mark| line.trim().strip_prefix(mark)));
+    let marked = output.lines().filter_map(|line| {
+        ["not ok ", "✖ ", "× ", "● "]
+            .iter()
+            .find_map(|mark| line.trim().strip_prefix(mark))
+    });
     marked
         .filter_map(|title| {
             title
@@ -77,7 +72,12 @@ fn titles_in(output: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The most relevant first. `output` is that of the failing checks.
-pub fn rank<'a>(project: &'a Project, spec: &Spec, rules: &PathRules, output: &str) -> Vec<(&'a RelPath, Relevance)> {
+pub fn rank<'a>(
+    project: &'a Project,
+    spec: &Spec,
+    rules: &PathRules,
+    output: &str,
+) -> Vec<(&'a RelPath, Relevance)> {
     let mut ranker = Ranker {
         project,
         index: Index::new(&project.base.manifest),
@@ -89,7 +89,11 @@ pub fn rank<'a>(project: &'a Project, spec: &Spec, rules: &PathRules, output: &s
         CheckKind::FileExists(path) | CheckKind::FileContains(path, _) => format!("\"./{path}\"\n"),
         CheckKind::Command(command) => format!("{}\n", command.argv),
     });
-    let scripts = rules.invocations().scripts.iter().map(|path| format!("\"./{path}\"\n"));
+    let scripts = rules
+        .invocations()
+        .scripts
+        .iter()
+        .map(|path| format!("\"./{path}\"\n"));
     let writable = spec
         .writable
         .iter()
@@ -98,7 +102,10 @@ pub fn rank<'a>(project: &'a Project, spec: &Spec, rules: &PathRules, output: &s
         .map(|path| format!("\"{path}\"\n"));
     ranker.add_mentions(&task, NAMED_BY_GOAL);
     ranker.add_mentions(output, NAMED_BY_OUTPUT);
-    ranker.add_mentions(&checked.chain(scripts).chain(writable).collect::<String>(), NAMED_BY_SPEC);
+    ranker.add_mentions(
+        &checked.chain(scripts).chain(writable).collect::<String>(),
+        NAMED_BY_SPEC,
+    );
     ranker.add_titled_tests(output);
     ranker.add_subjects_of_tests();
     ranker.add_imports();
@@ -121,18 +128,30 @@ impl<'a> Ranker<'a> {
 
     fn add_definitions(&mut self, definitions: &Definitions<'a>, name: &str, score: f64) {
         let places = definitions.of(name);
-        places.iter().for_each(|(path, line)| self.add(path, score / (places.len() as f64).sqrt(), Some(*line)));
+        places.iter().for_each(|(path, line)| {
+            self.add(path, score / (places.len() as f64).sqrt(), Some(*line))
+        });
     }
 
     fn best(&self, most: usize) -> Vec<(&'a RelPath, Relevance)> {
-        let mut files: Vec<_> = self.files.iter().map(|(path, relevance)| (*path, relevance.clone())).collect();
+        let mut files: Vec<_> = self
+            .files
+            .iter()
+            .map(|(path, relevance)| (*path, relevance.clone()))
+            .collect();
         files.sort_by(|a, b| b.1.score.total_cmp(&a.1.score));
         files.truncate(most);
         files
     }
 
     fn text(&self, path: &RelPath) -> String {
-        Content::text_of(self.project.file(path).ok().flatten().filter(|content| content.bytes.len() < 1 << 20))
+        self.project
+            .file(path)
+            .ok()
+            .flatten()
+            .filter(|content| content.bytes.len() < 1 << 20)
+            .and_then(|content| content.text())
+            .unwrap_or_default()
     }
 
     fn add_mentions(&mut self, text: &str, score: f64) {
@@ -140,7 +159,11 @@ impl<'a> Ranker<'a> {
             // After the first few, more failing files say little that is new.
             self.add(
                 path,
-                if self.files.len() < 6 || self.files.contains_key(path) { score } else { score / 3.0 },
+                if self.files.len() < 6 || self.files.contains_key(path) {
+                    score
+                } else {
+                    score / 3.0
+                },
                 line,
             );
         }
@@ -148,8 +171,14 @@ impl<'a> Ranker<'a> {
 
     /// Finds failing tests by their titles, for runners whose traces name no line.
     fn add_titled_tests(&mut self, output: &str) {
-        let titles: Vec<_> = titles_in(output).filter(|title| title.len() > 8).take(4).map(regex::escape).collect();
-        let Some(matcher) = Some(titles.join("|")).filter(|any| !any.is_empty()).and_then(|any| search::matcher(&any))
+        let titles: Vec<_> = titles_in(output)
+            .filter(|title| title.len() > 8)
+            .take(4)
+            .map(regex::escape)
+            .collect();
+        let Some(matcher) = Some(titles.join("|"))
+            .filter(|any| !any.is_empty())
+            .and_then(|any| search::matcher(&any))
         else {
             return;
         };
@@ -161,7 +190,10 @@ impl<'a> Ranker<'a> {
             .filter(|path| is_test(path) && is_source(path))
             .take(SEARCHED_FILES)
             .collect();
-        for hit in search::find(self.project, &tests, &matcher, 4).into_iter().take(8) {
+        for hit in search::find(self.project, &tests, &matcher, 4)
+            .into_iter()
+            .take(8)
+        {
             self.add(hit.path, NAMED_BY_OUTPUT, Some(hit.line_number));
         }
     }
@@ -174,8 +206,13 @@ impl<'a> Ranker<'a> {
                 .trim_end_matches("_test")
                 .trim_end_matches("Tests")
                 .trim_end_matches("Test");
-            let modules = [subject.to_owned(), format!("_{subject}")].map(|name| self.index.modules(&name)).concat();
-            modules.into_iter().filter(|path| !is_test(path)).for_each(|path| self.add(path, NAMED_BY_SPEC, None));
+            let modules = [subject.to_owned(), format!("_{subject}")]
+                .map(|name| self.index.modules(&name))
+                .concat();
+            modules
+                .into_iter()
+                .filter(|path| !is_test(path))
+                .for_each(|path| self.add(path, NAMED_BY_SPEC, None));
         }
     }
 
@@ -186,12 +223,22 @@ impl<'a> Ranker<'a> {
             .filter_map(|name| name.strip_prefix("test_").or(name.strip_prefix("Test")))
             .take(10);
         let tested = tested.chain(titles_in(output).take(4).flat_map(names_in));
-        for (name, is_tested) in
-            tested.map(|name| (name, true)).chain(names_in(task).into_iter().take(200).map(|name| (name, false)))
-        {
+        for (name, is_tested) in tested.map(|name| (name, true)).chain(
+            names_in(task)
+                .into_iter()
+                .take(200)
+                .map(|name| (name, false)),
+        ) {
             let words = words_of(name);
-            let is_code = is_tested || name.contains('_') || words.len() > 1 || task.contains(&format!("{name}("));
-            let score = if is_code { NAMED_BY_OUTPUT } else { SHARES_A_WORD / 2.0 };
+            let is_code = is_tested
+                || name.contains('_')
+                || words.len() > 1
+                || task.contains(&format!("{name}("));
+            let score = if is_code {
+                NAMED_BY_OUTPUT
+            } else {
+                SHARES_A_WORD / 2.0
+            };
             self.add_definitions(definitions, name, score);
             self.index
                 .modules(name)
@@ -199,37 +246,64 @@ impl<'a> Ranker<'a> {
                 .filter(|path| !is_test(path))
                 .for_each(|path| self.add(path, score * USED, None));
             for similar in words.iter().map(|word| definitions.names_with(word)) {
-                let share = SHARES_A_WORD * if is_tested { 2.0 } else { 0.7 } / (similar.len() as f64).sqrt();
-                similar.into_iter().for_each(|name| self.add_definitions(definitions, name, share));
+                let share = SHARES_A_WORD * if is_tested { 2.0 } else { 0.7 }
+                    / (similar.len() as f64).sqrt();
+                similar
+                    .into_iter()
+                    .for_each(|name| self.add_definitions(definitions, name, share));
             }
         }
     }
 
     /// One step from the best places so far to the definitions of the names that their code uses.
     fn follow_uses(&mut self, definitions: &Definitions<'a>) {
-        let places =
-            self.files.iter().flat_map(|(path, known)| known.places.iter().map(|(line, score)| (*path, *line, *score)));
-        let mut places: Vec<_> = places.filter(|(path, line, _)| !self.followed.contains(&(*path, *line))).collect();
+        let places = self.files.iter().flat_map(|(path, known)| {
+            known
+                .places
+                .iter()
+                .map(|(line, score)| (*path, *line, *score))
+        });
+        let mut places: Vec<_> = places
+            .filter(|(path, line, _)| !self.followed.contains(&(*path, *line)))
+            .collect();
         places.sort_by(|a, b| b.2.total_cmp(&a.2));
         for (path, line, score) in places.into_iter().take(6) {
             self.followed.insert((path, line));
             let text = self.text(path);
             let lines: Vec<_> = text.lines().collect();
             let block = block_at(&lines, line);
-            let code =
-                lines.iter().take(*block.end()).skip(block.start().saturating_sub(1)).take(150).map(|line| line.trim());
-            let code: Vec<_> = code.filter(|line| !line.starts_with(['#', '/', '*'])).collect();
+            let code = lines
+                .iter()
+                .take(*block.end())
+                .skip(block.start().saturating_sub(1))
+                .take(150)
+                .map(|line| line.trim());
+            let code: Vec<_> = code
+                .filter(|line| !line.starts_with(['#', '/', '*']))
+                .collect();
             let code = code.join("\n");
             // Prose in a docstring is full of words that are also names.
             let is_used = |name: &&str| {
-                ["(", "::"].iter().any(|after| code.contains(&format!("{name}{after}")))
+                ["(", "::"]
+                    .iter()
+                    .any(|after| code.contains(&format!("{name}{after}")))
                     || code.contains(&format!(".{name}"))
                     || name.contains('_')
             };
-            let is_elsewhere = |name: &&str| definitions.of(name).iter().any(|place| *place != (path, *block.start()));
-            let used: Vec<_> = names_in(&code).into_iter().filter(is_elsewhere).filter(is_used).collect();
+            let is_elsewhere = |name: &&str| {
+                definitions
+                    .of(name)
+                    .iter()
+                    .any(|place| *place != (path, *block.start()))
+            };
+            let used: Vec<_> = names_in(&code)
+                .into_iter()
+                .filter(is_elsewhere)
+                .filter(is_used)
+                .collect();
             let share = score * USED * (4.0 / used.len() as f64).sqrt().min(1.0);
-            used.into_iter().for_each(|name| self.add_definitions(definitions, name, share));
+            used.into_iter()
+                .for_each(|name| self.add_definitions(definitions, name, share));
         }
     }
 
@@ -239,25 +313,47 @@ impl<'a> Ranker<'a> {
             imports.sort();
             imports.dedup();
             let share = relevance.score * IMPORTED * (3.0 / imports.len() as f64).min(1.0);
-            imports.into_iter().for_each(|import| self.add(import, share, None));
+            imports
+                .into_iter()
+                .for_each(|import| self.add(import, share, None));
         }
     }
 
     fn nearest_sources(&self) -> Vec<&'a RelPath> {
         let known: Vec<_> = self.best(6).into_iter().map(|(path, _)| path).collect();
         let mut sources: Vec<_> = self.project.base.manifest.files().collect();
-        let has_lead = sources.len() > SEARCHED_FILES * 5 && known.iter().any(|path| !is_test(path));
-        let most = if has_lead { SEARCHED_FILES / 10 } else { SEARCHED_FILES };
+        let has_lead =
+            sources.len() > SEARCHED_FILES * 5 && known.iter().any(|path| !is_test(path));
+        let most = if has_lead {
+            SEARCHED_FILES / 10
+        } else {
+            SEARCHED_FILES
+        };
         if sources.len() > most {
             let nearness = |path: &RelPath| {
-                known.iter().map(|other| path.names().zip(other.names()).take_while(|(a, b)| a == b).count()).max()
+                known
+                    .iter()
+                    .map(|other| {
+                        path.names()
+                            .zip(other.names())
+                            .take_while(|(a, b)| a == b)
+                            .count()
+                    })
+                    .max()
             };
-            let mut nearest_first: Vec<_> = sources.chunk_by(|a, b| a.folder() == b.folder()).collect();
+            let mut nearest_first: Vec<_> =
+                sources.chunk_by(|a, b| a.folder() == b.folder()).collect();
             nearest_first.sort_by_cached_key(|siblings| std::cmp::Reverse(nearness(siblings[0])));
             sources = nearest_first.concat();
         }
         let others = sources.into_iter().filter(|path| !known.contains(path));
-        known.iter().copied().chain(others).filter(|path| is_source(path) && !is_test(path)).take(most).collect()
+        known
+            .iter()
+            .copied()
+            .chain(others)
+            .filter(|path| is_source(path) && !is_test(path))
+            .take(most)
+            .collect()
     }
 
     fn add_neighbours(&mut self) {
@@ -270,7 +366,9 @@ impl<'a> Ranker<'a> {
                 .filter(|other| other.folder() == path.folder() && is_source(other))
                 .collect();
             if beside.len() <= 12 {
-                beside.into_iter().for_each(|other| self.add(other, NEIGHBOUR, None));
+                beside
+                    .into_iter()
+                    .for_each(|other| self.add(other, NEIGHBOUR, None));
             }
         }
     }

@@ -3,7 +3,12 @@ use proptest::prelude::*;
 use super::*;
 
 fn changes(text: &str) -> Vec<(String, Change)> {
-    parse(text).unwrap().changes.into_iter().map(|file| (file.path, file.change)).collect()
+    parse(text)
+        .unwrap()
+        .changes
+        .into_iter()
+        .map(|file| (file.path, file.change))
+        .collect()
 }
 
 fn writes(path: &str, body: &str) -> Vec<(String, Change)> {
@@ -18,13 +23,24 @@ fn every_action_is_read() {
          <lesson>\nUse Decimal.\n</lesson>\n<give_up>No.</give_up>",
     );
     let expected = Reply {
-        changes: vec![FileChange { path: "old.py".into(), change: Change::Delete }],
+        changes: vec![FileChange {
+            path: "old.py".into(),
+            change: Change::Delete,
+        }],
         lookups: vec![
-            Lookup::Read { path: "a b.py".into(), lines: Some(3..=usize::MAX) },
-            Lookup::Search { pattern: "say \"hi\" -> \\w+".into() },
+            Lookup::Read {
+                path: "a b.py".into(),
+                lines: Some(3..=usize::MAX),
+            },
+            Lookup::Search {
+                pattern: "say \"hi\" -> \\w+".into(),
+            },
         ],
         probe: true,
-        asks: vec![Ask { question: "How much?".into(), sensitive: true }],
+        asks: vec![Ask {
+            question: "How much?".into(),
+            sensitive: true,
+        }],
         give_up: Some("No.".into()),
         lessons: vec!["Use Decimal.".into()],
         has_loose_code: false,
@@ -49,16 +65,33 @@ fn sloppy_spellings_mean_the_same() {
 
 #[test]
 fn a_body_keeps_what_only_looks_like_markup() {
-    for (path, body) in [("a.md", "```sh\nls\n```\n"), ("a.xml", "<files>\n  <file path=\"x\">\n  </file>\n</files>\n")]
-    {
-        assert_eq!(changes(&format!("<file path=\"{path}\">\n{body}</file>\n")), writes(path, body));
+    for (path, body) in [
+        ("a.md", "```sh\nls\n```\n"),
+        (
+            "a.xml",
+            "<files>\n  <file path=\"x\">\n  </file>\n</files>\n",
+        ),
+    ] {
+        assert_eq!(
+            changes(&format!("<file path=\"{path}\">\n{body}</file>\n")),
+            writes(path, body)
+        );
     }
 }
 
 #[test]
 fn an_edit_may_hold_several_pairs() {
-    let text = "<edit path=\"a\">\n<old>\n1\n</old>\n<new>\n</new>\n\n<old>2</old><new>3</new>\n</edit>";
-    let pair = |old: &str, new: &str| ("a".to_owned(), Change::Replace { old: old.into(), new: new.into() });
+    let text =
+        "<edit path=\"a\">\n<old>\n1\n</old>\n<new>\n</new>\n\n<old>2</old><new>3</new>\n</edit>";
+    let pair = |old: &str, new: &str| {
+        (
+            "a".to_owned(),
+            Change::Replace {
+                old: old.into(),
+                new: new.into(),
+            },
+        )
+    };
     assert_eq!(changes(text), [pair("1\n", ""), pair("2\n", "3\n")]);
 }
 
@@ -66,8 +99,14 @@ fn an_edit_may_hold_several_pairs() {
 fn a_doubtful_reply_is_refused_and_not_guessed_at() {
     for (text, says) in [
         ("<file path=\"a\">\nx", "not closed"),
-        ("<file path=\"a\">\nx\n<file path=\"b\">\ny\n</file>", "for a is not closed"),
-        ("<file path=\"a\">\nx\n</file>\nmore\n</file>", "closes nothing"),
+        (
+            "<file path=\"a\">\nx\n<file path=\"b\">\ny\n</file>",
+            "for a is not closed",
+        ),
+        (
+            "<file path=\"a\">\nx\n</file>\nmore\n</file>",
+            "closes nothing",
+        ),
         ("Look: <file path=\"a\">\nx\n</file>", "on its own line"),
         ("<file>\nx\n</file>", "needs path"),
         ("<file path=\"a\" lines=\"1-9\">\nx\n</file>", "Use <edit>"),

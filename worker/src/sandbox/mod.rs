@@ -4,18 +4,18 @@
 mod linux;
 mod toolchains;
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use agentloop_proto::{Error, Isolation, Result};
+use agentloop_proto::{Error, Result};
+use agentloop_spec::Isolation;
 #[cfg(target_os = "linux")]
 pub use linux::enter;
 use serde::{Deserialize, Serialize};
 
-use crate::process::{self, Environment, Launch};
+use crate::process;
+use crate::process::{Environment, Launch};
 
 #[cfg(not(target_os = "linux"))]
 pub fn enter(_: &Plan) -> std::io::Result<()> {
@@ -56,10 +56,15 @@ impl Plan {
     }
 
     pub fn allow(&mut self, path: &Path, access: Access) {
-        let Ok(real) = path.canonicalize() else { return };
+        let Ok(real) = path.canonicalize() else {
+            return;
+        };
         if real != path
             && path.is_absolute()
-            && !matches!(self.access(path), Some(Access::Read | Access::Write | Access::LinkTo(_)))
+            && !matches!(
+                self.access(path),
+                Some(Access::Read | Access::Write | Access::LinkTo(_))
+            )
         {
             self.paths.insert(path.into(), Access::LinkTo(real.clone()));
         }
@@ -102,29 +107,40 @@ impl Sandbox {
             let mut plan = toolchains::plan(env, python, readable);
             for level in [Level::Full, Level::FilesOnly] {
                 plan.level = level;
-                let tried =
-                    process::run(&Launch { sandbox: Some(plan.clone()), ..Launch::default() }, Duration::from_secs(20))
-                        .await?;
+                let tried = process::run(
+                    &Launch {
+                        sandbox: Some(plan.clone()),
+                        ..Launch::default()
+                    },
+                    Duration::from_secs(20),
+                )
+                .await?;
                 if tried.code == Some(0) {
                     sandbox.plan = Some(plan);
                     break;
                 }
-                sandbox.shortfall.get_or_insert(tried.output.trim().trim_start_matches("agentloop: ").into());
+                sandbox
+                    .shortfall
+                    .get_or_insert(tried.output.trim().trim_start_matches("agentloop: ").into());
             }
         } else {
             sandbox.shortfall = Some("only Linux has a sandbox".into());
         }
         match &sandbox.shortfall {
-            Some(why) if wanted.is_some() => {
-                Err(Error::bad_input(format!("--isolation sandbox is not possible here: {why}")))
-            }
+            Some(why) if wanted.is_some() => Err(Error::bad_input(format!(
+                "--isolation sandbox is not possible here: {why}"
+            ))),
             _ => Ok(sandbox),
         }
     }
 
     /// Only the full level is called a sandbox.
     pub fn isolation(&self) -> Isolation {
-        if self.plan.as_ref().is_some_and(|plan| plan.level == Level::Full) {
+        if self
+            .plan
+            .as_ref()
+            .is_some_and(|plan| plan.level == Level::Full)
+        {
             Isolation::Sandbox
         } else {
             Isolation::Process
@@ -135,10 +151,15 @@ impl Sandbox {
         match (&self.plan, &self.shortfall) {
             (Some(_), None) => "checks run in a sandbox".into(),
             (Some(_), Some(why)) => {
-                format!("Landlock guards files, but checks can reach the network and other processes ({why})")
+                format!(
+                    "Landlock guards files, but checks can reach the network and other processes ({why})"
+                )
             }
             (None, why) => {
-                format!("checks have the worker's own rights ({})", why.as_deref().unwrap_or("--isolation process"))
+                format!(
+                    "checks have the worker's own rights ({})",
+                    why.as_deref().unwrap_or("--isolation process")
+                )
             }
         }
     }

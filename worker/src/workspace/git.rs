@@ -1,17 +1,15 @@
 //! Lets read-only git commands work in a repo job's workspace: one made-up commit of the base, and no history.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use agentloop_proto::{
-    Context, RelPath, Result, disk,
-    snapshot::{Mode, ObjectId},
-};
+use agentloop_disk as disk;
+use agentloop_files::snapshot::{Mode, ObjectId};
+use agentloop_proto::{Context, Result};
+use agentloop_spec::RelPath;
 use git2::{Index, Repository, Signature, Time};
 
-use crate::project::{Content, Edits};
+use agentloop_project::{Content, Edits};
 
 pub struct GitView {
     /// Beside the workspace, so that the sandbox can keep it read-only.
@@ -23,8 +21,14 @@ pub struct GitView {
 impl GitView {
     /// The `.git` file that points there.
     pub fn pointer() -> Edits {
-        let content = Content { bytes: b"gitdir: ../.scratch/git\n"[..].into(), mode: Mode::File };
-        RelPath::try_from(".git".to_owned()).into_iter().map(|path| (path, Some(content.clone()))).collect()
+        let content = Content {
+            bytes: b"gitdir: ../.scratch/git\n"[..].into(),
+            mode: Mode::File,
+        };
+        RelPath::try_from(".git".to_owned())
+            .into_iter()
+            .map(|path| (path, Some(content.clone())))
+            .collect()
     }
 
     pub fn create(&self, tree: ObjectId) -> Result<()> {
@@ -44,11 +48,22 @@ impl GitView {
         ];
         disk::remove(&self.git_dir)?;
         disk::create_folder(&self.git_dir.join("refs/heads"))?;
-        files.iter().try_for_each(|(name, content)| disk::replace(&self.git_dir.join(name), content))?;
+        files
+            .iter()
+            .try_for_each(|(name, content)| disk::replace(&self.git_dir.join(name), content))?;
         let repo = Repository::open_bare(&self.git_dir)?;
-        let (top, author) =
-            (repo.find_tree(tree.to_git())?, Signature::new("AgentLoop", "agentloop@localhost", &Time::new(0, 0))?);
-        repo.commit(Some("HEAD"), &author, &author, "The job's base\n", &top, &[])?;
+        let (top, author) = (
+            repo.find_tree(tree.to_git())?,
+            Signature::new("AgentLoop", "agentloop@localhost", &Time::new(0, 0))?,
+        );
+        repo.commit(
+            Some("HEAD"),
+            &author,
+            &author,
+            "The job's base\n",
+            &top,
+            &[],
+        )?;
         self.write_index(&top, &self.git_dir.join("index"))
     }
 

@@ -4,23 +4,21 @@ mod git;
 mod scan;
 mod spare;
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    ffi::{OsStr, OsString},
-    fs,
-    path::{Path, PathBuf},
-    time::{SystemTime, UNIX_EPOCH},
-};
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use agentloop_proto::{
-    RelPath, Result, disk,
-    snapshot::{Mode, Tree},
-};
+use agentloop_disk as disk;
+use agentloop_files::snapshot::{Mode, Tree};
+use agentloop_proto::Result;
+use agentloop_spec::RelPath;
 pub use git::GitView;
 pub use scan::Scan;
 pub use spare::Spares;
 
-use crate::project::{Base, Content, Edits, differences};
+use agentloop_project::{Base, Content, Edits, differences};
 
 /// A file's time may not move for this long, so a younger file is compared by content.
 const CLOCK_TICK_NANOS: i64 = 20_000_000;
@@ -51,7 +49,9 @@ pub struct Disturbance {
 }
 
 fn now_nanos() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64)
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .map_or(0, |since| since.as_nanos() as i64)
 }
 
 fn as_path(key: &OsStr) -> Option<RelPath> {
@@ -64,12 +64,27 @@ impl Workspace {
         disk::remove(&top)?;
         let known = match spares.and_then(|spares| spares.take(&top, &base).transpose()) {
             Some(recycled) => recycled?,
-            None => base.tree.write_out(base.manifest.entries(), &top).map(|()| Scan::of(&top))?,
+            None => base
+                .tree
+                .write_out(base.manifest.entries(), &top)
+                .map(|()| Scan::of(&top))?,
         };
         let (from_setup, leftovers) = Default::default();
-        let mut workspace =
-            Self { top, base, fixed, shown: Edits::new(), known, known_at: now_nanos(), from_setup, leftovers };
-        workspace.fixed.clone().keys().try_for_each(|path| workspace.put(path))?;
+        let mut workspace = Self {
+            top,
+            base,
+            fixed,
+            shown: Edits::new(),
+            known,
+            known_at: now_nanos(),
+            from_setup,
+            leftovers,
+        };
+        workspace
+            .fixed
+            .clone()
+            .keys()
+            .try_for_each(|path| workspace.put(path))?;
         Ok(workspace)
     }
 
@@ -87,7 +102,8 @@ impl Workspace {
 
     /// Whether anything is on disk at a path, with no link on the way.
     pub fn has(&self, path: &RelPath) -> bool {
-        path.ancestors().all(|folder| is_real_folder(&self.top.join(folder)))
+        path.ancestors()
+            .all(|folder| is_real_folder(&self.top.join(folder)))
             && path.under(&self.top).symlink_metadata().is_ok()
     }
 
@@ -98,13 +114,20 @@ impl Workspace {
     }
 
     fn expected(&self, path: &RelPath) -> Result<Option<Content>> {
-        self.shown.get(path).or(self.fixed.get(path)).cloned().map_or_else(|| self.base.content(path), Ok)
+        self.shown
+            .get(path)
+            .or(self.fixed.get(path))
+            .cloned()
+            .map_or_else(|| self.base.content(path), Ok)
     }
 
     /// Makes the project's files on disk those of the base with these edits. Each file written gets the present time,
     /// so no build tool can take its older output for current.
     pub fn show(&mut self, edits: &Edits) -> Result<()> {
-        let mut paths: Vec<_> = differences(&self.shown, edits).cloned().collect();
+        let mut paths: Vec<_> = differences(&self.shown, edits)
+            .into_iter()
+            .cloned()
+            .collect();
         self.shown = edits.clone();
         // Those that go come first, in case a file gives way to a folder.
         paths.sort_by_key(|path| edits.get(path).is_some_and(Option::is_some));
@@ -125,22 +148,35 @@ impl Workspace {
 
     fn write(&mut self, path: &RelPath) -> Result<()> {
         let (content, on_disk) = (self.expected(path)?, path.under(&self.top));
-        for folder in path.ancestors().map(|folder| self.top.join(folder)).filter(|folder| !is_real_folder(folder)) {
+        for folder in path
+            .ancestors()
+            .map(|folder| self.top.join(folder))
+            .filter(|folder| !is_real_folder(folder))
+        {
             if content.is_none() {
                 return Ok(());
             }
             disk::remove(&folder)?;
             disk::create_folder(&folder)?;
         }
-        if content.as_ref().is_some_and(|content| content.mode == Mode::Folder) && is_real_folder(&on_disk) {
+        if content
+            .as_ref()
+            .is_some_and(|content| content.mode == Mode::Folder)
+            && is_real_folder(&on_disk)
+        {
             return Ok(());
         }
         disk::remove(&on_disk)?;
         self.remove_bytecode(path)?;
         let Some(content) = content else {
             // The delivered files have no empty folders, and Python would import one.
-            let emptied = path.ancestors().rev().take_while(|folder| self.base.manifest.get(folder).is_none());
-            emptied.take_while(|folder| fs::remove_dir(self.top.join(folder)).is_ok()).for_each(drop);
+            let emptied = path
+                .ancestors()
+                .rev()
+                .take_while(|folder| self.base.manifest.get(folder).is_none());
+            emptied
+                .take_while(|folder| fs::remove_dir(self.top.join(folder)).is_ok())
+                .for_each(drop);
             return Ok(());
         };
         content.mode.create(&on_disk, &content.bytes)
@@ -148,12 +184,16 @@ impl Workspace {
 
     /// Python trusts bytecode whose source has the same size and the same time in whole seconds.
     fn remove_bytecode(&mut self, source: &RelPath) -> Result<()> {
-        let Some(cache) = RelPath::resolve(source.folder(), "__pycache__").filter(|_| source.extension() == "py")
+        let Some(cache) =
+            RelPath::resolve(source.folder(), "__pycache__").filter(|_| source.extension() == "py")
         else {
             return Ok(());
         };
-        let names =
-            if is_real_folder(&cache.under(&self.top)) { disk::names_in(&cache.under(&self.top)) } else { Vec::new() };
+        let names = if is_real_folder(&cache.under(&self.top)) {
+            disk::names_in(&cache.under(&self.top))
+        } else {
+            Vec::new()
+        };
         for key in names
             .iter()
             .filter(|name| name.starts_with(&format!("{}.", source.stem())))
@@ -168,20 +208,33 @@ impl Workspace {
     /// What is on disk at a path, if no link is on the way. A link's content is its target.
     pub fn read(&self, path: &RelPath) -> Option<Content> {
         let on_disk = path.under(&self.top);
-        let found = fs::symlink_metadata(&on_disk).ok().filter(|_| self.has(path))?;
+        let found = fs::symlink_metadata(&on_disk)
+            .ok()
+            .filter(|_| self.has(path))?;
         let (bytes, mode) = match found.file_type() {
             kind if kind.is_dir() => (Vec::new(), Mode::Folder),
-            kind if kind.is_symlink() => {
-                (fs::read_link(&on_disk).ok()?.into_os_string().into_encoded_bytes(), Mode::Link)
-            }
+            kind if kind.is_symlink() => (
+                fs::read_link(&on_disk)
+                    .ok()?
+                    .into_os_string()
+                    .into_encoded_bytes(),
+                Mode::Link,
+            ),
             kind if kind.is_file()
-                && (found.len() <= MAX_READ_BYTES || self.is_ours(path) && found.len() <= 1 << 30) =>
+                && (found.len() <= MAX_READ_BYTES
+                    || self.is_ours(path) && found.len() <= 1 << 30) =>
             {
-                (fs::read(&on_disk).ok()?, Mode::of_file(disk::is_executable(&found) == Some(true)))
+                (
+                    fs::read(&on_disk).ok()?,
+                    Mode::of_file(disk::is_executable(&found) == Some(true)),
+                )
             }
             _ => return None,
         };
-        Some(Content { bytes: bytes.into(), mode })
+        Some(Content {
+            bytes: bytes.into(),
+            mode,
+        })
     }
 
     fn is_as_expected(&self, path: &RelPath) -> Result<bool> {
@@ -189,7 +242,9 @@ impl Workspace {
             (Some(expected), Some(found)) => {
                 expected.bytes == found.bytes && (cfg!(windows) || expected.mode == found.mode)
             }
-            (expected, _) => expected.is_none() && !self.known.0.contains_key(OsStr::new(path.as_str())),
+            (expected, _) => {
+                expected.is_none() && !self.known.0.contains_key(OsStr::new(path.as_str()))
+            }
         })
     }
 
@@ -202,8 +257,11 @@ impl Workspace {
             .known
             .changed_after(self.known_at - CLOCK_TICK_NANOS)
             .filter(|key| changes.binary_search(key).is_err());
-        let mut ours: Vec<_> =
-            young.filter_map(|key| as_path(key)).filter(|path| self.is_ours(path)).map(|path| (path, false)).collect();
+        let mut ours: Vec<_> = young
+            .filter_map(|key| as_path(key))
+            .filter(|path| self.is_ours(path))
+            .map(|path| (path, false))
+            .collect();
         let mut others = Vec::new();
         for key in changes {
             match as_path(&key).filter(|path| self.is_ours(path)) {
@@ -230,11 +288,19 @@ impl Workspace {
     /// After `refresh`: what it installed stays like setup's, and the files that `delivers` accepts are returned.
     pub fn adopt_refresh(&mut self, delivers: impl Fn(&RelPath) -> bool) -> Result<Edits> {
         let (ours, others) = self.rescan();
-        let changed = ours.iter().map(|(path, _)| path.clone()).chain(others.iter().filter_map(|key| as_path(key)));
+        let changed = ours
+            .iter()
+            .map(|(path, _)| path.clone())
+            .chain(others.iter().filter_map(|key| as_path(key)));
         let read = |path: RelPath| {
-            self.read(&path).filter(|content| content.mode.is_file()).map(|content| (path, Some(content)))
+            self.read(&path)
+                .filter(|content| content.mode.is_file())
+                .map(|content| (path, Some(content)))
         };
-        let delivered: Edits = changed.filter(|path| delivers(path)).filter_map(read).collect();
+        let delivered: Edits = changed
+            .filter(|path| delivers(path))
+            .filter_map(read)
+            .collect();
         self.shown.extend(delivered.clone());
         self.from_setup.extend(others);
         self.put_back(ours).map(|_| delivered)
@@ -244,9 +310,16 @@ impl Workspace {
     pub fn settle(&mut self) -> Result<Disturbance> {
         let (ours, others) = self.rescan();
         let is_file = |key: &&OsString| self.known.0.get(*key).is_some_and(Option::is_some);
-        let created = others.iter().filter(is_file).filter_map(|key| as_path(key)).collect();
+        let created = others
+            .iter()
+            .filter(is_file)
+            .filter_map(|key| as_path(key))
+            .collect();
         self.leftovers.extend(others);
-        Ok(Disturbance { created, ..self.put_back(ours)? })
+        Ok(Disturbance {
+            created,
+            ..self.put_back(ours)?
+        })
     }
 
     fn put_back(&mut self, paths: Vec<(RelPath, bool)>) -> Result<Disturbance> {
@@ -276,12 +349,18 @@ impl Workspace {
     /// Removes the leftovers. Returns false if checks also changed something that only running setup again can mend.
     pub fn clear_leftovers(&mut self) -> Result<bool> {
         let is_rebuilt = |key: &OsString| {
-            Path::new(key).iter().any(|name| name == "target" || name == "obj" || name == "__pycache__")
+            Path::new(key)
+                .iter()
+                .any(|name| name == "target" || name == "obj" || name == "__pycache__")
         };
         let leftovers = std::mem::take(&mut self.leftovers);
         for key in leftovers.iter().rev() {
             let on_disk = self.top.join(key);
-            let is_reachable = on_disk.ancestors().skip(1).take_while(|folder| *folder != self.top).all(is_real_folder);
+            let is_reachable = on_disk
+                .ancestors()
+                .skip(1)
+                .take_while(|folder| *folder != self.top)
+                .all(is_real_folder);
             // A folder that checks made may since have been given a project file.
             if is_reachable && is_real_folder(&on_disk) {
                 let _ = fs::remove_dir(&on_disk);
@@ -290,7 +369,9 @@ impl Workspace {
             }
             self.known.refresh(&self.top, key);
         }
-        Ok(leftovers.iter().all(|key| !self.from_setup.contains(key) || is_rebuilt(key)))
+        Ok(leftovers
+            .iter()
+            .all(|key| !self.from_setup.contains(key) || is_rebuilt(key)))
     }
 }
 
@@ -300,6 +381,5 @@ fn is_real_folder(path: &Path) -> bool {
 
 /// A whole snapshot in memory, to lay over the workspace.
 pub fn as_edits(tree: Tree) -> Result<Edits> {
-    let files = Base::new(tree)?;
-    files.manifest.entries().iter().map(|(path, _)| Ok((path.clone(), files.content(path)?))).collect()
+    Base::new(tree)?.to_edits()
 }

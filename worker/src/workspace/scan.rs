@@ -1,13 +1,13 @@
 //! One look at everything under a folder, without following links.
 
-use std::{
-    collections::HashMap,
-    ffi::{OsStr, OsString},
-    fs::{self, Metadata},
-    path::Path,
-};
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::fs::Metadata;
+use std::path::Path;
 
-use agentloop_proto::disk::{self, Stamp};
+use agentloop_disk as disk;
+use agentloop_disk::Stamp;
 use rayon::prelude::*;
 
 /// A folder has no stamp: what happens in it shows in its entries.
@@ -39,18 +39,33 @@ impl Scan {
 
     /// What is new, different or gone since `earlier`, folders before their contents.
     pub fn changes_since(&self, earlier: &Self) -> Vec<OsString> {
-        let different = self.0.par_iter().filter(|(key, now)| earlier.0.get(*key) != Some(now));
+        let different = self
+            .0
+            .par_iter()
+            .filter(|(key, now)| earlier.0.get(*key) != Some(now));
         let mut changes: Vec<_> = different.map(|(key, _)| key.clone()).collect();
-        let new = changes.iter().filter(|key| !earlier.0.contains_key(*key)).count();
+        let new = changes
+            .iter()
+            .filter(|key| !earlier.0.contains_key(*key))
+            .count();
         if self.0.len() - new < earlier.0.len() {
-            changes.extend(earlier.0.keys().filter(|key| !self.0.contains_key(*key)).cloned());
+            changes.extend(
+                earlier
+                    .0
+                    .keys()
+                    .filter(|key| !self.0.contains_key(*key))
+                    .cloned(),
+            );
         }
         changes.sort();
         changes
     }
 
     pub fn changed_after(&self, nanos: i64) -> impl Iterator<Item = &OsString> {
-        self.0.iter().filter(move |(_, seen)| seen.is_some_and(|stamp| stamp.changed_nanos > nanos)).map(|(key, _)| key)
+        self.0
+            .iter()
+            .filter(move |(_, seen)| seen.is_some_and(|stamp| stamp.changed_nanos > nanos))
+            .map(|(key, _)| key)
     }
 }
 
@@ -61,18 +76,30 @@ fn visit(top: &Path, prefix: &OsStr) -> Vec<Vec<(OsString, Seen)>> {
         let entries = fs::read_dir(&folder)?.map(|entry| {
             let (entry, mut key) = (entry?, prefix.to_owned());
             key.push(entry.file_name());
-            Ok((key, if entry.file_type()?.is_dir() { None } else { seen(&entry.metadata()?) }))
+            Ok((
+                key,
+                if entry.file_type()?.is_dir() {
+                    None
+                } else {
+                    seen(&entry.metadata()?)
+                },
+            ))
         });
         entries.collect()
     };
     // A check may have closed a folder to hide what is in it.
-    let entries = list().or_else(|_| disk::unlock(&folder).and_then(|()| list())).unwrap_or_default();
+    let entries = list()
+        .or_else(|_| disk::unlock(&folder).and_then(|()| list()))
+        .unwrap_or_default();
     let subfolders: Vec<_> = entries
         .iter()
         .filter(|(_, seen)| seen.is_none())
         .map(|(key, _)| [key, OsStr::new("/")].into_iter().collect::<OsString>())
         .collect();
-    let mut all: Vec<_> = subfolders.par_iter().flat_map_iter(|subfolder| visit(top, subfolder)).collect();
+    let mut all: Vec<_> = subfolders
+        .par_iter()
+        .flat_map_iter(|subfolder| visit(top, subfolder))
+        .collect();
     all.push(entries);
     all
 }

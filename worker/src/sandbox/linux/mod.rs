@@ -4,15 +4,14 @@ mod landlock;
 mod mounts;
 mod namespaces;
 
-use std::{
-    fs, io,
-    os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
-};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use nix::libc;
 use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
 };
 
 use super::{Level, Plan};
@@ -34,12 +33,26 @@ pub fn enter(plan: &Plan) -> io::Result<()> {
 
 /// Keyrings hold credentials, and vsock reaches a virtual machine's host. No namespace covers either.
 fn refuse_shared_kernel_services() -> Result<(), seccompiler::Error> {
-    let is_vsock = SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, libc::AF_VSOCK as u64)?;
-    let keyrings = [libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key].map(|call| (call, Vec::new()));
-    let rules = keyrings.into_iter().chain([(libc::SYS_socket, vec![SeccompRule::new(vec![is_vsock])?])]).collect();
+    let is_vsock = SeccompCondition::new(
+        0,
+        SeccompCmpArgLen::Dword,
+        SeccompCmpOp::Eq,
+        libc::AF_VSOCK as u64,
+    )?;
+    let keyrings =
+        [libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key].map(|call| (call, Vec::new()));
+    let rules = keyrings
+        .into_iter()
+        .chain([(libc::SYS_socket, vec![SeccompRule::new(vec![is_vsock])?])])
+        .collect();
     let refuse = SeccompAction::Errno(libc::EPERM as u32);
-    let program: BpfProgram =
-        SeccompFilter::new(rules, SeccompAction::Allow, refuse, std::env::consts::ARCH.try_into()?)?.try_into()?;
+    let program: BpfProgram = SeccompFilter::new(
+        rules,
+        SeccompAction::Allow,
+        refuse,
+        std::env::consts::ARCH.try_into()?,
+    )?
+    .try_into()?;
     seccompiler::apply_filter(&program)
 }
 

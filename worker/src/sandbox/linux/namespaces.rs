@@ -2,7 +2,8 @@
 
 #![allow(unsafe_code)]
 
-use std::{fs, io, os::fd::AsRawFd};
+use std::os::fd::AsRawFd;
+use std::{fs, io};
 
 use nix::{
     errno::Errno,
@@ -19,10 +20,16 @@ use nix::{
 /// Returns in the first process of the new PID namespace. When that one ends, the kernel ends all the others.
 pub fn enter(shares_network: bool) -> io::Result<()> {
     let (user, group) = (geteuid(), getegid());
-    let mut kinds =
-        CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNS | CloneFlags::CLONE_NEWPID | CloneFlags::CLONE_NEWIPC;
+    let mut kinds = CloneFlags::CLONE_NEWUSER
+        | CloneFlags::CLONE_NEWNS
+        | CloneFlags::CLONE_NEWPID
+        | CloneFlags::CLONE_NEWIPC;
     kinds.set(CloneFlags::CLONE_NEWNET, !shares_network);
-    let refused = |error: io::Error| io::Error::other(format!("this system does not allow user namespaces: {error}"));
+    let refused = |error: io::Error| {
+        io::Error::other(format!(
+            "this system does not allow user namespaces: {error}"
+        ))
+    };
     unshare(kinds).map_err(io::Error::from).map_err(refused)?;
     for (file, content) in [
         ("setgroups", "deny".into()),
@@ -36,11 +43,20 @@ pub fn enter(shares_network: bool) -> io::Result<()> {
         std::process::exit(crate::process::wait_for(child)?);
     }
     prctl::set_pdeathsig(Signal::SIGKILL)?;
-    if shares_network { Ok(()) } else { start_loopback() }
+    if shares_network {
+        Ok(())
+    } else {
+        start_loopback()
+    }
 }
 
 fn start_loopback() -> io::Result<()> {
-    let socket = socket(AddressFamily::Inet, SockType::Datagram, SockFlag::SOCK_CLOEXEC, None)?;
+    let socket = socket(
+        AddressFamily::Inet,
+        SockType::Datagram,
+        SockFlag::SOCK_CLOEXEC,
+        None,
+    )?;
     // SAFETY: all zeros is a valid `ifreq`, and the kernel only reads it.
     let done = unsafe {
         let mut request: libc::ifreq = std::mem::zeroed();

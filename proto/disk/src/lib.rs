@@ -1,0 +1,158 @@
+//! Writing and removing files safely.
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod os;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+pub use os::{Stamp, create_file, create_link, is_executable, is_open_to_others, sync_folder};
+
+use agentloop_proto::{Context, Result};
+
+pub fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).cannot("create", path)
+}
+
+/// Creates a folder that only its owner can enter.
+pub fn create_private_folder(path: &Path) -> Result<()> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    create_folder(path)?;
+    os::restrict_to_owner(path).cannot("protect", path)
+}
+
+/// Replaces a file so that a reader, or a crash, sees the old content or the new.
+pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    replace_with(path, |file| file.write_all(content.as_ref()))
+}
+
+/// As [`replace`], and on disk when it returns.
+pub fn replace_durably(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    replace_with(path, |file| {
+        file.write_all(content.as_ref())
+            .and_then(|()| file.as_file().sync_all())
+    })
+}
+
+/// As [`replace_durably`], for a token or key: only the owner can ever read it.
+pub fn replace_privately(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    replace_with(path, |file| {
+        os::restrict_to_owner(file.path())?;
+        file.write_all(content.as_ref())?;
+        file.as_file().sync_all()
+    })
+}
+
+fn replace_with(
+    path: &Path,
+    fill: impl FnOnce(&mut tempfile::NamedTempFile) -> io::Result<()>,
+) -> Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let write = || {
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::Builder::new()
+            .prefix(".partial-")
+            .make_in(folder, |at| create_file(at, false))?;
+        fill(&mut file)?;
+        // Unlike `persist`, this replaces a file that a reader has open on Windows.
+        let partial = file.into_temp_path();
+        fs::rename(&partial, path).map(|()| drop(partial.keep()))
+    };
+    write().cannot("write", path)
+}
+
+pub fn sync_file(path: &Path) -> Result<()> {
+    // Windows flushes only a file that is open for writing.
+    fs::File::options()
+        .write(true)
+        .open(path)
+        .and_then(|file| file.sync_all())
+        .cannot("write", path)
+}
+
+/// `None` when there is no such file.
+pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => read.map(Some).cannot("read", path),
+    }
+}
+
+/// Removes a file, a link or a whole folder, read-only or not. It never goes through a link or junction.
+pub fn remove(path: &Path) -> Result<()> {
+    let attempt = || match fs::symlink_metadata(path) {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+        Ok(found) => os::remove_leaf(path, &found),
+        Err(error)
+            if matches!(
+                error.kind(),
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+            ) =>
+        {
+            Ok(())
+        }
+        Err(error) => Err(error),
+    };
+    attempt()
+        .or_else(|_| unlock(path).and_then(|()| attempt()))
+        .cannot("remove", path)
+}
+
+/// Gives the owner full rights to everything at `path`, without following links.
+pub fn unlock(path: &Path) -> io::Result<()> {
+    let found = fs::symlink_metadata(path)?;
+    if !found.is_symlink() {
+        os::unlock(path, &found)?;
+    }
+    if found.is_dir() {
+        fs::read_dir(path)?.try_for_each(|entry| unlock(&entry?.path()))
+    } else {
+        Ok(())
+    }
+}
+
+/// The names in a folder; none if it is missing.
+pub fn names_in(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<_> = entries
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .collect();
+    names.sort();
+    names
+}
+
+/// The absolute path without links, as far as it exists.
+pub fn absolute(path: &Path) -> Result<PathBuf> {
+    let path = std::path::absolute(path).cannot("resolve", path)?;
+    let real = path.ancestors().find_map(|top| {
+        let mut real = dunce::canonicalize(top).ok()?;
+        real.extend(path.strip_prefix(top).ok()?);
+        Some(real)
+    });
+    Ok(real.unwrap_or(path))
+}
+
+/// An exclusive lock that the operating system frees when its process ends.
+#[derive(Debug)]
+pub struct Lock(#[allow(dead_code)] fs::File);
+
+impl Lock {
+    /// `None` while another process holds it.
+    pub fn try_take(path: &Path) -> Result<Option<Self>> {
+        let file = fs::File::options()
+            .create(true)
+            .truncate(false)
+            .write(true)
+            .open(path)
+            .cannot("open", path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(fs::TryLockError::WouldBlock) => Ok(None),
+            Err(error) => Err(error).cannot("lock", path),
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! A job as JSON: what `run` prints, result files hold, and `show --json` extends.
+
+use serde_json::{Value, json};
+
+use agentloop_proto::v1::{Job, Outcome, Question};
+
+pub fn summary(job: &Job) -> Value {
+    let progress = job.progress.clone().unwrap_or_default();
+    let usage = job.usage.unwrap_or_default();
+    let tests = (progress.base_tests.is_some() || progress.final_tests.is_some())
+        .then(|| json!({"base": progress.base_tests, "final": progress.final_tests}));
+    let mut summary = json!({
+        "job_id": job.job_id,
+        "outcome": (job.outcome() != Outcome::Unspecified).then(|| job.outcome().name()),
+        "rounds": progress.rounds,
+        "llm_calls": job.llm_calls,
+        "message": progress.message,
+        "files_changed": progress.files_changed,
+        "checks": progress.checks,
+        "tests": tests,
+        "tokens": usage.tokens.unwrap_or_default(),
+        "cost_usd": usage.cost_usd.map(round_dollars),
+        "seconds": (progress.active_seconds * 1000.0).round() / 1000.0,
+        "isolation": or_null(&progress.isolation),
+        "open_questions": job.questions.iter().filter(|asked| asked.is_open()).map(question).collect::<Vec<_>>(),
+    });
+    if usage.cost_is_estimate {
+        summary["cost_is_estimate"] = true.into();
+    }
+    if progress.replay {
+        summary["replay"] = true.into();
+    }
+    if !job.branch.is_empty() {
+        summary["branch"] = job.branch.clone().into();
+        summary["commit"] = or_null(&job.commit).into();
+    }
+    if !job.warnings.is_empty() {
+        summary["warnings"] = job.warnings.clone().into();
+    }
+    summary
+}
+
+/// The summary, and where the job stands in the queue.
+pub fn details(job: &Job) -> Value {
+    let mut details = summary(job);
+    details["status"] = job.status().name().into();
+    details["goal"] = job.goal.clone().into();
+    details["worker"] = or_null(&job.worker).into();
+    details["reason"] = or_null(&job.reason).into();
+    details["questions"] = job.questions.iter().map(question).collect();
+    details["stop"] = json!(job.limits);
+    if let Some(limits) = job
+        .limits
+        .filter(|limits| limits.max_seconds.fract() == 0.0)
+    {
+        details["stop"]["max_seconds"] = (limits.max_seconds as u64).into();
+    }
+    details["strategy"] = job.strategy.into();
+    details["submitted_at"] = job.submitted_at.clone().into();
+    details["ended_at"] = or_null(&job.ended_at).into();
+    details
+}
+
+pub fn question(asked: &Question) -> Value {
+    json!({
+        "question_id": asked.question_id,
+        "asked_at": asked.asked_at,
+        "round_number": asked.round_number,
+        "question": asked.question,
+        "sensitive": asked.sensitive,
+        "status": asked.status(),
+        "advisor_answer": asked.advisor_answer,
+        "human_answer": asked.human_answer,
+    })
+}
+
+/// Drops the noise that sums of floats gather.
+pub fn round_dollars(dollars: f64) -> f64 {
+    (dollars * 1e9).round() / 1e9
+}
+
+fn or_null(text: &str) -> Option<&str> {
+    (!text.is_empty()).then_some(text)
+}

@@ -1,0 +1,137 @@
+//! What we know about languages and their test runners. The facts are in `runners.toml`, which explains each key.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tool {
+    pub name: String,
+    pub commands: Vec<String>,
+    pub extensions: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub package_cache: Option<String>,
+    pub test_files: Vec<String>,
+    pub test_folders: Vec<String>,
+    pub steering: Vec<String>,
+    pub steering_if_used: Vec<String>,
+    pub build_files: Vec<String>,
+    pub imports: String,
+    pub library: String,
+    pub manifest: Option<ManifestKeys>,
+    pub reports: Vec<ReportFormat>,
+    pub suspicious: Vec<Suspicious>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ManifestKeys {
+    pub file: String,
+    pub guarded: Vec<String>,
+    pub guarded_when_first: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReportFormat {
+    pub marker: String,
+    pub report: String,
+    pub only_if_named: bool,
+    pub total: Option<String>,
+    pub passed: Option<String>,
+    pub failed: Option<String>,
+    pub broken: Option<String>,
+    pub skipped: Option<String>,
+    pub not_tests: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Suspicious {
+    pub does: String,
+    pub marker: Vec<String>,
+    pub pattern: String,
+    #[serde(default)]
+    pub fine_in_tests: bool,
+    #[serde(default)]
+    pub fine_in_main: bool,
+    #[serde(default)]
+    pub except: Vec<String>,
+}
+
+pub fn tools() -> &'static [Tool] {
+    #[derive(Deserialize)]
+    struct File {
+        tool: Vec<Tool>,
+    }
+    static FILE: LazyLock<File> = LazyLock::new(|| {
+        toml::from_str(include_str!("runners.toml")).expect("runners.toml is valid")
+    });
+    &FILE.tool
+}
+
+/// The runner that a command starts directly, if it is a known one.
+pub fn runner_of(words: &[String]) -> Option<&'static Tool> {
+    tools()
+        .iter()
+        .find(|tool| tool.is_runner() && tool.is_run_by(words))
+}
+
+/// A program's name without its folder, its Windows extension or a Python version.
+pub fn program_name(word: &str) -> String {
+    let name = word
+        .rsplit(['/', '\\'])
+        .next()
+        .unwrap_or(word)
+        .to_lowercase();
+    let name = [".exe", ".cmd", ".bat"]
+        .iter()
+        .find_map(|ending| name.strip_suffix(ending))
+        .unwrap_or(&name);
+    let bare = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    if matches!(bare, "python" | "py" | "pypy") {
+        "python"
+    } else {
+        name
+    }
+    .into()
+}
+
+impl Tool {
+    pub fn is_runner(&self) -> bool {
+        !self.reports.is_empty()
+    }
+
+    /// Whether the words start this tool, perhaps behind a launcher such as `npx` or `python -m`.
+    pub fn is_run_by(&self, words: &[String]) -> bool {
+        const LAUNCHERS: &[&str] = &[
+            "python", "npx", "npm", "pnpm", "yarn", "bunx", "uv", "uvx", "poetry", "pipenv",
+            "coverage", "env", "timeout", "run", "exec",
+        ];
+        const NOT_A_RUN: &[&str] = &[
+            "--version",
+            "--help",
+            "--no-run",
+            "--collect-only",
+            "--co",
+            "--list",
+            "--listTests",
+        ];
+        let names = words.iter().map(|word| program_name(word));
+        let names: Vec<_> = names
+            .skip_while(|name| {
+                LAUNCHERS.contains(&&**name)
+                    || name.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+                    || name.contains('=')
+            })
+            .collect();
+        let starts = |command: &String| {
+            let mut wanted = command.split(' ');
+            names.first().map(String::as_str) == wanted.next()
+                && wanted.all(|word| names.iter().any(|name| name == word))
+        };
+        self.commands.iter().any(starts) && !words.iter().any(|word| NOT_A_RUN.contains(&&**word))
+    }
+}

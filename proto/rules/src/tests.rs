@@ -1,0 +1,293 @@
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::*;
+
+const PACKAGE: &str = r#"{"scripts": {"test": "node tools/verify.js"}, "dependencies": {}}"#;
+const FILES: [(&str, &str); 9] = [
+    ("pricing/discount.py", ""),
+    ("tests/test_discount.py", ""),
+    ("verify.py", ""),
+    (
+        "Makefile",
+        "check: lint\n\t$(PYTHON) verify.py\nlint:\n\tsh lint.sh\nrun:\n\tpython pricing/discount.py\n",
+    ),
+    ("lint.sh", ""),
+    ("package.json", PACKAGE),
+    ("tools/verify.js", ""),
+    ("src/app.test.js", ""),
+    ("Cargo.toml", "[package]\nname = \"a\"\n"),
+];
+
+fn rules_for(files: &[(&str, &str)], mut keys: Value) -> PathRules {
+    keys["goal"] = "g".into();
+    let argv = keys
+        .as_object_mut()
+        .unwrap()
+        .remove("argv")
+        .unwrap_or(json!(["python", "-m", "unittest"]));
+    keys["checks"] = json!([{"type": "command", "argv": argv}]);
+    let spec = Spec::parse(&keys.to_string(), "spec").unwrap();
+    PathRules::new(
+        &spec,
+        Tree::in_memory(files.iter().copied()).unwrap(),
+        &["vendor/lib".into()],
+        false,
+    )
+    .unwrap()
+}
+
+fn write(rules: &PathRules, path: &str, content: &str) -> Option<Forbidden> {
+    rules
+        .check_change(&RelPath::portable(path).unwrap(), Some(content.as_bytes()))
+        .unwrap()
+}
+
+fn verdict(keys: Value, path: &str) -> Option<Forbidden> {
+    write(&rules_for(&FILES, keys), path, "")
+}
+
+#[test]
+fn lists_read_as_in_gitignore() {
+    for (pattern, inside, outside) in [
+        ("*.md", "a/b/c.md", "a/md"),
+        ("docs/", "a/docs/x.txt", "docs"),
+        ("./docs/**", "docs/a/x.txt", "a/docs/x.txt"),
+        (r"docs\*.txt", "docs/x.txt", "docs/a/x.txt"),
+        ("#notes", "#notes", "notes"),
+        ("ราคา/", "ราคา/ใหม่.txt", "ราคา.txt"),
+    ] {
+        assert_eq!(
+            verdict(json!({"writable": [pattern]}), inside),
+            None,
+            "{pattern}"
+        );
+        assert_eq!(
+            verdict(json!({"writable": [pattern]}), outside),
+            Some(Forbidden::NotWritable),
+            "{pattern}"
+        );
+        assert_eq!(
+            verdict(json!({"protected": [pattern]}), &inside.to_uppercase()),
+            Some(Forbidden::Protected)
+        );
+    }
+}
+
+#[test]
+fn generated_folders_open_only_to_a_pattern_that_names_them() {
+    assert_eq!(
+        verdict(json!({"writable": ["**"]}), "a/Bin/x"),
+        Some(Forbidden::ReadOnlyFolder("bin".into()))
+    );
+    assert_eq!(verdict(json!({"writable": ["bin/**"]}), "bin/x"), None);
+    assert_eq!(verdict(json!({}), "src/bin/tool.rs"), None);
+    assert_eq!(
+        verdict(json!({}), "vendor/lib/a.c"),
+        Some(Forbidden::KeptElsewhere)
+    );
+}
+
+#[test]
+fn a_path_may_not_collide_with_the_base() {
+    assert_eq!(
+        verdict(json!({}), "Pricing/new.py"),
+        Some(Forbidden::OtherCase("pricing".into()))
+    );
+    assert_eq!(
+        verdict(json!({}), "verify.py/x"),
+        Some(Forbidden::UnderFile("verify.py".into()))
+    );
+    assert_eq!(verdict(json!({}), "pricing"), Some(Forbidden::IsFolder));
+}
+
+#[test]
+fn guarded_files_open_only_on_purpose() {
+    for (path, guard, on_purpose) in [
+        ("tests/test_discount.py", Guard::Test, "tests/**"),
+        ("src/app.test.js", Guard::Test, "*.test.*"),
+        ("Makefile", Guard::SteersRunner, "Makefile"),
+        ("pricing/conftest.py", Guard::SteersRunner, "**/conftest.py"),
+        (
+            ".cargo/config.toml",
+            Guard::SteersRunner,
+            ".cargo/config.toml",
+        ),
+        (
+            "unittest/__init__.py",
+            Guard::ShadowsRunner,
+            "unittest/__init__.py",
+        ),
+        ("tests/difflib.py", Guard::ShadowsRunner, "tests/"),
+    ] {
+        assert_eq!(
+            verdict(json!({"writable": ["**", "*.py", "src/**"]}), path),
+            Some(Forbidden::Guarded(guard))
+        );
+        assert_eq!(
+            verdict(json!({"writable": [on_purpose]}), path),
+            None,
+            "{path}"
+        );
+    }
+    for path in [
+        "tests/test_new.py",
+        "pricing/types.py",
+        "pricing/requests.cs",
+        "verify.py",
+    ] {
+        assert_eq!(verdict(json!({}), path), None, "{path}");
+    }
+}
+
+#[test]
+fn scripts_are_followed_through_wrappers() {
+    for (argv, scripts) in [
+        (
+            json!(["python", "-u", "verify.py", "pricing/discount.py"]),
+            vec!["verify.py"],
+        ),
+        (json!(["python3", "-m", "verify"]), vec!["verify.py"]),
+        (
+            json!(["sh", "-c", "true && uv run python ./verify.py"]),
+            vec!["verify.py"],
+        ),
+        (json!(["pytest", "verify.py::test_a"]), vec!["verify.py"]),
+        (json!(["npm", "test"]), vec!["tools/verify.js"]),
+        (json!(["make"]), vec!["Makefile", "lint.sh", "verify.py"]),
+        (
+            json!(["timeout", "9", "env", "CI=1", "./lint.sh"]),
+            vec!["lint.sh"],
+        ),
+        (
+            json!(["bash", "-euc", "cd tools && node verify.js"]),
+            vec!["tools/verify.js"],
+        ),
+        (
+            json!(["sh", "-c", "python pricing/discount.py | grep 9"]),
+            vec![],
+        ),
+        (json!(["bash", "-n", "lint.sh"]), vec![]),
+        (json!(["pytest", "-k", "verify"]), vec![]),
+        (
+            json!(["python", "-m", "py_compile", "pricing/discount.py"]),
+            vec![],
+        ),
+        (json!(["ruff", "check", "pricing/discount.py"]), vec![]),
+    ] {
+        let rules = rules_for(&FILES, json!({"argv": argv}));
+        assert_eq!(
+            rules
+                .invocations()
+                .scripts
+                .iter()
+                .map(RelPath::as_str)
+                .collect::<Vec<_>>(),
+            scripts,
+            "{argv}"
+        );
+    }
+}
+
+#[test]
+fn a_manifest_is_guarded_only_in_its_test_settings() {
+    let rules = rules_for(&FILES, json!({}));
+    let setting = |key: &str| Some(Forbidden::Guarded(Guard::Setting(key.into())));
+    assert_eq!(
+        write(
+            &rules,
+            "package.json",
+            &PACKAGE.replace("{}", r#"{"ms": "2"}"#)
+        ),
+        None
+    );
+    assert_eq!(
+        write(
+            &rules,
+            "package.json",
+            &PACKAGE.replace("node tools/verify.js", "true")
+        ),
+        setting("scripts")
+    );
+    assert_eq!(
+        write(
+            &rules,
+            "Cargo.toml",
+            "[package]\nname = \"a\"\n[dependencies]\nitoa = \"1\"\n"
+        ),
+        None
+    );
+    assert_eq!(
+        write(&rules, "Cargo.toml", "[[bin]]\nharness = false\n"),
+        setting("bin.harness")
+    );
+}
+
+#[test]
+fn a_project_without_a_build_file_may_be_given_one() {
+    let rules = rules_for(&FILES[..2], json!({}));
+    assert_eq!(write(&rules, "Makefile", "test:\n"), None);
+    assert_eq!(
+        write(
+            &rules,
+            "pyproject.toml",
+            "[tool.pytest.ini_options]\ntestpaths = [\"tests\"]\n"
+        ),
+        None
+    );
+    assert_eq!(write(&rules, "package.json", PACKAGE), None);
+    assert!(
+        write(
+            &rules,
+            "pyproject.toml",
+            "[tool.pytest.ini_options]\naddopts = \"--co\"\n"
+        )
+        .is_some()
+    );
+    assert!(write(&rules_for(&FILES, json!({})), "GNUmakefile", "").is_some());
+}
+
+#[test]
+fn no_new_file_may_stand_in_for_a_make_target() {
+    let rules = rules_for(&FILES, json!({"argv": ["make", "check"]}));
+    assert_eq!(
+        write(&rules, "lint/notes.txt", ""),
+        Some(Forbidden::Guarded(Guard::MakeTarget("lint".into())))
+    );
+    assert_eq!(write(&rules, "run/notes.txt", ""), None);
+}
+
+#[test]
+fn a_broken_manifest_may_be_mended_but_not_redirected() {
+    let rules = rules_for(
+        &[("package.json", &PACKAGE.replace("{}", "{},"))],
+        json!({}),
+    );
+    assert_eq!(write(&rules, "package.json", PACKAGE), None);
+    assert!(
+        write(
+            &rules,
+            "package.json",
+            &PACKAGE.replace("node tools/verify.js", "true")
+        )
+        .is_some()
+    );
+}
+
+proptest! {
+    #![proptest_config(agentloop_tests::seeded())]
+
+    #[test]
+    fn no_list_opens_a_secret_file(
+        path in r"([a-c]/){0,2}(?i-u:\.env|\.env\.local|\.git/config|\.ssh/known|a\.pem|id_rsa\.pub|\.npmrc)",
+        writable in prop::collection::vec(r"!?(\*\*|\*|\.env\*|\.git/\*\*|\*\.pem|[a-c]/)", 1..4),
+    ) {
+        prop_assert_eq!(verdict(json!({"writable": writable}), &path), Some(Forbidden::Secret));
+    }
+
+    #[test]
+    fn protected_beats_writable(pattern in r"(\*\*/)?[a-b*]{1,2}(/[a-b*]{1,2})?/?", path in "[a-b]{1,2}(/[a-b]{1,2}){0,2}") {
+        let keys = json!({"writable": [&pattern], "protected": [&pattern]});
+        prop_assert!(verdict(keys, &path).is_some());
+    }
+}

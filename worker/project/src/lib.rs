@@ -1,0 +1,14 @@
+//! The files as the model knows them: the frozen base with the accepted edits on top.
+//!
+//! Nothing here looks at the workspace. So no link, and nothing that a command did there, can show
+//! through in a prompt or a result unless it was first collected and admitted as an edit.
+
+mod base;
+mod content;
+mod edits;
+mod project;
+
+pub use base::Base;
+pub use content::Content;
+pub use edits::{Edits, differences, edit_from_wire, edit_to_wire};
+pub use project::Project;

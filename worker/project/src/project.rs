@@ -1,0 +1,108 @@
+//! The base with some edits on top.
+
+use agentloop_files::snapshot::{ObjectId, Tree};
+use agentloop_proto::{Result, digest};
+use agentloop_spec::RelPath;
+
+use crate::base::Base;
+use crate::content::Content;
+use crate::edits::Edits;
+
+/// A clone shares the contents of the files, so it is how a change is tried out.
+#[derive(Clone)]
+pub struct Project {
+    pub base: Base,
+    /// Only the files that differ from the base.
+    pub edits: Edits,
+}
+
+impl Project {
+    pub fn new(base: Base) -> Self {
+        Self {
+            base,
+            edits: Edits::new(),
+        }
+    }
+
+    /// A project whose base is these paths with these texts.
+    pub fn in_memory<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self> {
+        let tree = Tree::in_memory(files)?;
+        Ok(Self::new(Base::new(tree)?))
+    }
+
+    /// A regular file as it stands now.
+    pub fn file(&self, path: &RelPath) -> Result<Option<Content>> {
+        let content = match self.edits.get(path) {
+            Some(edited) => edited.clone(),
+            None => self.base.content(path)?,
+        };
+        Ok(content.filter(|content| content.mode.is_file()))
+    }
+
+    /// `None` if there is no such file, or if it is binary.
+    pub fn text(&self, path: &RelPath) -> Result<Option<String>> {
+        Ok(self.file(path)?.and_then(|content| content.text()))
+    }
+
+    /// The regular files as they stand now: those that are as in the base, then the edited ones.
+    pub fn paths(&self) -> impl Iterator<Item = &RelPath> {
+        let unedited = self
+            .base
+            .manifest
+            .files()
+            .filter(|path| !self.edits.contains_key(*path));
+        let edited = self.edits.iter().filter(|(_, content)| content.is_some());
+        unedited.chain(edited.map(|(path, _)| path))
+    }
+
+    /// A file that is back to how the base has it is no edit.
+    pub fn set(&mut self, path: RelPath, content: Option<Content>) {
+        let is_as_in_base = match (&content, self.base.manifest.get(path.as_str())) {
+            (Some(content), Some(entry)) => {
+                entry.mode == content.mode && entry.id == ObjectId::of_file(&content.bytes)
+            }
+            (None, None) => true,
+            _ => false,
+        };
+        if is_as_in_base {
+            self.edits.remove(&path);
+        } else {
+            self.edits.insert(path, content);
+        }
+    }
+
+    /// Equal for equal files. Checkpoints hold these, so the way that it is made must stay.
+    pub fn fingerprint(&self) -> String {
+        let mut listing = String::new();
+        for (path, content) in &self.edits {
+            let id = content
+                .as_ref()
+                .map(|content| ObjectId::of_file(&content.bytes).to_string());
+            listing += &format!("{path}\0{id:?}\0");
+        }
+        digest(listing)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edit_that_is_taken_back_leaves_no_trace() {
+        let mut project = Project::in_memory([("a.py", "a\n")]).unwrap();
+        let untouched = project.fingerprint();
+        let old = RelPath::portable("a.py").unwrap();
+        let new = RelPath::portable("b.py").unwrap();
+
+        project.set(old.clone(), None);
+        project.set(new.clone(), Some(Content::file("b\n")));
+        assert_eq!(project.paths().collect::<Vec<_>>(), [&new]);
+        assert_ne!(project.fingerprint(), untouched);
+
+        project.set(old, Some(Content::file("a\n")));
+        project.set(new, None);
+        assert!(project.edits.is_empty());
+        assert_eq!(project.fingerprint(), untouched);
+    }
+}
