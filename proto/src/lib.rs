@@ -4,12 +4,14 @@ mod error;
 mod event;
 mod ids;
 pub mod link;
+mod states;
 mod status;
 pub mod trace;
 
 pub use error::{Context, Error, ErrorKind, Result};
 pub use event::EventKind;
 pub use ids::{JobId, LeaseToken, StoreKey, digest, machine_name, random_secret};
+pub use states::{TokenKind, TokenState, WorkerState};
 
 /// The messages and services of `agentloop/v1/*.proto`.
 #[allow(clippy::large_enum_variant)]

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Add;
 use std::str::FromStr;
 
-use crate::v1::{Event, Outcome, Question, Status, TestCounts, Tokens, Usage};
+use crate::v1::{Outcome, Question, Status, TestCounts, Tokens, Usage};
 use crate::v1::{Snapshot, Sources, TrialResult};
 use crate::{Error, Result};
 use agentloop_text as text;
@@ -177,20 +177,6 @@ impl fmt::Display for Usage {
                 if self.cost_is_estimate { "~" } else { "" }
             ),
             None => formatter.write_str("cost unknown"),
-        }
-    }
-}
-
-/// A worker's events read as they are; the coordinator's are named by their kind.
-impl fmt::Display for Event {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match (&*self.kind, &*self.message) {
-            ("CHECK", message) => write!(formatter, "check {message}"),
-            ("SETUP" | "CALL" | "REPLY" | "ROUND" | "NOTE", message) => {
-                formatter.write_str(message)
-            }
-            (kind, "") => formatter.write_str(kind),
-            (kind, message) => write!(formatter, "{kind} {message}"),
         }
     }
 }
