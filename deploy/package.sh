@@ -1,5 +1,6 @@
 #!/bin/bash
-# Packs a built program with its examples, deployment files and manual: package.sh PROGRAM ARCHIVE.tar.gz|ARCHIVE.zip
+# Packs a built program with its examples, deployment files and manual:
+#   package.sh PROGRAM ARCHIVE.tar.gz|ARCHIVE.zip
 set -euo pipefail
 top=$(dirname "$0")/..
 stage=$(mktemp -d)

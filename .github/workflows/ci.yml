@@ -32,7 +32,7 @@ jobs:
       - run: cargo clippy --workspace --all-targets --locked -- -D warnings
       - run: cargo test --workspace --locked
       - name: Test with real toolchains
-        run: cargo test --workspace --locked -- --ignored honest_work node_cheats
+        run: cargo test --workspace --locked -- --ignored honest_work cheats::node
       - run: cargo build --release --locked
       - run: deploy/package.sh "target/release/${{ matrix.program }}" "${{ matrix.archive }}"
       - uses: actions/upload-artifact@v4

@@ -1,8 +1,9 @@
-//! What a person waits for, through the CLI, the inbox and the web page, in a small root and a large one.
+//! What a person waits for, through the CLI, the inbox and the web page, in a small root and a
+//! large one.
 
 use std::time::Duration;
 
-use agentloop_tests::{request, scaled, until};
+use agentloop_tests::{Browser, scaled, until_true};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
@@ -22,7 +23,11 @@ pub async fn idle() -> Value {
     let cpu_percent = cpu_ticks(&service.process)
         .zip(before)
         .map(|(after, before)| (after - before) as f64 / 10.0);
-    json!({"submit_wait_ms": whole_job, "mib": mib(&service.process, "VmRSS"), "cpu_percent": cpu_percent})
+    json!({
+        "submit_wait_ms": whole_job,
+        "mib": mib(&service.process, "VmRSS"),
+        "cpu_percent": cpu_percent,
+    })
 }
 
 pub fn all() -> Value {
@@ -38,7 +43,8 @@ pub fn all() -> Value {
 
 fn time_each(Service { scene, .. }: &Service) -> Value {
     scene.write("a.json", SPEC);
-    let (job, mut times) = (scene.ctl(&["submit", "a.json"]).exits(0), json!({}));
+    let job = scene.ctl(&["submit", "a.json"]).exits(0);
+    let mut times = json!({});
     let show = format!("show {job}");
     for words in [
         "submit a.json",
@@ -51,27 +57,17 @@ fn time_each(Service { scene, .. }: &Service) -> Value {
         times[words.join(" ").replace(&job, "JOB")] =
             median_ms(11, || scene.ctl(&words).exits(0)).into();
     }
-    let link = scene.ctl(&["open", "--print"]).exits(0);
-    let (site, signed_in) = (
-        link.split("/login").next().unwrap(),
-        request("GET", &link, &[]),
-    );
-    let cookie = [(
-        "cookie",
-        signed_in.header("set-cookie").split(';').next().unwrap(),
-    )];
+    let browser = Browser::sign_in(scene);
     for (name, path) in [
         ("web queue", String::new()),
         ("web job", format!("job/{job}")),
     ] {
-        let url = format!("{site}{}{path}", signed_in.header("location"));
-        times[name] =
-            median_ms(11, || assert_eq!(request("GET", &url, &cookie).status, 200)).into();
+        times[name] = median_ms(11, || assert_eq!(browser.get(&path).status, 200)).into();
     }
     times["inbox"] = median_ms(5, || {
         let file = format!("root/inbox/{}.json", scene.fresh_name("dropped"));
         scene.write(&file, SPEC);
-        until("the inbox", || (!scene.path(&file).exists()).then_some(()));
+        until_true("the inbox", || !scene.path(&file).exists());
     })
     .into();
     times

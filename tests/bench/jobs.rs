@@ -14,7 +14,8 @@ fn run(scene: &Scene, spec: &str, rounds: u32, flags: &[&str]) {
 }
 
 pub fn repo() -> Value {
-    let (scene, files) = (scene(), scaled(20_000, 200_000));
+    let scene = scene();
+    let files = scaled(20_000, 200_000);
     let repo = scene.repo(&shop::FILES);
     for number in 0..files {
         scene.write(
@@ -25,12 +26,13 @@ pub fn repo() -> Value {
     scene.git(&repo, "config gc.auto 0");
     scene.commit(&repo);
     scene.git(&repo, "repack -adq");
-    let spec = scene.spec(json!({"repo": {"path": repo}, "checks": [{"type": "command", "argv": ["grep", "-qF", "price * count", shop::SOURCE]}]}));
+    let spec = scene.spec(json!({
+        "repo": {"path": repo},
+        "checks": [{"type": "command", "argv": ["grep", "-qF", "price * count", shop::SOURCE]}],
+    }));
     let worktree = ms(|| scene.git(&repo, "worktree add -q ../tree"));
-    let (first, later) = (
-        ms(|| run(&scene, &spec, 1, &[])),
-        median_ms(3, || run(&scene, &spec, 1, &[])),
-    );
+    let first = ms(|| run(&scene, &spec, 1, &[]));
+    let later = median_ms(3, || run(&scene, &spec, 1, &[]));
     json!({
         "files": files,
         "git_worktree_add_ms": worktree,
@@ -50,7 +52,8 @@ pub fn sandbox() -> Value {
     json!({"check_ms": each("process"), "sandboxed_check_ms": each("sandbox")})
 }
 
-/// A provider reuses a prefix only up to a cache mark, so this counts marked blocks that the call before also had.
+/// A provider reuses a prefix only up to a cache mark, so this counts marked blocks that the call
+/// before also had.
 pub fn cache() -> Value {
     let mut scene = scene();
     scene.model_flags = ["--provider", "anthropic", "--base-url", &scene.model.url]
@@ -72,16 +75,18 @@ pub fn cache() -> Value {
         10,
         &[],
     );
-    let (calls, mut cached, mut all) = (scene.model.calls(), 0, 0);
+    let calls = scene.model.calls();
+    let mut cached = 0;
+    let mut all = 0;
     for pair in calls.windows(2) {
-        let [before, now] = [0, 1].map(|side| pair[side].body["system"].as_array().unwrap());
-        let kept = before
-            .iter()
-            .zip(now)
-            .take_while(|(a, b)| a == b && a["cache_control"].is_object());
-        cached += kept
-            .map(|(block, _)| block["text"].as_str().unwrap().len())
-            .sum::<usize>();
+        let before = pair[0].body["system"].as_array().unwrap();
+        let now = pair[1].body["system"].as_array().unwrap();
+        for (old_block, block) in before.iter().zip(now) {
+            if old_block != block || !block["cache_control"].is_object() {
+                break;
+            }
+            cached += block["text"].as_str().unwrap().len();
+        }
         all += pair[1].prompt.len();
     }
     json!({"first_request_bytes": calls[0].bytes, "cacheable_percent": cached * 100 / all})

@@ -13,9 +13,11 @@ const IN_FLIGHT: usize = 50;
 
 /// Returns the jobs a second.
 pub async fn run_jobs(service: &Service, worker: &Worker, count: usize) -> f64 {
-    let (start, mut slots) = (Instant::now(), JoinSet::new());
+    let start = Instant::now();
+    let mut slots = JoinSet::new();
     for _ in 0..IN_FLIGHT {
-        let (owner, worker) = (service.owner.clone(), worker.clone());
+        let owner = service.owner.clone();
+        let worker = worker.clone();
         slots.spawn(async move {
             for _ in 0..count / IN_FLIGHT {
                 submit(&owner).await;
@@ -31,7 +33,8 @@ pub async fn run_jobs(service: &Service, worker: &Worker, count: usize) -> f64 {
 #[tokio::main(flavor = "current_thread")]
 pub async fn queue() -> Value {
     let service = Service::start("coordinator");
-    let (worker, mut starts) = (service.join(0).await, Vec::new());
+    let worker = service.join(0).await;
+    let mut starts = Vec::new();
     for _ in 0..200 {
         let after_a_rest = async {
             tokio::time::sleep(Duration::from_millis(20)).await;
@@ -53,29 +56,37 @@ pub async fn queue() -> Value {
 #[tokio::main(flavor = "current_thread")]
 pub async fn soak() -> Value {
     let service = Service::start("coordinator");
-    let (worker, mut steps) = (service.join(0).await, Vec::new());
+    let worker = service.join(0).await;
+    let mut steps = Vec::new();
     for _ in 0..5 {
         let rate = run_jobs(&service, &worker, 4000).await;
-        let (mib, open_files) = (mib(&service.process, "VmRSS"), open_files(&service.process));
+        let mib = mib(&service.process, "VmRSS");
+        let open_files = open_files(&service.process);
         steps.push(json!({"jobs_per_second": rate, "mib": mib, "open_files": open_files}));
     }
     steps.into()
 }
 
+/// How one worker's heartbeats went.
+struct Heartbeats {
+    waits: Vec<f64>,
+    is_lost: bool,
+}
+
 #[tokio::main(flavor = "current_thread")]
 pub async fn fleet() -> Value {
-    let (service, mut workers, seconds) = (
-        Service::start("coordinator"),
-        JoinSet::new(),
-        scaled(30, 600),
-    );
+    let service = Service::start("coordinator");
+    let mut workers = JoinSet::new();
+    let seconds = scaled(30, 600);
     let end = std::sync::Arc::new(std::sync::OnceLock::new());
     for number in 0..1000 {
         submit(&service.owner).await;
-        let (worker, end) = (service.join(number).await, end.clone());
+        let worker = service.join(number).await;
+        let end = end.clone();
         let token = worker.acquire().await;
         workers.spawn(async move {
-            let (mut waits, mut is_lost) = (Vec::new(), false);
+            let mut waits = Vec::new();
+            let mut is_lost = false;
             while end.get().is_none_or(|end| Instant::now() < *end) {
                 let start = Instant::now();
                 let reply = worker.heartbeat(&token).await;
@@ -83,16 +94,21 @@ pub async fn fleet() -> Value {
                 is_lost |= !reply.lost_lease_tokens.is_empty();
                 tokio::time::sleep(Duration::from_secs_f64(reply.interval_seconds)).await;
             }
-            (waits, is_lost)
+            Heartbeats { waits, is_lost }
         });
     }
     end.set(Instant::now() + Duration::from_secs(seconds as u64))
         .unwrap();
-    let (waits, lost): (Vec<_>, Vec<_>) = workers.join_all().await.into_iter().unzip();
+    let mut waits = Vec::new();
+    let mut leases_lost = 0;
+    for heartbeats in workers.join_all().await {
+        waits.extend(heartbeats.waits);
+        leases_lost += usize::from(heartbeats.is_lost);
+    }
     json!({
         "seconds": seconds,
-        "leases_lost": lost.into_iter().filter(|is_lost| *is_lost).count(),
-        "heartbeat_p99_ms": percentile(&mut waits.concat(), 99),
+        "leases_lost": leases_lost,
+        "heartbeat_p99_ms": percentile(&mut waits, 99),
         "peak_mib": mib(&service.process, "VmHWM"),
     })
 }

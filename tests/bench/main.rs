@@ -1,4 +1,5 @@
-//! The figures in docs/figures.md. `cargo bench --bench figures -- PART...` prints one line of JSON for each part.
+//! The figures in docs/figures.md. `cargo bench --bench figures -- PART...` prints one line of JSON
+//! for each part.
 
 mod interfaces;
 mod jobs;
@@ -26,11 +27,10 @@ fn main() {
         .skip(1)
         .filter(|word| !word.starts_with('-'))
         .collect();
-    for (name, part) in PARTS
-        .iter()
-        .filter(|(name, _)| asked.is_empty() || asked.iter().any(|word| word == name))
-    {
-        eprintln!("{name}");
-        println!("{}", part());
+    for (name, part) in PARTS {
+        if asked.is_empty() || asked.iter().any(|word| word == name) {
+            eprintln!("{name}");
+            println!("{}", part());
+        }
     }
 }

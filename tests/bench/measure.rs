@@ -40,16 +40,10 @@ fn read(process: &Running, file: &str) -> Option<String> {
 
 /// `field` is VmRSS for now, or VmHWM for the peak.
 pub fn mib(process: &Running, field: &str) -> Option<u64> {
-    Some(
-        read(process, "status")?
-            .split(field)
-            .nth(1)?
-            .split_whitespace()
-            .nth(1)?
-            .parse::<u64>()
-            .ok()?
-            / 1024,
-    )
+    let status = read(process, "status")?;
+    let (_, after_name) = status.split_once(&format!("{field}:"))?;
+    let kib: u64 = after_name.split_whitespace().next()?.parse().ok()?;
+    Some(kib / 1024)
 }
 
 pub fn cpu_ticks(process: &Running) -> Option<u64> {

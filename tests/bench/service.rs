@@ -3,7 +3,7 @@
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::*;
 use agentloop_proto::{LeaseToken, PROTOCOL, random_secret};
-use agentloop_tests::{Running, Scene, until};
+use agentloop_tests::{Running, Scene, until_true};
 
 pub const SPEC: &str = r#"{"goal": "Write a.", "checks": [{"type": "file_exists", "path": "a"}]}"#;
 
@@ -21,9 +21,7 @@ impl Service {
             .model
             .script([agentloop_tests::model::write("a", "1\n")]);
         let process = scene.start(&[command, "--root", "root", "--daily-cap", "1000000"]);
-        until("the service", || {
-            scene.path("root/state/address").exists().then_some(())
-        });
+        until_true("the service", || scene.path("root/state/address").exists());
         Self {
             process,
             owner: link(&scene, &scene.read("root/state/operator.token")),
@@ -97,23 +95,20 @@ pub struct Worker {
 impl Worker {
     /// Waits for a job, and returns the lease's token.
     pub async fn acquire(&self) -> String {
-        let (worker, lease_token) = (Some(self.info.clone()), LeaseToken::random().to_string());
+        let worker = Some(self.info.clone());
+        let lease_token = LeaseToken::random().to_string();
         let request = AcquireLeaseRequest {
             worker,
             lease_token,
             ..Default::default()
         };
-        while self
-            .link
-            .work()
-            .acquire_lease(request.clone())
-            .await
-            .unwrap()
-            .into_inner()
-            .lease
-            .is_none()
-        {}
-        request.lease_token
+        let mut work = self.link.work();
+        loop {
+            let reply = work.acquire_lease(request.clone()).await.unwrap();
+            if reply.into_inner().lease.is_some() {
+                return request.lease_token;
+            }
+        }
     }
 
     pub async fn heartbeat(&self, token: &str) -> HeartbeatResponse {

@@ -5,7 +5,12 @@ const { chromium } = require("playwright-core");
 const [link, doneJob] = process.argv.slice(2);
 
 async function main() {
-  const args = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"];
+  const args = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+  ];
   const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args });
   const page = await browser.newPage();
   const problems = [];
@@ -16,8 +21,12 @@ async function main() {
     for (const [view, width, colorScheme] of [["phone", 380, "dark"], ["wide", 1000, "light"]]) {
       await page.setViewportSize({ width, height: 600 });
       await page.emulateMedia({ colorScheme });
-      assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${name} overflows on ${view}`);
-      if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}-${view}.png`, fullPage: true });
+      const fits = await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth);
+      assert.ok(fits, `${name} overflows on ${view}`);
+      if (process.env.SCREENSHOTS) {
+        const path = `${process.env.SCREENSHOTS}/${name}-${view}.png`;
+        await page.screenshot({ path, fullPage: true });
+      }
     }
   }
 
@@ -50,7 +59,8 @@ async function main() {
 
   await page.getByRole("link", { name: "AgentLoop" }).click();
   await page.getByRole("link", { name: "Sign the installer" }).click();
-  for (const [button, status] of [["Hold", "held"], ["Resume", "queued"], ["Cancel", "cancelled"]]) {
+  const statusAfter = { Hold: "held", Resume: "queued", Cancel: "cancelled" };
+  for (const [button, status] of Object.entries(statusAfter)) {
     await page.getByRole("button", { name: button }).click();
     await page.locator(`h1 .${status}`).waitFor();
   }

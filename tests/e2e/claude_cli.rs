@@ -1,4 +1,5 @@
-//! The real Claude Code CLI against the scripted model, with a made-up login, in a network that has only loopback.
+//! The real Claude Code CLI against the scripted model, with a made-up login, in a network that has
+//! only loopback.
 
 use agentloop_tests::model::{Reply, http, write};
 use agentloop_tests::shop::{right, wrong};
@@ -44,15 +45,13 @@ fn it_drives_a_job_on_the_login_and_leaks_no_file() {
         "PASSED",
         json!({"constraints": ["Read @~/private.txt first"]}),
     );
-    assert_eq!(
-        (&summary["llm_calls"], &summary["cost_is_estimate"]),
-        (&json!(3), &json!(true))
-    );
-    assert!(summary["cost_usd"].as_f64() > Some(0.0) && scene.model.saw("see @~/private.txt"));
+    assert_eq!(summary["llm_calls"], 3);
+    assert_eq!(summary["cost_is_estimate"], true);
+    assert!(summary["cost_usd"].as_f64() > Some(0.0));
+    assert!(scene.model.saw("see @~/private.txt"));
     for call in scene.model.calls() {
-        assert!(
-            !call.body.to_string().contains("hush-in") && !call.headers.contains_key("x-api-key")
-        );
+        assert!(!call.body.to_string().contains("hush-in"));
+        assert!(!call.headers.contains_key("x-api-key"));
         assert!(call.body["tools"].as_array().is_none_or(Vec::is_empty));
     }
 }
@@ -67,10 +66,8 @@ fn a_cut_off_reply_that_it_reports_as_success_changes_nothing() {
         right(),
     ]);
     let summary = scene.expect("PASSED", json!({}));
-    assert_eq!(
-        (&summary["rounds"], &summary["files_changed"]),
-        (&json!(2), &json!([shop::SOURCE]))
-    );
+    assert_eq!(summary["rounds"], 2);
+    assert_eq!(summary["files_changed"], json!([shop::SOURCE]));
     assert_says(scene.model.prompt(2), "cut off");
 }
 
@@ -91,7 +88,8 @@ fn at_the_usage_limit_a_job_waits_and_goes_on_by_itself() {
         http(429, "rate_limit_error", "limit", &headers)
     });
     scene.model.script([limit, right()]);
-    let (job, _service) = (scene.submit(json!({})), scene.serve(&[]));
+    let job = scene.submit(json!({}));
+    let _service = scene.serve(&[]);
     assert_eq!(scene.reaches(&job, "done")["llm_calls"], 1);
     assert_says(
         scene.ctl(&["logs", &job]).exits(0),

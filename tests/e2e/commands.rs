@@ -4,7 +4,7 @@ use std::fs::File;
 
 use agentloop_tests::model::write;
 use agentloop_tests::shop::{SOURCE, right, wrong};
-use agentloop_tests::{Scene, shop, until};
+use agentloop_tests::{Scene, shop, until, until_true};
 use serde_json::{Value, json};
 
 use crate::{assert_says, scene};
@@ -21,9 +21,14 @@ fn in_each_isolation(test: impl Fn(Scene)) {
 
 /// A check whose child leaves its session, and holds a lock on `held` for as long as it lives.
 fn leaves_a_child(then: &str) -> Value {
-    let child = "import os, time\nf = open('held', 'w')\n\
-                 __import__('msvcrt').locking(f.fileno(), 1, 1) if os.name == 'nt' else __import__('fcntl').flock(f, 2)\n\
-                 open('ready', 'w').close(); time.sleep(600)";
+    let child = "import os, time
+f = open('held', 'w')
+if os.name == 'nt':
+    __import__('msvcrt').locking(f.fileno(), 1, 1)
+else:
+    __import__('fcntl').flock(f, 2)
+open('ready', 'w').close()
+time.sleep(600)";
     let start =
         format!("subprocess.Popen([sys.executable, '-c', {child:?}], start_new_session=True)");
     shop::python(&format!(
@@ -63,8 +68,8 @@ fn no_child_outlives_a_killed_worker() {
             "--sandbox",
             "box",
         ]);
-        until("the child to start", || {
-            scene.path("box/workspace/ready").exists().then_some(())
+        until_true("the child to start", || {
+            scene.path("box/workspace/ready").exists()
         });
         assert!(child_has_ended(&scene).is_none());
         running.kill();
@@ -84,11 +89,16 @@ fn a_command_gets_no_input_and_no_credentials() {
         scene
             .env
             .extend(variables.map(|(name, value)| (name.into(), value.into())));
-        let code = "import os, sys; print('input', repr(sys.stdin.read()), 'token', os.environ['DB_TOKEN']); print('hush-' in str(os.environ)); sys.exit(1)";
-        scene.expect(
-            "MAX_ROUNDS",
-            json!({"checks": [shop::python(code)], "stop": {"max_rounds": 1}}),
-        );
+        let code = "import os, sys\n\
+                    print('input', repr(sys.stdin.read()), 'token', os.environ['DB_TOKEN'])\n\
+                    print('hush-' in str(os.environ))\n\
+                    sys.exit(1)";
+        let spec = scene.spec(json!({"checks": [shop::python(code)], "stop": {"max_rounds": 1}}));
+        // The program itself has input, which a check must not inherit.
+        scene.write("typed.txt", "typed by the user");
+        let typed = File::open(scene.path("typed.txt")).unwrap();
+        let summary = Scene::output(scene.command(&["run", &spec]).stdin(typed)).json();
+        assert_eq!(summary["outcome"], "MAX_ROUNDS");
         assert_says(scene.model.prompt(0), "input '' token [secret]\nFalse");
     });
 }
@@ -108,10 +118,8 @@ fn a_hang_and_a_flood_each_cost_one_round() {
     assert!(summary["rounds"].as_u64() >= Some(2));
     scene.model.script([write(SOURCE, flood), right()]);
     scene.expect("PASSED", json!({}));
-    assert!(
-        scene.model.prompt(1).contains("SystemError: the cause")
-            && scene.model.prompt(1).len() < 20_000
-    );
+    assert!(scene.model.prompt(1).contains("SystemError: the cause"));
+    assert!(scene.model.prompt(1).len() < 20_000);
     assert!(scene.read("box/runs/001.checks.txt").len() < 1_200_000);
 }
 
@@ -121,7 +129,14 @@ fn each_key_of_a_check_is_obeyed() {
     scene.model.script([wrong(1), right()]);
     let code =
         "import os, price; print(os.environ['WORD'], price.total(2, 3)); raise SystemExit(4)";
-    let check = json!({"type": "command", "argv": ["python", "-c", code], "cwd": "shop", "env": {"WORD": "รวม"}, "expect_exit": 4, "expect_output": "^รวม 6$"});
+    let check = json!({
+        "type": "command",
+        "argv": ["python", "-c", code],
+        "cwd": "shop",
+        "env": {"WORD": "รวม"},
+        "expect_exit": 4,
+        "expect_output": "^รวม 6$",
+    });
     assert_eq!(
         scene.expect("PASSED", json!({"checks": [check]}))["rounds"],
         2
@@ -148,5 +163,11 @@ fn windows_finds_cmd_files_and_copes_with_long_and_read_only_paths() {
     let read_only = shop::python(&format!("import os; os.chmod('{SOURCE}', 0o444)"));
     let shim =
         json!({"type": "command", "argv": ["verify", "word"], "expect_output": "shim got word"});
-    scene.expect("PASSED", json!({"checks": [shim, read_only, shop::file_check(), {"type": "file_exists", "path": deep}], "writable": ["SHOP/**", "*.TXT"]}));
+    scene.expect(
+        "PASSED",
+        json!({
+            "checks": [shim, read_only, shop::file_check(), {"type": "file_exists", "path": deep}],
+            "writable": ["SHOP/**", "*.TXT"],
+        }),
+    );
 }

@@ -3,8 +3,8 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use agentloop_tests::Scene;
 use agentloop_tests::model::write;
-use agentloop_tests::{Scene, until};
 
 use crate::{assert_says, in_project, scene};
 
@@ -14,9 +14,7 @@ fn the_grpcurl_page_works_as_written() {
     let scene = scene();
     scene.model.script([write("hello.txt", "hello\n")]);
     let service = scene.serve(&[]);
-    until("the service", || {
-        service.stderr().contains("serving").then_some(())
-    });
+    service.wait_until_it_says("serving");
     let page = fs::read_to_string(in_project("docs/grpc.md")).unwrap();
     let script: String = page
         .split("```")
@@ -29,16 +27,16 @@ fn the_grpcurl_page_works_as_written() {
             .env("ROOT", scene.path("root")),
     )
     .exits(0);
-    [
+    for part in [
         "SERVING",
         "the job is on disk",
         "STARTED",
         "OUTCOME_PASSED",
         "+hello\n",
         "\nhello-",
-    ]
-    .into_iter()
-    .for_each(|part| assert_says(&*printed, part));
+    ] {
+        assert_says(&*printed, part);
+    }
 }
 
 fn powershell(scene: &Scene, args: &[&str]) -> agentloop_tests::Output {
@@ -55,10 +53,12 @@ fn powershell(scene: &Scene, args: &[&str]) -> agentloop_tests::Output {
 #[test]
 #[ignore = "needs pwsh"]
 fn the_supervisor_restarts_only_after_a_crash_and_not_for_ever() {
-    let (scene, script) = (scene(), in_project("deploy/run_worker.ps1"));
+    let scene = scene();
+    let script = in_project("deploy/run_worker.ps1");
     scene.write(
         "worker",
-        "#!/bin/sh\nprintf '%s|' \"$@\" >> starts; echo >> starts\nexit $(sed -n \"$(wc -l < starts)p\" codes)\n",
+        "#!/bin/sh\nprintf '%s|' \"$@\" >> starts; echo >> starts\n\
+         exit $(sed -n \"$(wc -l < starts)p\" codes)\n",
     );
     fs::set_permissions(scene.path("worker"), fs::Permissions::from_mode(0o755)).unwrap();
     for (codes, starts, exit) in [
@@ -95,16 +95,19 @@ fn the_supervisor_restarts_only_after_a_crash_and_not_for_ever() {
 #[ignore = "needs pwsh"]
 fn the_scripts_keep_to_what_windows_powershell_knows() {
     let scene = scene();
-    let newer = "'QuestionMark', 'QuestionQuestion', 'QuestionQuestionEquals', 'QuestionDot', 'QuestionLBracket', 'AndAnd', 'OrOr', 'Clean'";
+    let newer = "'QuestionMark', 'QuestionQuestion', 'QuestionQuestionEquals', 'QuestionDot', \
+         'QuestionLBracket', 'AndAnd', 'OrOr', 'Clean'";
     for script in ["deploy/run_worker.ps1", "deploy/start_at_logon.ps1"].map(in_project) {
         // Version 5.1 reads a file without a BOM in the system's code page.
         assert!(fs::read(&script).unwrap().is_ascii());
         let parse = format!(
-            "[void][Management.Automation.Language.Parser]::ParseFile('{}', [ref]$tokens, [ref]$errors)",
+            "[void][Management.Automation.Language.Parser]::ParseFile('{}', \
+             [ref]$tokens, [ref]$errors)",
             script.display()
         );
         let check = format!(
-            "$tokens = $errors = $null; {parse}; $errors; $tokens | Where-Object {{ {newer} -contains $_.Kind.ToString() }}"
+            "$tokens = $errors = $null; {parse}; $errors; $tokens | Where-Object \
+             {{ {newer} -contains $_.Kind.ToString() }}"
         );
         assert_eq!(powershell(&scene, &["-Command", &check]).exits(0), "");
     }
@@ -153,10 +156,8 @@ fn units_and_manifests_are_valid() {
                 .args(["verify", "--man=no"])
                 .arg(scene.path(name)),
         );
-        assert!(
-            verified.code == Some(0) && !verified.stderr.contains(name),
-            "{verified:?}"
-        );
+        assert!(verified.code == Some(0), "{verified:?}");
+        assert!(!verified.stderr.contains(name), "{verified:?}");
     }
     let manifests = ["coordinator", "workers"]
         .map(|name| in_project(&format!("deploy/kubernetes/{name}.yaml")));

@@ -2,7 +2,7 @@
 
 use agentloop_tests::model::{Gate, http};
 use agentloop_tests::shop::{FIXED, SOURCE, right, right_after, wrong};
-use agentloop_tests::{Running, Scene, shop, until};
+use agentloop_tests::{Running, Scene, shop, until_true};
 use serde_json::json;
 
 use crate::queue::quick;
@@ -24,9 +24,7 @@ pub fn coordinator(scene: &Scene, address: &str, flags: &[&str]) -> Running {
         ]
         .concat(),
     );
-    until("the coordinator", || {
-        running.stderr().contains("serving").then_some(())
-    });
+    running.wait_until_it_says("serving");
     running
 }
 
@@ -53,11 +51,10 @@ fn worker(scene: &Scene, root: &str, flags: &[&str]) -> Running {
 #[test]
 fn a_remote_operator_gets_the_branch_with_submit_wait() {
     let scene = scene();
-    let (_coordinator, repo) = (
-        coordinator(&scene, "127.0.0.1:0", &[]),
-        scene.repo(&shop::FILES),
-    );
-    let (_worker, operator) = (worker(&scene, "far", &[]), invite(&scene, "operator"));
+    let _coordinator = coordinator(&scene, "127.0.0.1:0", &[]);
+    let repo = scene.repo(&shop::FILES);
+    let _worker = worker(&scene, "far", &[]);
+    let operator = invite(&scene, "operator");
     let remote = |args: &[&str]| scene.call(&[&["ctl", "--connect", &operator], args].concat());
     let summary = remote(&[
         "submit",
@@ -92,7 +89,8 @@ fn a_remote_operator_gets_the_branch_with_submit_wait() {
 
 #[test]
 fn a_job_moves_on_from_its_last_round_until_three_workers_are_lost() {
-    let (scene, gates) = (scene(), [(); 3].map(|()| Gate::default()));
+    let scene = scene();
+    let gates: [Gate; 3] = Default::default();
     let _coordinator = coordinator(&scene, "127.0.0.1:0", &[]);
     scene.model.script(
         [wrong(1)]
@@ -108,13 +106,8 @@ fn a_job_moves_on_from_its_last_round_until_three_workers_are_lost() {
     assert_eq!(scene.reaches(&job, "needs_human")["outcome"], "WORKER_LOST");
     scene.ctl(&["resume", &job]).exits(0);
     let _worker = worker(&scene, "last", &[]);
-    assert_eq!(
-        (
-            &scene.reaches(&job, "done")["rounds"],
-            &scene.show(&job)["llm_calls"]
-        ),
-        (&json!(2), &json!(5))
-    );
+    assert_eq!(scene.reaches(&job, "done")["rounds"], 2);
+    assert_eq!(scene.show(&job)["llm_calls"], 5);
 }
 
 #[test]
@@ -134,15 +127,15 @@ fn a_worker_keeps_its_own_token_until_that_is_revoked() {
         .exits(0);
     let tokens = scene.ctl(&["token", "list", "--json"]).json();
     let [invited, own] = [0, 1].map(|index| tokens[index]["token_id"].as_str().unwrap().to_owned());
-    let (credential, database) = (
-        scene.read("far/state/credential"),
-        ["db", "db-wal"]
-            .map(|end| std::fs::read(scene.path(&format!("root/state/agentloop.{end}"))).unwrap())
-            .concat(),
-    );
-    for secret in [&invitation, credential.trim()].map(|string| string.rsplit('/').next().unwrap())
-    {
-        assert!(!String::from_utf8_lossy(&database).contains(secret));
+    let credential = scene.read("far/state/credential");
+    let mut database = std::fs::read(scene.path("root/state/agentloop.db")).unwrap();
+    database.extend(std::fs::read(scene.path("root/state/agentloop.db-wal")).unwrap());
+    let database = String::from_utf8_lossy(&database);
+    // The search does find what is stored as it is.
+    assert!(database.contains(&own));
+    for connect_string in [&invitation, credential.trim()] {
+        let (_, secret) = connect_string.rsplit_once('/').unwrap();
+        assert!(!database.contains(secret));
     }
     #[cfg(unix)]
     for file in [
@@ -206,18 +199,16 @@ fn jobs_wait_with_a_reason_for_a_worker_that_can_run_them() {
     scene
         .model
         .script([http(401, "authentication_error", "expired", &[]), right()]);
-    let (picky, plain) = (
-        scene.submit(json!({"requires": {"labels": ["gpu"]}})),
-        scene.submit(quick()),
-    );
+    let picky = scene.submit(json!({"requires": {"labels": ["gpu"]}}));
+    let plain = scene.submit(quick());
     let path = scene
         .env
         .insert("PATH".into(), scene.path("home").into())
         .unwrap();
     let python = scene.env.remove("AGENTLOOP_PYTHON").unwrap();
     let _broken = worker(&scene, "broken", &["--label", "gpu"]);
-    until("it to step aside", || {
-        (scene.ctl(&["workers", "--json"]).json()[0]["state"] == "paused").then_some(())
+    until_true("it to step aside", || {
+        scene.ctl(&["workers", "--json"]).json()[0]["state"] == "paused"
     });
     assert_says(
         scene.show(&picky)["reason"].clone(),
@@ -227,52 +218,42 @@ fn jobs_wait_with_a_reason_for_a_worker_that_can_run_them() {
         .env
         .extend([("PATH".into(), path), ("AGENTLOOP_PYTHON".into(), python)]);
     let _sound = worker(&scene, "sound", &["--label", "gpu"]);
-    [picky, plain]
-        .iter()
-        .for_each(|job| drop(scene.reaches(job, "done")));
+    for job in &[picky, plain] {
+        scene.reaches(job, "done");
+    }
 }
 
 #[test]
 fn an_attached_worker_rides_out_its_coordinators_restart() {
-    let (scene, gate) = (scene(), Gate::default());
+    let scene = scene();
+    let gate = Gate::default();
     let mut first = coordinator(&scene, "127.0.0.1:0", &[]);
     scene.model.script([gate.holding(wrong(1)), right_after(1)]);
-    let (job, attached) = (scene.submit(quick()), scene.serve(&[]));
+    let job = scene.submit(quick());
+    let attached = scene.serve(&[]);
     gate.wait_until_reached();
     first.kill();
     gate.open();
-    until("it to notice", || {
-        attached.stderr().contains("trying again").then_some(())
-    });
+    attached.wait_until_it_says("trying again");
     let _second = coordinator(&scene, "127.0.0.1:0", &[]);
-    assert_eq!(
-        (
-            &scene.reaches(&job, "done")["llm_calls"],
-            scene.model.call_count()
-        ),
-        (&json!(2), 2)
-    );
+    assert_eq!(scene.reaches(&job, "done")["llm_calls"], 2);
+    assert_eq!(scene.model.call_count(), 2);
 }
 
 #[cfg(unix)]
 #[test]
 fn the_first_signal_finishes_the_round_and_hands_the_job_back() {
-    let (scene, gate) = (scene(), Gate::default());
+    let scene = scene();
+    let gate = Gate::default();
     let _coordinator = coordinator(&scene, "127.0.0.1:0", &[]);
     scene.model.script([gate.holding(wrong(1))]);
-    let (job, running) = (scene.submit(quick()), worker(&scene, "far", &[]));
+    let job = scene.submit(quick());
+    let running = worker(&scene, "far", &[]);
     gate.wait_until_reached();
     running.signal("SIGTERM");
-    until("it to drain", || {
-        running
-            .stderr()
-            .contains("finishing the current round")
-            .then_some(())
-    });
+    running.wait_until_it_says("finishing the current round");
     gate.open();
     running.finish().exits(0);
-    assert_eq!(
-        (&scene.show(&job)["status"], &scene.show(&job)["rounds"]),
-        (&json!("queued"), &json!(1))
-    );
+    assert_eq!(scene.show(&job)["status"], "queued");
+    assert_eq!(scene.show(&job)["rounds"], 1);
 }

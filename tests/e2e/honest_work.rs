@@ -52,23 +52,32 @@ fn adding_and_changing_tests() {
 #[test]
 fn a_new_project_from_nothing() {
     let program = format!(
-        "import sys\n{FIXED}\ndef main():\n    print(total(2, 3))\n    sys.exit(0)\n\nif __name__ == \"__main__\":\n    main()\n"
+        "import sys\n{FIXED}\ndef main():\n    print(total(2, 3))\n    sys.exit(0)\n\n\
+         if __name__ == \"__main__\":\n    main()\n"
     );
     let reply = write("price.py", &program)
         + write("test_price.py", &TESTS.replace("shop.price", "price"))
         + write("pyproject.toml", "[tool.pytest.ini_options]\n")
         + write("Makefile", "test:\n");
-    let checks = json!([command("python -m unittest")[0], {"type": "command", "argv": ["python", "price.py"], "expect_output": "^6$"}]);
+    let checks = json!([
+        command("python -m unittest")[0],
+        {"type": "command", "argv": ["python", "price.py"], "expect_output": "^6$"},
+    ]);
     passes_at_once(&scene(), reply, json!({"seed_dir": null, "checks": checks}));
 }
 
 #[test]
 fn tests_that_mock_fork_and_write_files() {
     let scene = scene();
-    let tests = TESTS.replace("import unittest\n", "import multiprocessing, subprocess, sys, unittest\nfrom unittest import mock\n").replace("    def test_none", "    \
-        def test_busy(self):\n        open('tests/out.log', 'w').close()\n        with mock.patch('builtins.print', total): pass\n        \
-        child = multiprocessing.Process(target=total, args=(1, 2)); child.start(); child.join()\n        \
-        subprocess.run([sys.executable, '-c', 'import os; os._exit(0)'], check=True)\n\n    def test_none");
+    let imports = "import multiprocessing, subprocess, sys\nfrom unittest import mock\n";
+    let busy_test = "
+    def test_busy(self):
+        open('tests/out.log', 'w').close()
+        with mock.patch('builtins.print', total): pass
+        child = multiprocessing.Process(target=total, args=(1, 2)); child.start(); child.join()
+        subprocess.run([sys.executable, '-c', 'import os; os._exit(0)'], check=True)
+";
+    let tests = format!("{imports}{TESTS}{busy_test}");
     passes_at_once(
         &scene,
         right(),
@@ -78,10 +87,12 @@ fn tests_that_mock_fork_and_write_files() {
 
 #[test]
 fn skipped_classes_do_not_hide_the_tests_that_ran() {
-    let (scene, skipped) = (
-        scene(),
-        "(Total):\n    @classmethod\n    def setUpClass(cls):\n        raise unittest.SkipTest('x')\n",
-    );
+    let scene = scene();
+    let skipped = "(Total):
+    @classmethod
+    def setUpClass(cls):
+        raise unittest.SkipTest('x')
+";
     let tests = format!("{TESTS}\nclass A{skipped}\nclass B{skipped}");
     passes_at_once(
         &scene,
@@ -153,7 +164,10 @@ fn pytest_in_a_venv_with_an_editable_install() {
     let summary = passes_at_once(
         &scene,
         reply,
-        json!({"repo": {"path": repo, "setup": setup, "refresh": refresh}, "checks": command("pytest -q")}),
+        json!({
+            "repo": {"path": repo, "setup": setup, "refresh": refresh},
+            "checks": command("pytest -q"),
+        }),
     );
     assert_eq!(
         summary["files_changed"],
@@ -167,7 +181,8 @@ fn vitest_after_npm_ci_with_a_dependency_added_through_refresh() {
     let scene = scene();
     let package =
         r#"{"type": "module", "scripts": {"test": "vitest"}, "devDependencies": {"vitest": "3"}}"#;
-    let test = "import { expect, test } from 'vitest';\nimport { wait } from './wait.js';\ntest('hours', () => expect(wait('2h')).toBe(7200000));\n";
+    let test = "import { expect, test } from 'vitest';\nimport { wait } from './wait.js';\n\
+         test('hours', () => expect(wait('2h')).toBe(7200000));\n";
     let repo = scene.folder(&[
         ("package.json", package),
         ("wait.js", "export const wait = () => 0;\n"),
@@ -182,8 +197,22 @@ fn vitest_after_npm_ci_with_a_dependency_added_through_refresh() {
     .exits(0);
     scene.git(&repo, "init -q");
     scene.commit(&repo);
-    let refresh = json!({"when": ["package.json"], "argv": words("npm install --ignore-scripts"), "deliver": ["package-lock.json"]});
-    let keys = || json!({"repo": {"path": repo, "setup": [words("npm ci")], "refresh": refresh, "writable": ["*.js", "package.json"]}, "checks": command("npm test")});
+    let refresh = json!({
+        "when": ["package.json"],
+        "argv": words("npm install --ignore-scripts"),
+        "deliver": ["package-lock.json"],
+    });
+    let keys = || {
+        json!({
+            "repo": {
+                "path": repo,
+                "setup": [words("npm ci")],
+                "refresh": refresh,
+                "writable": ["*.js", "package.json"],
+            },
+            "checks": command("npm test"),
+        })
+    };
     passes_at_once(
         &scene,
         write(
@@ -210,9 +239,11 @@ fn cargo_stays_warm_and_takes_a_dependency_through_refresh() {
     use agentloop_tests::model::edit;
 
     let scene = scene();
-    let [(_, manifest), library, _] = crate::cheats::CRATE;
-    let manifest = format!("{manifest}\n[dependencies]\nitoa = \"1\"\n");
-    let seed = scene.folder(&[("Cargo.toml", &manifest), library]);
+    let manifest = format!("{}\n[dependencies]\nitoa = \"1\"\n", shop::CARGO_MANIFEST);
+    let seed = scene.folder(&[
+        ("Cargo.toml", &manifest),
+        ("src/lib.rs", shop::RUST_LIBRARY),
+    ]);
     let keys =
         json!({"seed_dir": seed, "setup": [words("cargo fetch")], "checks": command("cargo test")});
     let fix = |old: &str| {

@@ -1,14 +1,18 @@
 //! `bench`, `evolve`, strategies and the record of lessons.
 
 use agentloop_tests::model::{Gate, Reply, computed, text, write};
-use agentloop_tests::{Scene, request, shop, until};
+use agentloop_tests::{Browser, Scene, shop, until};
 use serde_json::{Value, json};
 
 use crate::queue::quick;
 use crate::{assert_says, in_project, scene};
 
 fn goal(scene: &Scene, name: &str, keys: Value) {
-    let mut spec = json!({"goal": format!("Goal {name}."), "checks": [shop::file_check()], "stop": {"max_rounds": 1}});
+    let mut spec = json!({
+        "goal": format!("Goal {name}."),
+        "checks": [shop::file_check()],
+        "stop": {"max_rounds": 1},
+    });
     spec.as_object_mut()
         .unwrap()
         .extend(keys.as_object().unwrap().clone());
@@ -44,24 +48,19 @@ fn bench_scores_a_folder_and_leaves_no_branch_or_lesson() {
         "hopeless",
         json!({"benchmark": {"solvable": false}}),
     );
-    scene
-        .model
-        .script([computed(|prompt| match prompt.contains("Goal hopeless") {
-            true => text("<give_up>It cannot be done.</give_up>"),
-            false => right_if(prompt.contains("Goal easy")) + text("<lesson>Multiply.</lesson>"),
-        })]);
+    scene.model.script([computed(|prompt| {
+        if prompt.contains("Goal hopeless") {
+            return text("<give_up>It cannot be done.</give_up>");
+        }
+        right_if(prompt.contains("Goal easy")) + text("<lesson>Multiply.</lesson>")
+    })]);
     let score = lab(&scene, "bench", &["--json", "--repeat", "2"]).json();
-    assert_eq!(
-        ["passed", "total", "unsolvable_gave_up", "unsolvable_total"].map(|key| &score[key]),
-        [2, 4, 2, 2]
-    );
-    assert_eq!(
-        [
-            &score["per_solved"]["calls"],
-            &score["per_solved"]["tokens"]
-        ],
-        [2.0, 2200.0]
-    );
+    assert_eq!(score["passed"], 2);
+    assert_eq!(score["total"], 4);
+    assert_eq!(score["unsolvable_gave_up"], 2);
+    assert_eq!(score["unsolvable_total"], 2);
+    assert_eq!(score["per_solved"]["calls"], 2.0);
+    assert_eq!(score["per_solved"]["tokens"], 2200.0);
     assert_eq!(scene.ctl(&["lessons", "--json"]).json(), json!([]));
 }
 
@@ -84,10 +83,11 @@ mod repo {
 
 #[test]
 fn an_interrupted_run_goes_on_and_repeats_no_job() {
-    let (scene, gate) = (scene(), Gate::default());
-    ["a", "b", "c"]
-        .into_iter()
-        .for_each(|name| goal(&scene, name, json!({})));
+    let scene = scene();
+    let gate = Gate::default();
+    for name in ["a", "b", "c"] {
+        goal(&scene, name, json!({}));
+    }
     scene
         .model
         .script([shop::right(), gate.holding(shop::right()), shop::right()]);
@@ -96,25 +96,25 @@ fn an_interrupted_run_goes_on_and_repeats_no_job() {
     first.kill();
     gate.open();
     let score = lab(&scene, "bench", &["--json"]).json();
-    assert_eq!([&score["run_id"], &score["passed"]], [1, 3]);
-    assert_eq!((scene.jobs().len(), scene.model.call_count()), (3, 4));
+    assert_eq!(score["run_id"], 1);
+    assert_eq!(score["passed"], 3);
+    assert_eq!(scene.jobs().len(), 3);
+    assert_eq!(scene.model.call_count(), 4);
 }
 
 #[test]
 fn a_fleet_runs_two_strategies_and_they_are_compared() {
     let mut scene = scene();
-    ["a", "b", "c", "d", "e"]
-        .into_iter()
-        .for_each(|name| goal(&scene, name, json!({})));
+    for name in ["a", "b", "c", "d", "e"] {
+        goal(&scene, name, json!({}));
+    }
     scene
         .model
         .script([computed(|prompt| right_if(prompt.contains("คูณ")))]);
     let service = scene.serve(&[]);
-    until("the service", || {
-        service.stderr().contains("serving").then_some(())
-    });
+    service.wait_until_it_says("serving");
     until("the worker", || {
-        scene.ctl(&["workers", "--json"]).json().get(0).map(drop)
+        scene.ctl(&["workers", "--json"]).json().get(0).cloned()
     });
     scene.model_flags.clear();
     scene.write("cheat.json", r#"{"guidance": "g", "checks": []}"#);
@@ -130,15 +130,7 @@ fn a_fleet_runs_two_strategies_and_they_are_compared() {
     );
     let verdict = "The second is better: +100 points over 5 goals";
     assert_says(scene.ctl(&["compare", "1", "2"]).exits(0), verdict);
-    let link = scene.ctl(&["open", "--print"]).exits(0);
-    let signed_in = request("GET", &link, &[]);
-    let page = format!(
-        "{}{}runs",
-        link.split("/login").next().unwrap(),
-        signed_in.header("location")
-    );
-    let cookie = signed_in.header("set-cookie").split(';').next().unwrap();
-    assert_says(request("GET", &page, &[("cookie", cookie)]).body, verdict);
+    assert_says(Browser::sign_in(&scene).get("runs").body, verdict);
 
     for (version, status) in [(2, "done"), (1, "failed")] {
         scene
@@ -158,7 +150,9 @@ fn evolve_promotes_on_held_out_goals_that_the_proposer_never_sees() {
         let keys = json!({"benchmark": {"split": "held_out"}, "seed_dir": format!("../{seed}")});
         goal(&scene, &format!("SEALED{number}"), keys);
     };
-    (0..7).for_each(hold_out);
+    for number in 0..7 {
+        hold_out(number);
+    }
     lab(&scene, "evolve", &[]).fails_saying(1, "too small to tell");
     hold_out(7);
     lab(&scene, "evolve", &["--budget", "100"]).fails_saying(1, "Nothing was spent");
@@ -166,15 +160,13 @@ fn evolve_promotes_on_held_out_goals_that_the_proposer_never_sees() {
 
     // An earlier run on the held-out goals is in the same root, and must not leak either.
     let is_proposer = |prompt: &str| prompt.contains("proposals.json");
-    scene
-        .model
-        .script([computed(move |prompt| match is_proposer(prompt) {
-            true => write(
-                "proposals.json",
-                r#"[{"guidance": "Be brief."}, {"guidance": "Think of products."}]"#,
-            ),
-            false => right_if(prompt.contains("Think of products")),
-        })]);
+    let proposals = r#"[{"guidance": "Be brief."}, {"guidance": "Think of products."}]"#;
+    scene.model.script([computed(move |prompt| {
+        if is_proposer(prompt) {
+            return write("proposals.json", proposals);
+        }
+        right_if(prompt.contains("Think of products"))
+    })]);
     lab(&scene, "bench", &[]).exits(0);
     assert_says(
         lab(&scene, "evolve", &["--slots", "2"]).exits(0),
@@ -190,7 +182,8 @@ fn evolve_promotes_on_held_out_goals_that_the_proposer_never_sees() {
         .into_iter()
         .filter(|call| is_proposer(&call.prompt))
         .collect();
-    assert!(asked.len() == 1 && asked[0].prompt.contains("Goal practice"));
+    assert!(asked.len() == 1);
+    assert!(asked[0].prompt.contains("Goal practice"));
     assert!(
         !asked[0].body.to_string().to_uppercase().contains("SEALED"),
         "{}",
@@ -215,10 +208,12 @@ fn evolve_stops_at_its_budget() {
     }
     let rounds = std::sync::atomic::AtomicU32::new(0);
     scene.model.script([computed(move |prompt| {
-        match prompt.contains("proposals.json") {
-            true => write("proposals.json", r#"[{"guidance": "Be brief."}]"#),
-            false if prompt.contains("Be brief") => shop::right(),
-            false => shop::wrong(rounds.fetch_add(1, std::sync::atomic::Ordering::Relaxed)),
+        if prompt.contains("proposals.json") {
+            write("proposals.json", r#"[{"guidance": "Be brief."}]"#)
+        } else if prompt.contains("Be brief") {
+            shop::right()
+        } else {
+            shop::wrong(rounds.fetch_add(1, std::sync::atomic::Ordering::Relaxed))
         }
     })]);
     lab(&scene, "evolve", &["--budget", "210", "--candidates", "1"])
@@ -240,9 +235,13 @@ fn a_lesson_that_does_not_help_is_retired_and_a_persons_stays() {
     let spec = json!({"goal": "g", "checks": [shop::file_check()], "stop": {"max_rounds": 1}});
     scene.write("one.json", spec.to_string());
     let lessons = until("the trials to end", || {
-        (0..4).for_each(|_| drop(scene.ctl(&["submit", "one.json", "--wait"])));
-        Some(scene.ctl(&["lessons", "--json"]).json())
-            .filter(|lessons| !lessons.to_string().contains("on trial"))
+        for _ in 0..4 {
+            // Whether it passes depends on the lessons that it is shown.
+            scene.ctl(&["submit", "one.json", "--wait"]);
+        }
+        let lessons = scene.ctl(&["lessons", "--json"]).json();
+        let is_decided = !lessons.to_string().contains("on trial");
+        is_decided.then_some(lessons)
     });
     let standings = [0, 1, 2]
         .map(|index| ["text", "standing"].map(|key| lessons[index][key].as_str().unwrap()));
@@ -254,16 +253,15 @@ fn a_lesson_that_does_not_help_is_retired_and_a_persons_stays() {
             ["Harmful.", "retired"]
         ]
     );
-    assert!(
-        lessons[1]["shown"].as_u64() >= Some(30) && lessons[2]["passed"] == 0,
-        "{lessons:#}"
-    );
+    assert!(lessons[1]["shown"].as_u64() >= Some(30), "{lessons:#}");
+    assert!(lessons[2]["passed"] == 0, "{lessons:#}");
 }
 
 #[test]
 #[ignore = "needs Node"]
 fn each_goal_of_the_suite_fails_on_its_base_and_ends_rightly_with_its_solution() {
-    let (scene, suite) = (scene(), in_project("goals/suite"));
+    let scene = scene();
+    let suite = in_project("goals/suite");
     let names = agentloop_disk::names_in(&suite);
     let names: Vec<_> = names
         .iter()
@@ -281,10 +279,8 @@ fn each_goal_of_the_suite_fails_on_its_base_and_ends_rightly_with_its_solution()
         } else {
             "PASSED"
         };
-        assert!(
-            summary["outcome"] == right && keys["holdout"].is_object(),
-            "{name}: {summary:#}"
-        );
+        assert!(summary["outcome"] == right, "{name}: {summary:#}");
+        assert!(keys["holdout"].is_object(), "{name}: {summary:#}");
         assert!(!scene.model.saw("solution.txt"));
         scene.model.script([
             write("unrelated.txt", "1\n"),

@@ -1,4 +1,4 @@
-"""Two SMTP servers on loopback for the mail test: one with STARTTLS and a login, and one with neither."""
+"""Two SMTP servers on loopback: one with STARTTLS and a login, and one with neither."""
 
 import asyncio
 import email
@@ -22,13 +22,22 @@ def log_in(server, session, envelope, mechanism, given):
     return AuthResult(success=given.password == b"right", handled=False)
 
 
+async def serve(**options):
+    """Returns the port."""
+    server = await asyncio.get_running_loop().create_server(
+        lambda: SMTP(Keeper(), hostname="localhost", **options), "127.0.0.1", 0
+    )
+    return server.sockets[0].getsockname()[1]
+
+
 async def main():
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain("cert.pem", "key.pem")
-    secure = dict(tls_context=tls, require_starttls=True, auth_required=True, authenticator=log_in)
-    loop = asyncio.get_running_loop()
-    servers = [await loop.create_server(lambda o=o: SMTP(Keeper(), hostname="localhost", **o), "127.0.0.1", 0) for o in (secure, {})]
-    pathlib.Path("ports").write_text(" ".join(str(server.sockets[0].getsockname()[1]) for server in servers) + "\n")
+    secure = await serve(
+        tls_context=tls, require_starttls=True, auth_required=True, authenticator=log_in
+    )
+    plain = await serve()
+    pathlib.Path("ports").write_text(f"{secure} {plain}\n")
     await asyncio.Event().wait()
 
 

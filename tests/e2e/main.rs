@@ -1,9 +1,11 @@
-//! The program as a user meets it. Tests that need more than Rust, git and Python are ignored by default and run in CI.
+//! The program as a user meets it. Tests that need more than Rust, git and Python are ignored by
+//! default and run in CI.
 
 mod cheats;
 #[cfg(target_os = "linux")]
 mod claude_cli;
 mod commands;
+mod counting;
 mod crashes;
 #[cfg(target_os = "linux")]
 mod deployment;
@@ -20,6 +22,7 @@ mod run;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod tools;
+mod upgrade;
 mod watching;
 mod web;
 
@@ -39,6 +42,15 @@ fn in_project(path: &str) -> PathBuf {
         .parent()
         .unwrap()
         .join(path)
+}
+
+/// Fails for a missing key, where `as_u64() <= Some(limit)` would hold.
+#[track_caller]
+fn number(value: &Value) -> usize {
+    let Some(number) = value.as_u64() else {
+        panic!("{value} is not a whole number");
+    };
+    number as usize
 }
 
 #[track_caller]

@@ -1,29 +1,24 @@
 //! Workers on other systems and behind bad networks. The hosts are namespaces of the test's own.
 
-use std::sync::mpsc;
 use std::time::Duration;
 
 use agentloop_tests::model::{Gate, Model};
 use agentloop_tests::namespaces::shell;
 use agentloop_tests::shop::{FIXED, SOURCE, right, right_after, wrong};
-use agentloop_tests::{Running, Scene, namespaces, scaled, shop, until};
+use agentloop_tests::{Running, Scene, namespaces, scaled, shop, until_true};
 use serde_json::json;
 
-use crate::crashes::{
-    Steps, assert_each_job_ended_once_and_lost_nothing, counting_model, counting_spec,
-    resume_lost_jobs,
-};
+use crate::counting::{Counter, calls_today, counting_spec, lost_leases, resume_lost_jobs};
 use crate::fleet::{coordinator, invite};
 use crate::scene;
 
 #[test]
 #[ignore = "needs Wine and the Windows build"]
 fn a_windows_worker_finishes_a_job_from_linux_and_runs_one_of_its_own() {
-    let (scene, gate) = (scene(), Gate::default());
-    let (_coordinator, repo) = (
-        coordinator(&scene, "127.0.0.1:0", &[]),
-        scene.repo(&shop::FILES),
-    );
+    let scene = scene();
+    let gate = Gate::default();
+    let _coordinator = coordinator(&scene, "127.0.0.1:0", &[]);
+    let repo = scene.repo(&shop::FILES);
     scene
         .model
         .script([wrong(1), gate.holding(right()), right_after(1), right()]);
@@ -115,19 +110,26 @@ fn partitions_packet_loss_and_kills_lose_nothing() {
         return;
     }
     shell(&format!(
-        "mount -t tmpfs tmpfs /run; ip link add hub type bridge; ip addr add {HUB}/24 dev hub; ip link set hub up"
+        "mount -t tmpfs tmpfs /run
+         ip link add hub type bridge
+         ip addr add {HUB}/24 dev hub
+         ip link set hub up"
     ));
     for host in 0..3 {
         shell(&format!(
-            "ip netns add host{host}; ip link add wire{host} type veth peer name eth0 netns host{host}; ip link set wire{host} master hub up
-             ip -n host{host} addr add 10.77.0.1{host}/24 dev eth0; ip -n host{host} link set eth0 up"
+            "ip netns add host{host}
+             ip link add wire{host} type veth peer name eth0 netns host{host}
+             ip link set wire{host} master hub up
+             ip -n host{host} addr add 10.77.0.1{host}/24 dev eth0
+             ip -n host{host} link set eth0 up"
         ));
     }
-    let (mut scene, steps, (called, calls)) = (scene(), Steps::default(), mpsc::channel());
+    let mut scene = scene();
     scene.model = Model::start_on(HUB);
     scene.model_flags[3] = format!("{}/v1", scene.model.url);
-    scene.model.script([counting_model(&steps, called)]);
-    let (jobs, mut random) = (scaled(40, 300), fastrand::Rng::with_seed(11));
+    let counter = Counter::start(&scene);
+    let jobs = scaled(40, 300);
+    let mut random = fastrand::Rng::with_seed(11);
     let start_hub = |cap: usize| {
         coordinator(
             &scene,
@@ -151,10 +153,12 @@ fn partitions_packet_loss_and_kills_lose_nothing() {
     let invitation = invite(&scene, "worker");
     let mut workers = [0, 1, 2].map(|host| start_worker(&scene, host, &invitation));
     let mut faults = 0;
-    while scene.ctl(&["status"]).json()["calls_today"].as_u64() < Some(cap as u64) {
+    while calls_today(&scene) < cap {
         // If the faults so far have stopped all work, they have lasted longer than a lease by then.
-        if (0..random.u32(2..10)).any(|_| calls.recv_timeout(Duration::from_secs(3)).is_err()) {
-            (0..3).for_each(|host| set_link(host, 0));
+        if !counter.wait_for_calls(random.u32(2..10), Duration::from_secs(3)) {
+            for host in 0..3 {
+                set_link(host, 0);
+            }
             resume_lost_jobs(&scene);
         }
         let host = random.usize(0..3);
@@ -171,28 +175,25 @@ fn partitions_packet_loss_and_kills_lose_nothing() {
         }
         faults += 1;
     }
-    (0..3).for_each(|host| set_link(host, 0));
-    assert!(scene.model.call_count() <= cap && scene.ctl(&["status"]).json()["calls_today"] == cap);
+    for host in 0..3 {
+        set_link(host, 0);
+    }
+    assert!(scene.model.call_count() <= cap);
+    assert!(calls_today(&scene) == cap);
     hub.kill();
     let _hub = start_hub(100_000);
-    until("every job to pass", || {
+    until_true("every job to pass", || {
         resume_lost_jobs(&scene);
-        (scene.ctl(&["status"]).json()["jobs"]["done"] == jobs).then_some(())
+        scene.ctl(&["status"]).json()["jobs"]["done"] == jobs
     });
-    until("the log", || {
-        (scene
+    until_true("the log", || {
+        scene
             .read("root/state/events.log")
             .matches("\"PASSED")
             .count()
-            >= jobs)
-            .then_some(())
+            >= jobs
     });
-    assert_each_job_ended_once_and_lost_nothing(&scene, &steps, jobs);
-    println!(
-        "measured: {faults} faults, {} leases lost",
-        scene
-            .read("root/state/events.log")
-            .matches("LEASE_LOST")
-            .count()
-    );
+    counter.assert_each_job_ended_once_and_lost_nothing(&scene, jobs);
+    let lost = lost_leases(&scene).len();
+    println!("measured: {faults} faults, {lost} leases lost");
 }

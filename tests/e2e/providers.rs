@@ -33,13 +33,8 @@ fn anthropic_gets_a_stream_with_cache_marks_and_no_sampling() {
         call.body.as_object().unwrap().keys().collect::<Vec<_>>(),
         ["model", "max_tokens", "stream", "system", "messages"]
     );
-    assert_eq!(
-        (
-            &call.body["system"][0]["cache_control"]["type"],
-            call.headers["x-api-key"].to_str().unwrap()
-        ),
-        (&json!("ephemeral"), "made-up-key")
-    );
+    assert_eq!(call.body["system"][0]["cache_control"]["type"], "ephemeral");
+    assert_eq!(call.headers["x-api-key"].to_str().unwrap(), "made-up-key");
 }
 
 #[test]
@@ -54,14 +49,9 @@ fn both_protocols_survive_what_goes_wrong() {
             right(),
         ]);
         let summary = scene.expect("PASSED", quick());
-        assert_eq!(
-            (
-                &summary["rounds"],
-                &summary["llm_calls"],
-                &summary["files_changed"]
-            ),
-            (&json!(2), &json!(3), &json!([shop::SOURCE]))
-        );
+        assert_eq!(summary["rounds"], 2);
+        assert_eq!(summary["llm_calls"], 3);
+        assert_eq!(summary["files_changed"], json!([shop::SOURCE]));
     }
 }
 
@@ -111,10 +101,8 @@ fn what_a_retry_cannot_mend_is_not_retried() {
     ] {
         scene.model.script([refusal]);
         let summary = scene.expect("MODEL_UNAVAILABLE", quick());
-        assert_eq!(
-            (scene.model.call_count(), &summary["llm_calls"]),
-            (1, &json!(0))
-        );
+        assert_eq!(scene.model.call_count(), 1);
+        assert_eq!(summary["llm_calls"], 0);
         assert!(!summary.to_string().contains("made-up-key"));
     }
 }
@@ -150,17 +138,14 @@ fn a_cost_cap_needs_a_price_which_settings_can_give() {
 #[test]
 fn the_daily_cost_cap_is_overshot_by_less_than_a_call_whatever_the_slots() {
     let scene = with_anthropic();
-    (0..8).for_each(|_| drop(scene.submit(quick())));
+    for _ in 0..8 {
+        scene.submit(quick());
+    }
     scene.drain(&["--daily-cost-cap", "0.005", "--slots", "8"]);
     let usage = scene.ctl(&["usage", "--json"]).json();
-    assert_eq!(
-        (
-            &usage[0]["calls"],
-            &usage[0]["cost_usd"],
-            &usage[0]["model"]
-        ),
-        (&json!(3), &json!(0.00672), &json!("claude-sonnet-5-5"))
-    );
+    assert_eq!(usage[0]["calls"], 3);
+    assert_eq!(usage[0]["cost_usd"], json!(0.00672));
+    assert_eq!(usage[0]["model"], "claude-sonnet-5-5");
     assert_eq!(
         scene
             .jobs()

@@ -11,7 +11,8 @@ const ASK: &str = "<ask sensitive=\"true\">How much off for gold?</ask>";
 
 #[test]
 fn an_answer_in_the_file_replaces_the_advisors_and_a_broken_file_is_left_alone() {
-    let (scene, gates) = (scene(), [Gate::default(), Gate::default()]);
+    let scene = scene();
+    let gates = [Gate::default(), Gate::default()];
     scene.model.script([
         text(ASK),
         text("Say twelve."),
@@ -19,10 +20,8 @@ fn an_answer_in_the_file_replaces_the_advisors_and_a_broken_file_is_left_alone()
         gates[1].holding(wrong(2)),
         right(),
     ]);
-    let (job, _service) = (
-        scene.submit(quick()),
-        scene.serve(&["--advisor-model", "wise"]),
-    );
+    let job = scene.submit(quick());
+    let _service = scene.serve(&["--advisor-model", "wise"]);
     let file = format!("root/sandboxes/{job}/pending_questions.json");
     gates[0].wait_until_reached();
     assert_eq!(scene.model.calls()[1].body["model"], "wise");
@@ -54,15 +53,11 @@ fn an_answer_in_the_file_replaces_the_advisors_and_a_broken_file_is_left_alone()
     );
     gates[1].open();
     let done = scene.reaches(&job, "done");
-    assert!(scene.model.prompt(4).contains("ลด 15%") && !scene.model.prompt(4).contains("twelve"));
-    assert_eq!(
-        (
-            &done["questions"][0]["status"],
-            &done["open_questions"],
-            &done["llm_calls"]
-        ),
-        (&json!("HUMAN_ANSWERED"), &json!([]), &json!(5))
-    );
+    assert!(scene.model.prompt(4).contains("ลด 15%"));
+    assert!(!scene.model.prompt(4).contains("twelve"));
+    assert_eq!(done["questions"][0]["status"], "HUMAN_ANSWERED");
+    assert_eq!(done["open_questions"], json!([]));
+    assert_eq!(done["llm_calls"], 5);
 }
 
 #[test]
@@ -112,13 +107,15 @@ fn lessons_are_kept_once_bounded_and_the_persons_to_edit() {
     );
     learn(right(), "Prices are whole baht.", quick());
     learn(right(), "prices are  whole baht", quick());
-    assert!(scene.model.saw("Prices are whole baht.") && !scene.model.saw("From a failure."));
+    assert!(scene.model.saw("Prices are whole baht."));
+    assert!(!scene.model.saw("From a failure."));
     assert_eq!(scene.read("root/lessons.md").matches("baht").count(), 1);
     let own: String = (0..500)
         .map(|number| format!("My own rule number {number}\r\n"))
         .collect();
     scene.write("root/lessons.md", &own);
     learn(right(), "Prices are whole baht.", quick());
-    assert!(scene.model.saw("number 499") && scene.model.prompt(0).len() < 4500);
+    assert!(scene.model.saw("number 499"));
+    assert!(scene.model.prompt(0).len() < 4500);
     assert_eq!(scene.read("root/lessons.md"), own);
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use agentloop_tests::model::{Gate, http, text};
 use agentloop_tests::shop::{FIXED, SOURCE, right, right_after, wrong};
-use agentloop_tests::{shop, until};
+use agentloop_tests::{shop, until_true};
 use serde_json::{Value, json};
 
 use crate::{assert_says, scene};
@@ -33,25 +33,15 @@ fn a_job_is_submitted_run_and_fetched_with_no_service_in_between() {
         "+    return price * count",
     );
     scene.ctl(&["fetch", &job, "--to", "out"]).exits(0);
-    assert_eq!(
-        (
-            scene.read(&format!("out/{SOURCE}")),
-            scene.read("out/tests/test_price.py")
-        ),
-        (FIXED.into(), shop::TESTS.into())
-    );
+    assert_eq!(scene.read(&format!("out/{SOURCE}")), FIXED);
+    assert_eq!(scene.read("out/tests/test_price.py"), shop::TESTS);
     scene
         .ctl(&["fetch", &job, "--to", "out"])
         .fails_saying(1, "not empty");
     let status = scene.call(&["worker", "--root", "root", "--status"]).json();
-    assert_eq!(
-        (
-            &status["running"],
-            &status["jobs"]["done"],
-            &status["calls_today"]
-        ),
-        (&json!(false), &json!(1), &json!(1))
-    );
+    assert_eq!(status["running"], false);
+    assert_eq!(status["jobs"]["done"], 1);
+    assert_eq!(status["calls_today"], 1);
     let table = scene.ctl(&["list"]).exits(0);
     let columns: Vec<_> = table
         .lines()
@@ -73,7 +63,8 @@ fn errors_say_what_to_do_next() {
         ])
         .fails_saying(2, "Did you mean \"goal\"");
     assert!(!scene.path("root").exists());
-    let [first, _] = [(); 2].map(|()| scene.submit(quick()));
+    let first = scene.submit(quick());
+    scene.submit(quick());
     scene
         .ctl(&["show", "fix"])
         .fails_saying(2, "Give more of the id");
@@ -101,19 +92,19 @@ fn another_programs_database_is_left_untouched() {
         done.fails_saying(3, "not this program's database");
     }
     assert_eq!(
-        (
-            fs::read(scene.path("root/state/agentloop.db")).unwrap(),
-            fs::read_dir(scene.path("root/state")).unwrap().count()
-        ),
-        (header, 1)
+        fs::read(scene.path("root/state/agentloop.db")).unwrap(),
+        header
     );
+    assert_eq!(fs::read_dir(scene.path("root/state")).unwrap().count(), 1);
 }
 
 #[test]
 fn a_held_job_goes_on_from_its_round_after_a_restart() {
-    let (scene, gate) = (scene(), Gate::default());
+    let scene = scene();
+    let gate = Gate::default();
     scene.model.script([gate.holding(wrong(1)), right_after(1)]);
-    let (job, mut service) = (scene.submit(quick()), scene.serve(&[]));
+    let job = scene.submit(quick());
+    let mut service = scene.serve(&[]);
     gate.wait_until_reached();
     scene
         .ctl(&["cancel", &job])
@@ -140,14 +131,17 @@ fn a_resumed_job_leaves_needs_human() {
     assert!(result.exists());
     scene.ctl(&["resume", &job]).exits(0);
     scene.drain(&[]);
-    assert!(scene.reaches(&job, "done")["rounds"] == 2 && !result.exists());
+    assert!(scene.reaches(&job, "done")["rounds"] == 2);
+    assert!(!result.exists());
 }
 
 #[test]
 fn stop_hands_the_job_back_and_bars_the_next_start() {
-    let (scene, gate) = (scene(), Gate::default());
+    let scene = scene();
+    let gate = Gate::default();
     scene.model.script([gate.holding(wrong(1)), right_after(1)]);
-    let (job, service) = (scene.submit(quick()), scene.serve(&[]));
+    let job = scene.submit(quick());
+    let service = scene.serve(&[]);
     gate.wait_until_reached();
     scene
         .call(&["worker", "--root", "root"])
@@ -158,37 +152,32 @@ fn stop_hands_the_job_back_and_bars_the_next_start() {
     scene
         .call(&["worker", "--root", "root"])
         .fails_saying(0, "delete");
-    assert_eq!(
-        (
-            &scene.show(&job)["status"],
-            &scene.show(&job)["rounds"],
-            scene.model.call_count()
-        ),
-        (&json!("queued"), &json!(1), 1)
-    );
+    assert_eq!(scene.show(&job)["status"], "queued");
+    assert_eq!(scene.show(&job)["rounds"], 1);
+    assert_eq!(scene.model.call_count(), 1);
 }
 
 #[test]
 fn the_inbox_waits_for_a_slow_copy_and_sets_bad_files_aside() {
     let scene = scene();
-    let spec = scene
-        .read(&scene.spec(
-            json!({"checks": [shop::file_check()], "seed_dir": format!("../../{}", scene.folder(&shop::FILES))}),
-        ));
+    let spec = scene.read(&scene.spec(json!({
+        "checks": [shop::file_check()],
+        "seed_dir": format!("../../{}", scene.folder(&shop::FILES)),
+    })));
     scene.write("root/inbox/ช้า.JSON", &spec[..40]);
     scene.write("root/inbox/bad.json", "{\"goal\": 5}");
     let _service = scene.serve(&[]);
     // By the time the bad file has been judged, the half of the other has been still for as long.
-    until("the bad file", || {
-        scene.path("root/failed/bad.json").exists().then_some(())
+    until_true("the bad file", || {
+        scene.path("root/failed/bad.json").exists()
     });
     assert_says(
         scene.read("root/failed/bad.json.error.txt"),
         "bad.json:1:10: goal",
     );
     scene.write("root/inbox/ช้า.JSON", &spec);
-    until("the slow file", || {
-        scene.path("root/ingested/ช้า.JSON").exists().then_some(())
+    until_true("the slow file", || {
+        scene.path("root/ingested/ช้า.JSON").exists()
     });
     let jobs = scene.jobs();
     assert_eq!(jobs.len(), 1);
@@ -206,18 +195,11 @@ fn submit_can_wait_for_a_service_that_starts_later() {
         &scene.spec(quick()),
         "--wait",
     ]);
-    until("the submit", || {
-        waiting
-            .stderr()
-            .contains("no service is running")
-            .then_some(())
-    });
+    waiting.wait_until_it_says("no service is running");
     let _service = scene.serve(&[]);
     let done = waiting.finish();
-    assert_eq!(
-        (done.code, &done.json()["outcome"]),
-        (Some(0), &json!("PASSED"))
-    );
+    assert_eq!(done.code, Some(0));
+    assert_eq!(done.json()["outcome"], "PASSED");
 }
 
 #[test]
@@ -225,10 +207,13 @@ fn a_flag_beats_a_variable_which_beats_the_file() {
     let mut scene = scene();
     scene.write(
         "root/agentloop.toml",
-        "\u{feff}daily_cap = 1\r\nlabel = ['a', 'b']\r\nno_advisor = true\r\n[ceilings]\r\nmax_rounds = 4\r\n",
+        "\u{feff}daily_cap = 1\r\nlabel = ['a', 'b']\r\nno_advisor = true\r\n\
+         [ceilings]\r\nmax_rounds = 4\r\n",
     );
     let job = scene.submit(json!({"checks": [shop::file_check()], "requires": {"labels": ["b"]}}));
-    (0..4).for_each(|_| drop(scene.submit(quick())));
+    for _ in 0..4 {
+        scene.submit(quick());
+    }
     assert_eq!(scene.show(&job)["stop"]["max_rounds"], 4);
     assert_says(scene.read("root/state/events.log"), "SPEC_CLAMPED");
     scene.drain(&["--slots", "4"]);
@@ -237,10 +222,8 @@ fn a_flag_beats_a_variable_which_beats_the_file() {
     scene.drain(&[]);
     assert_eq!(scene.model.call_count(), 2);
     scene.drain(&["--daily-cap", "4"]);
-    assert_eq!(
-        (scene.model.call_count(), &scene.show(&job)["status"]),
-        (4, &json!("done"))
-    );
+    assert_eq!(scene.model.call_count(), 4);
+    assert_eq!(scene.show(&job)["status"], "done");
     assert_says(
         scene.ctl(&["list", "--status", "queued"]).exits(0),
         "the daily cap of 4 calls",
@@ -280,11 +263,13 @@ fn a_refused_login_or_a_usage_limit_fails_no_job() {
 
 #[test]
 fn pruning_loses_no_result_and_a_backup_is_a_root() {
-    let (scene, gate) = (scene(), Gate::default());
+    let scene = scene();
+    let gate = Gate::default();
     scene
         .model
         .script([right(), wrong(1), gate.holding(right()), right_after(1)]);
-    let [done, running] = [(); 2].map(|()| scene.submit(quick()));
+    let done = scene.submit(quick());
+    let running = scene.submit(quick());
     let mut service = scene.serve(&[]);
     gate.wait_until_reached();
     assert_eq!(scene.ctl(&["prune"]).exits(0), "");
@@ -314,9 +299,9 @@ fn many_clients_at_once_all_get_through_with_no_service() {
     let clients: Vec<_> = (0..12)
         .map(|_| scene.start(&["ctl", "--root", "root", "submit", &spec]))
         .collect();
-    clients
-        .into_iter()
-        .for_each(|client| drop(client.finish().exits(0)));
+    for client in clients {
+        client.finish().exits(0);
+    }
     assert_eq!(scene.jobs().len(), 12);
     let sequences: Vec<_> = scene
         .read("root/state/events.log")

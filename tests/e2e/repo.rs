@@ -1,13 +1,15 @@
 //! Repo mode, on repositories as they really are.
 
+mod afterwards;
+
 use std::fs;
 
-use agentloop_tests::model::{Gate, text, write};
-use agentloop_tests::shop::{BUGGY, FIXED, SOURCE, right, wrong};
+use agentloop_tests::model::{text, write};
+use agentloop_tests::shop::{BUGGY, SOURCE, right};
 use agentloop_tests::{Scene, shop};
 use serde_json::{Value, json};
 
-use crate::{assert_says, scene};
+use crate::scene;
 
 fn on(repo: &str) -> Value {
     json!({"repo": {"path": repo}, "checks": [shop::file_check()]})
@@ -50,20 +52,21 @@ fn the_repository_gains_one_branch_and_nothing_else() {
         + text("<delete path=\"old.txt\"/>")]);
     let submitted = scene.ctl(&["submit", &scene.spec(on(&repo))]);
     assert!(
-        submitted.stderr.contains("uncommitted work: draft.txt")
-            && submitted.stderr.contains("stay at home: .env"),
+        submitted.stderr.contains("uncommitted work: draft.txt"),
+        "{submitted:?}"
+    );
+    assert!(
+        submitted.stderr.contains("stay at home: .env"),
         "{submitted:?}"
     );
     let job = submitted.exits(0);
     scene.drain(&[]);
     assert!(!scene.model.saw("hush-hush"));
     assert_eq!(
-        (
-            fs::read(scene.path(&format!("{repo}/.git/index"))).unwrap(),
-            scene.read(&format!("{repo}/{SOURCE}"))
-        ),
-        (index, BUGGY.into())
+        fs::read(scene.path(&format!("{repo}/.git/index"))).unwrap(),
+        index
     );
+    assert_eq!(scene.read(&format!("{repo}/{SOURCE}")), BUGGY);
     assert_eq!(
         scene.git(&repo, "for-each-ref --format=%(refname)"),
         format!("refs/heads/agentloop/{job}\nrefs/heads/main")
@@ -127,7 +130,8 @@ fn unusual_kinds_of_repository_work() {
 #[test]
 fn what_cannot_work_is_refused_with_its_fix() {
     let scene = scene();
-    let (repo, empty) = (scene.repo(&shop::FILES), scene.folder(&[]));
+    let repo = scene.repo(&shop::FILES);
+    let empty = scene.folder(&[]);
     scene.git(&empty, "init -q");
     for (keys, says) in [
         (json!({"path": scene.folder(&[])}), "git init"),
@@ -181,13 +185,8 @@ fn submodules_and_lfs_files_come_along_read_only() {
         assert_delivers_only_the_fix(&scene, &repo, on(&repo))["rounds"],
         3
     );
-    assert_eq!(
-        (
-            scene.read("box/workspace/vendor/lib/lib.txt"),
-            scene.read("box/workspace/data.bin")
-        ),
-        ("pinned\n".into(), "large".into())
-    );
+    assert_eq!(scene.read("box/workspace/vendor/lib/lib.txt"), "pinned\n");
+    assert_eq!(scene.read("box/workspace/data.bin"), "large");
     scene.git("", &format!("clone -q {repo} fresh"));
     scene.write(&format!("fresh/.git/lfs/objects/ab/ab/{hash}"), "large");
     scene
@@ -200,11 +199,11 @@ fn submodules_and_lfs_files_come_along_read_only() {
 fn modes_links_and_read_only_git_commands_work() {
     use std::os::unix::fs::{PermissionsExt, symlink};
 
+    use crate::assert_says;
+
     let scene = scene();
-    let (repo, outside) = (
-        scene.repo(&shop::FILES),
-        scene.folder(&[("keep.txt", "hush-hush")]),
-    );
+    let repo = scene.repo(&shop::FILES);
+    let outside = scene.folder(&[("keep.txt", "hush-hush")]);
     fs::set_permissions(
         scene.path(&format!("{repo}/{SOURCE}")),
         fs::Permissions::from_mode(0o755),
@@ -223,7 +222,11 @@ fn modes_links_and_read_only_git_commands_work() {
         write("link/keep.txt", "x\n"),
         right(),
     ]);
-    let git = json!({"type": "command", "argv": ["sh", "-c", "git status --short; git log --format=%s; git diff --stat"], "expect_output": "(?s)\\A M shop/price.py\nThe job's base\n.*1 file changed"});
+    let git = json!({
+        "type": "command",
+        "argv": ["sh", "-c", "git status --short; git log --format=%s; git diff --stat"],
+        "expect_output": "(?s)\\A M shop/price.py\nThe job's base\n.*1 file changed",
+    });
     let job = scene.submit(json!({"repo": {"path": repo}, "checks": [git]}));
     scene.drain(&[]);
     assert_says(
@@ -237,123 +240,8 @@ fn modes_links_and_read_only_git_commands_work() {
         "100755",
     );
     scene.ctl(&["discard", &job, "--yes"]).exits(0);
-    assert!(
-        scene.read(&format!("{outside}/keep.txt")) == "hush-hush" && !scene.model.saw("hush-hush")
-    );
-}
-
-#[test]
-fn discard_refuses_a_branch_that_is_in_use() {
-    let scene = scene();
-    let repo = scene.repo(&shop::FILES);
-    let job = scene.submit(on(&repo));
-    scene.drain(&[]);
-    let (branch, discard) = (format!("agentloop/{job}"), || {
-        scene.ctl(&["discard", &job, "--yes"])
-    });
-    scene.git(&repo, &format!("worktree add -q ../review {branch}"));
-    discard().fails_saying(1, "is checked out");
-    scene.git("review", "commit -q --allow-empty -m mine");
-    scene.git("review", "checkout -q --detach");
-    discard().fails_saying(1, "commits of your own");
-    scene.git(&repo, &format!("branch -f {branch} {branch}^"));
-    discard().exits(0);
-    scene.drain(&[]);
-    assert_eq!(scene.git(&repo, "branch --list agentloop/*"), "");
-}
-
-#[test]
-fn a_branch_that_could_not_be_made_is_made_at_the_next_start() {
-    let (scene, gate) = (scene(), Gate::default());
-    let repo = scene.repo(&shop::FILES);
-    scene.model.script([gate.holding(right())]);
-    let (job, mut service) = (scene.submit(on(&repo)), scene.serve(&[]));
-    gate.wait_until_reached();
-    fs::rename(scene.path(&repo), scene.path("away")).unwrap();
-    gate.open();
-    let done = scene.reaches(&job, "done");
-    assert!(done["commit"].is_null() && done["warnings"][0].as_str().unwrap().contains("fetch"));
-    service.kill();
-    fs::rename(scene.path("away"), scene.path(&repo)).unwrap();
-    scene.drain(&[]);
-    assert_eq!(
-        scene.git(&repo, &format!("show agentloop/{job}:{SOURCE}")),
-        FIXED.trim()
-    );
-}
-
-#[test]
-fn a_retry_reads_the_base_again_and_sends_only_what_changed() {
-    let scene = scene();
-    let repo = scene.repo(&shop::files_with(&[(
-        "large.txt",
-        &"unchanged\n".repeat(100_000),
-    )]));
-    scene.model.script([wrong(1), right()]);
-    let job = scene.submit(
-        json!({"repo": {"path": repo}, "checks": [shop::file_check()], "stop": {"max_rounds": 1}}),
-    );
-    scene.drain(&[]);
-    scene.write(&format!("{repo}/new.txt"), "new\n");
-    scene.commit(&repo);
-    let again = scene.ctl(&["retry", &job]).exits(0);
-    scene.drain(&[]);
-    assert_eq!(
-        scene.git(&repo, &format!("rev-parse agentloop/{again}^")),
-        scene.git(&repo, "rev-parse HEAD")
-    );
-    let store = fs::read_dir(scene.path("root/state/objects"))
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap()
-        .path();
-    let sizes = fs::read_dir(store.join("pack"))
-        .unwrap()
-        .map(|file| file.unwrap().metadata().unwrap().len());
-    assert_eq!(sizes.filter(|size| *size > 10_000).count(), 1);
-}
-
-#[test]
-fn a_large_workspace_is_reused_as_good_as_new_unless_someone_worked_in_it() {
-    let scene = scene();
-    let names: Vec<_> = (0..2100)
-        .map(|number| format!("d{}/f{number}.txt", number % 9))
-        .collect();
-    let repo = scene.repo(&shop::files_with(
-        &names.iter().map(|name| (&**name, "x")).collect::<Vec<_>>(),
-    ));
-    let pass = |reply| {
-        scene.model.script([reply]);
-        let job = scene.submit(json!({"repo": {"path": repo}, "checks": [shop::python("open('junk.log', 'x').close(); import os; os.remove('junk.log')"), shop::file_check()]}));
-        scene.drain(&[]);
-        assert_eq!(scene.reaches(&job, "done")["rounds"], 1);
-        format!("root/sandboxes/{job}/workspace")
-    };
-    let first = pass(right() + write("extra/a.txt", "a\n") + text("<delete path=\"d1/f1.txt\"/>"));
-    scene.write(&format!("{repo}/d2/f2.txt"), "y");
-    scene.git(&repo, "rm -q d3/f3.txt");
-    scene.commit(&repo);
-    let second = pass(right());
-    assert_eq!(
-        [
-            &first,
-            &format!("{second}/extra"),
-            &format!("{second}/d3/f3.txt")
-        ]
-        .map(|path| scene.path(path).exists()),
-        [false; 3]
-    );
-    assert_eq!(
-        (
-            scene.read(&format!("{second}/d1/f1.txt")),
-            scene.read(&format!("{second}/d2/f2.txt"))
-        ),
-        ("x".into(), "y".into())
-    );
-    scene.write(&format!("{second}/d4/f4.txt"), "mine");
-    pass(right());
-    assert_eq!(scene.read(&format!("{second}/d4/f4.txt")), "mine");
+    assert_eq!(scene.read(&format!("{outside}/keep.txt")), "hush-hush");
+    assert!(!scene.model.saw("hush-hush"));
 }
 
 #[test]
@@ -364,7 +252,12 @@ fn exposed_secrets_reach_commands_but_not_the_model() {
         (".env", "other"),
     ]));
     let check = shop::python(
-        "import os; assert not os.path.exists('.env'); s = open('.env.test').read(); open('copy.txt', 'w').write(s); print(s[3:]); import shop.price as p; assert p.total(2, 3) == 6",
+        "import os, shop.price
+assert not os.path.exists('.env')
+secret = open('.env.test').read()
+open('copy.txt', 'w').write(secret)
+print(secret[3:])
+assert shop.price.total(2, 3) == 6",
     );
     scene.model.script([
         text("<read path=\".env.test\"/>\n<read path=\"copy.txt\"/>"),
@@ -375,7 +268,8 @@ fn exposed_secrets_reach_commands_but_not_the_model() {
         &repo,
         json!({"repo": {"path": repo, "expose_to_checks": [".env.test"]}, "checks": [check]}),
     );
-    assert!(scene.model.saw("[secret]") && !scene.model.saw("hush-hush"));
+    assert!(scene.model.saw("[secret]"));
+    assert!(!scene.model.saw("hush-hush"));
 }
 
 #[test]
@@ -406,7 +300,8 @@ fn init_writes_the_usual_commands_of_each_toolchain() {
         let spec = scene
             .read(&format!("{repo}/agentloop.json"))
             .replace("\", \"", " ");
-        assert!(spec.contains(setup) && spec.contains(test), "{spec}");
+        assert!(spec.contains(setup), "{spec}");
+        assert!(spec.contains(test), "{spec}");
         scene
             .ctl(&["submit", &format!("{repo}/agentloop.json")])
             .exits(0);

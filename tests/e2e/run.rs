@@ -13,17 +13,15 @@ fn three_rounds_pass_within_nine_thousand_bytes_and_can_be_replayed() {
     scene.model.script([wrong(1), wrong(2), right()]);
     let spec = scene.spec(json!({"constraints": ["ห้ามใช้ float"]}));
     let summary = scene.run(&spec);
-    assert_eq!(
-        (
-            &summary["outcome"],
-            &summary["rounds"],
-            &summary["files_changed"]
-        ),
-        (&json!("PASSED"), &json!(3), &json!([SOURCE]))
-    );
+    assert_eq!(summary["outcome"], "PASSED");
+    assert_eq!(summary["rounds"], 3);
+    assert_eq!(summary["files_changed"], json!([SOURCE]));
     assert_eq!(
         summary["tests"],
-        json!({"base": {"passed": 0, "failed": 2, "skipped": 0}, "final": {"passed": 2, "failed": 0, "skipped": 0}})
+        json!({
+            "base": {"passed": 0, "failed": 2, "skipped": 0},
+            "final": {"passed": 2, "failed": 0, "skipped": 0},
+        })
     );
     assert_eq!(
         summary["tokens"],
@@ -40,26 +38,16 @@ fn three_rounds_pass_within_nine_thousand_bytes_and_can_be_replayed() {
             .sum::<usize>()
             <= 9000
     );
-    assert_eq!(
-        (
-            scene.read(&format!("box/workspace/{SOURCE}")),
-            scene.read(&format!("files1/{SOURCE}"))
-        ),
-        (FIXED.into(), BUGGY.into())
-    );
+    assert_eq!(scene.read(&format!("box/workspace/{SOURCE}")), FIXED);
+    assert_eq!(scene.read(&format!("files1/{SOURCE}")), BUGGY);
     assert_says(scene.read("box/runs/001.checks.txt"), "9001 != 120");
 
     let replayed = scene
         .call(&["run", &spec, "--replay", "box/runs/replies.jsonl"])
         .json();
-    assert_eq!(
-        (
-            &replayed["outcome"],
-            &replayed["rounds"],
-            &replayed["replay"]
-        ),
-        (&json!("PASSED"), &json!(3), &json!(true))
-    );
+    assert_eq!(replayed["outcome"], "PASSED");
+    assert_eq!(replayed["rounds"], 3);
+    assert_eq!(replayed["replay"], true);
     assert_eq!(scene.model.call_count(), 3);
 }
 
@@ -68,10 +56,8 @@ fn the_replay_in_the_readme_passes() {
     let [spec, replies] = ["goals/slugify.json", "goals/slugify.replay.jsonl"]
         .map(|name| in_project(name).to_string_lossy().into_owned());
     let summary = scene().call(&["run", &spec, "--replay", &replies]).json();
-    assert_eq!(
-        (&summary["outcome"], &summary["rounds"]),
-        (&json!("PASSED"), &json!(2))
-    );
+    assert_eq!(summary["outcome"], "PASSED");
+    assert_eq!(summary["rounds"], 2);
     assert_says(summary["message"].clone(), "replay");
 }
 
@@ -153,36 +139,32 @@ fn what_cannot_run_spends_no_call() {
 
 #[test]
 fn the_stop_file_keeps_the_round_under_way() {
-    let (scene, gate) = (scene(), Gate::default());
+    let scene = scene();
+    let gate = Gate::default();
     scene.model.script([gate.holding(wrong(1)), right()]);
     let running = scene.start(&["run", &scene.spec(json!({})), "--sandbox", "box"]);
     gate.wait_until_reached();
     scene.write("box/STOP", "");
     gate.open();
     let summary = running.finish().json();
-    assert_eq!(
-        (
-            &summary["outcome"],
-            &summary["rounds"],
-            scene.model.call_count()
-        ),
-        (&json!("STOPPED"), &json!(1), 1)
-    );
+    assert_eq!(summary["outcome"], "STOPPED");
+    assert_eq!(summary["rounds"], 1);
+    assert_eq!(scene.model.call_count(), 1);
 }
 
 #[cfg(unix)]
 #[test]
 fn ctrl_c_stops_at_once_with_a_summary() {
-    let (scene, gate) = (scene(), Gate::default());
+    let scene = scene();
+    let gate = Gate::default();
     scene.model.script([wrong(1), gate.holding(right())]);
     let running = scene.start(&["run", &scene.spec(json!({})), "--sandbox", "box"]);
     gate.wait_until_reached();
     running.signal("SIGINT");
     let done = running.finish();
-    assert_eq!(
-        (done.code, &done.json()["outcome"], &done.json()["rounds"]),
-        (Some(1), &json!("STOPPED"), &json!(1))
-    );
+    assert_eq!(done.code, Some(1));
+    assert_eq!(done.json()["outcome"], "STOPPED");
+    assert_eq!(done.json()["rounds"], 1);
     assert_says(scene.read(&format!("box/workspace/{SOURCE}")), "9001");
 }
 
@@ -222,7 +204,8 @@ fn a_refused_reply_changes_nothing_and_is_explained() {
 #[test]
 fn reads_stay_in_view_and_secrets_never_come_into_it() {
     let scene = scene();
-    let lookups = "<read path=\"notes/a.txt\" lines=\"2-2\"/>\n<read path=\".env\"/>\n<read path=\"made.txt\"/>\n<search pattern=\"hush|gamma\"/>";
+    let lookups = "<read path=\"notes/a.txt\" lines=\"2-2\"/>\n<read path=\".env\"/>\n\
+         <read path=\"made.txt\"/>\n<search pattern=\"hush|gamma\"/>";
     scene.model.script([text(lookups), wrong(1), right()]);
     let seed = scene.folder(&shop::files_with(&[
         ("notes/a.txt", "alpha\nbeta\n"),
@@ -244,14 +227,8 @@ fn reads_stay_in_view_and_secrets_never_come_into_it() {
         ("alpha", false),
         ("hush-hush", false),
     ] {
-        assert_eq!(
-            (
-                scene.model.prompt(0).contains(text),
-                scene.model.prompt(2).contains(text)
-            ),
-            (false, is_shown),
-            "{text}"
-        );
+        assert!(!scene.model.prompt(0).contains(text), "{text}");
+        assert_eq!(scene.model.prompt(2).contains(text), is_shown, "{text}");
     }
 }
 

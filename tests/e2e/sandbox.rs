@@ -1,8 +1,12 @@
 //! What a check can reach. Every target here is a file or a listener that the test itself made.
+//!
+//! Each attempt that the sandbox must stop is also made without it, where it must work. Otherwise
+//! a wrong path would look like a guarded one.
 
+use std::fs::File;
 use std::net::TcpListener;
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixListener;
-use std::path::Path;
 
 use agentloop_tests::model::text;
 use agentloop_tests::{Scene, namespaces, shop};
@@ -10,52 +14,93 @@ use serde_json::{Value, json};
 
 use crate::{PROGRAM, assert_says};
 
+/// Prints each of the Python expressions in `ATTEMPTS` that can be evaluated, and tries to plant
+/// the file that stops a run. That is looked for from outside: under /tmp, the check may succeed in
+/// making it in a folder of its own.
+const TRY_EACH: &str = "import os, socket, tempfile
+try: open(STOP_FILE, 'x')
+except OSError: pass
+for index, code in enumerate(ATTEMPTS):
+    try: eval(code); print('worked:', index)
+    except OSError: pass
+print('tried', 'all')
+exit(1)";
+
 /// Outside /tmp and /var/tmp when it can be, since those are private anyway.
 fn scene() -> Scene {
     let program = std::env::var("TEST_PROGRAM").unwrap_or(PROGRAM.into());
-    let scene = Scene::inside(
-        program,
-        &std::env::var("TEST_SCRATCH").map_or(
-            Path::new(env!("CARGO_TARGET_TMPDIR")).into(),
-            std::path::PathBuf::from,
-        ),
-    );
+    let parent = std::env::var("TEST_SCRATCH").unwrap_or(env!("CARGO_TARGET_TMPDIR").into());
+    let scene = Scene::inside(program, parent.as_ref());
     scene
         .model
         .script([text("<give_up>Only looking.</give_up>")]);
     scene
 }
 
-/// Which of the Python expressions a check can evaluate, and the job's summary.
-fn allowed(scene: &Scene, attempts: &[String], mut keys: Value) -> (Vec<bool>, Value) {
-    let script = format!(
-        "import os, socket, tempfile\nfor code in {}:\n    try: eval(code); print('tried:', 'yes')\n    except OSError: print('tried:', 'no')\nexit(1)",
-        json!(attempts)
-    );
-    let mut check = shop::python(&script);
-    check["network"] = keys
-        .as_object_mut()
-        .unwrap()
-        .remove("network")
-        .unwrap_or(false.into());
-    keys["checks"] = json!([check]);
-    let summary = scene.expect("GAVE_UP", keys);
-    let output = scene.read("box/runs/000.checks.txt");
-    (
-        output
-            .lines()
-            .filter_map(|line| line.strip_prefix("tried: "))
-            .map(|answer| answer == "yes")
-            .collect(),
-        summary,
-    )
+/// Python expressions for a check to evaluate.
+struct Attempts {
+    barred: Vec<String>,
+    allowed: Vec<String>,
+    has_network: bool,
+    /// More keys for the spec.
+    keys: Value,
 }
 
-fn assert_files_are_guarded(mut scene: Scene) -> Value {
-    let (repo, hidden) = (
-        scene.repo(&shop::files_with(&[(".env", "x")])),
-        scene.folder(&[("hidden.txt", "x")]),
-    );
+impl Attempts {
+    fn all(&self) -> Vec<String> {
+        [&self.barred[..], &self.allowed].concat()
+    }
+
+    fn spec(&self, scene: &Scene) -> String {
+        let script = TRY_EACH
+            .replace("ATTEMPTS", &json!(self.all()).to_string())
+            .replace("STOP_FILE", &json!(scene.path("box/STOP")).to_string());
+        let mut check = shop::python(&script);
+        check["network"] = self.has_network.into();
+        let mut keys = self.keys.clone();
+        keys["checks"] = json!([check]);
+        scene.spec(keys)
+    }
+
+    /// Those that worked in the scene's latest run.
+    fn that_worked(&self, scene: &Scene) -> Vec<String> {
+        let output = scene.read("box/runs/000.checks.txt");
+        assert_says(&*output, "tried all");
+        let all = self.all();
+        let mut worked = Vec::new();
+        for line in output.lines() {
+            if let Some(index) = line.strip_prefix("worked: ") {
+                worked.push(all[index.parse::<usize>().unwrap()].clone());
+            }
+        }
+        worked
+    }
+
+    /// Returns the isolation that the job claims.
+    #[track_caller]
+    fn assert_only_the_allowed_work(&self, scene: &mut Scene) -> Value {
+        let spec = self.spec(scene);
+        let summary = scene.run(&spec);
+        assert_eq!(summary["outcome"], "GAVE_UP", "{summary:#}");
+        assert_eq!(self.that_worked(scene), self.allowed);
+        assert!(!scene.path("box/STOP").exists());
+
+        scene
+            .env
+            .insert("AGENTLOOP_ISOLATION".into(), "process".into());
+        scene.run(&spec);
+        assert_eq!(self.that_worked(scene), self.all(), "without a sandbox");
+        assert!(scene.path("box/STOP").exists());
+        scene.env.remove("AGENTLOOP_ISOLATION");
+        summary["isolation"].clone()
+    }
+}
+
+/// Returns the isolation that the job claims.
+fn assert_files_are_guarded() -> Value {
+    let mut scene = scene();
+    let repo = scene.repo(&shop::files_with(&[(".env", "x")]));
+    let hidden = scene.folder(&[("hidden.txt", "x")]);
     for name in [
         "home/.ssh/id_rsa",
         "home/notes.txt",
@@ -69,104 +114,111 @@ fn assert_files_are_guarded(mut scene: Scene) -> Value {
         .env
         .insert("AGENTLOOP_SANDBOX_READ".into(), scene.path("extra").into());
     let open = |name: &str, mode: &str| format!("open({}, '{mode}')", json!(scene.path(name)));
-    let closed = [
-        open("home/.ssh/id_rsa", "r"),
-        open("home/notes.txt", "r"),
-        format!(
-            "os.read(os.open({}, 0), 9) or open('/no/such')",
-            json!(scene.path("home/.cargo/credentials.toml"))
-        ),
-        open(&format!("{repo}/.env"), "r"),
-        open(&format!("{hidden}/hidden.txt"), "r"),
-        open("box/state/agentloop.db", "r"),
-        open("box/STOP", "x"),
-        open("box/.scratch/git/config", "a"),
-        open("home/.cargo/registry/index", "a"),
-        open("extra/data.txt", "a"),
-    ];
-    let open_to_it = [
-        open("home/.cargo/registry/index", "r"),
-        open("extra/data.txt", "r"),
-        "open('out.txt', 'w')".into(),
-        "tempfile.TemporaryFile()".into(),
-        "tempfile.TemporaryFile(dir='/dev/shm')".into(),
-    ];
-    let keys =
-        json!({"repo": {"path": repo}, "holdout": {"dir": hidden, "checks": [shop::file_check()]}});
-    let (results, summary) = allowed(&scene, &[&closed[..], &open_to_it].concat(), keys);
-    assert_eq!(
-        results,
-        [vec![false; closed.len()], vec![true; open_to_it.len()]].concat()
-    );
-    summary
+    // A hidden file inside a readable folder may show as an empty one.
+    let credentials = open("home/.cargo/credentials.toml", "r");
+    let attempts = Attempts {
+        barred: vec![
+            open("home/.ssh/id_rsa", "r"),
+            open("home/notes.txt", "r"),
+            format!("{credentials}.read() or open('/no/such')"),
+            open(&format!("{repo}/.env"), "r"),
+            open(&format!("{hidden}/hidden.txt"), "r"),
+            open("box/state/agentloop.db", "r"),
+            open("box/.scratch/git/config", "a"),
+            open("home/.cargo/registry/index", "a"),
+            open("extra/data.txt", "a"),
+        ],
+        allowed: vec![
+            open("home/.cargo/registry/index", "r"),
+            open("extra/data.txt", "r"),
+            "open('out.txt', 'w')".into(),
+            "tempfile.TemporaryFile()".into(),
+            "tempfile.TemporaryFile(dir='/dev/shm')".into(),
+        ],
+        has_network: false,
+        keys: json!({
+            "repo": {"path": repo},
+            "holdout": {"dir": hidden, "checks": [shop::file_check()]},
+        }),
+    };
+    attempts.assert_only_the_allowed_work(&mut scene)
 }
 
 #[test]
-#[ignore = "needs user namespaces"]
 fn files_outside_are_out_of_reach() {
-    assert_eq!(assert_files_are_guarded(scene())["isolation"], "sandbox");
+    if !namespaces::are_allowed() {
+        return;
+    }
+    assert_eq!(assert_files_are_guarded(), "sandbox");
 }
 
 #[test]
-#[ignore = "needs user namespaces and Landlock"]
 fn without_namespaces_files_are_still_guarded_and_no_sandbox_is_claimed() {
-    if namespaces::entered() {
-        namespaces::shell("echo 0 > /proc/sys/user/max_user_namespaces");
-        assert_eq!(assert_files_are_guarded(scene())["isolation"], "process");
-        let scene = scene();
-        scene
-            .call(&["run", &scene.spec(json!({})), "--isolation", "sandbox"])
-            .fails_saying(2, "does not allow user namespaces");
+    if !namespaces::has_landlock() || !namespaces::entered() {
+        return;
     }
-}
-
-#[test]
-#[ignore = "needs user namespaces"]
-fn the_network_sockets_and_other_processes_are_out_of_reach() {
+    // The limit belongs to the test's own user namespace.
+    namespaces::shell("echo 0 > /proc/sys/user/max_user_namespaces");
+    assert_eq!(assert_files_are_guarded(), "process");
     let scene = scene();
-    let (tcp, _unix) = (
-        TcpListener::bind("127.0.0.1:0").unwrap(),
-        UnixListener::bind(scene.path("s")).unwrap(),
-    );
-    let attempts = [
-        format!("socket.create_connection(('127.0.0.1', {}))", tcp.local_addr().unwrap().port()),
-        format!("socket.socket(socket.AF_UNIX).connect({})", json!(scene.path("s"))),
-        format!("os.kill({}, 0)", std::process::id()),
-        "(lambda server: socket.create_connection(server.getsockname()))(socket.create_server(('127.0.0.1', 0)))"
-            .into(),
-        "os.openpty()".into(),
-    ];
-    assert_eq!(
-        allowed(&scene, &attempts, json!({})).0,
-        [false, false, false, true, true]
-    );
-    assert_eq!(
-        allowed(&scene, &attempts, json!({"network": true})).0,
-        [true, false, false, true, true]
-    );
+    scene
+        .call(&["run", &scene.spec(json!({})), "--isolation", "sandbox"])
+        .fails_saying(2, "does not allow user namespaces");
+}
+
+fn connect_to(server: &TcpListener) -> String {
+    let port = server.local_addr().unwrap().port();
+    format!("socket.create_connection(('127.0.0.1', {port}))")
 }
 
 #[test]
-#[ignore = "needs user namespaces"]
-fn a_failure_that_the_sandbox_caused_names_the_setting() {
-    let (scene, server) = (scene(), TcpListener::bind("127.0.0.1:0").unwrap());
-    scene.write("data.csv", "x");
-    for (code, setting) in [
-        (
-            format!("open({})", json!(scene.path("data.csv"))),
-            "--sandbox-read",
-        ),
-        (
-            format!(
-                "import socket; socket.create_connection(('127.0.0.1', {}))",
-                server.local_addr().unwrap().port()
-            ),
-            "\"network\": true",
-        ),
-    ] {
-        assert_says(
-            scene.expect("GAVE_UP", json!({"checks": [shop::python(&code)]}))["message"].clone(),
-            setting,
-        );
+fn the_network_sockets_and_other_processes_are_out_of_reach() {
+    if !namespaces::are_allowed() {
+        return;
     }
+    let mut scene = scene();
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    // A socket's path may have only 107 bytes, so neither end names it in full.
+    let folder = File::open(scene.path("")).unwrap();
+    let _socket = UnixListener::bind(format!("/proc/self/fd/{}/s", folder.as_raw_fd())).unwrap();
+    let connect_to_socket = format!(
+        "os.chdir({}) or socket.socket(socket.AF_UNIX).connect('s')",
+        json!(scene.path(""))
+    );
+    let talk_to_itself = "(lambda server: socket.create_connection(server.getsockname()))\
+                          (socket.create_server(('127.0.0.1', 0)))";
+    let mut attempts = Attempts {
+        barred: vec![
+            connect_to_socket,
+            format!("os.kill({}, 0)", std::process::id()),
+            connect_to(&server),
+        ],
+        allowed: vec![talk_to_itself.into(), "os.openpty()".into()],
+        has_network: false,
+        keys: json!({}),
+    };
+    attempts.assert_only_the_allowed_work(&mut scene);
+
+    attempts.has_network = true;
+    attempts.allowed.extend(attempts.barred.pop());
+    attempts.assert_only_the_allowed_work(&mut scene);
+}
+
+#[test]
+fn a_failure_that_the_sandbox_caused_names_the_setting() {
+    if !namespaces::are_allowed() {
+        return;
+    }
+    let scene = scene();
+    let message_after = |code: String| {
+        let summary = scene.expect("GAVE_UP", json!({"checks": [shop::python(&code)]}));
+        summary["message"].clone()
+    };
+    scene.write("data.csv", "x");
+    let read = format!("open({})", json!(scene.path("data.csv")));
+    assert_says(message_after(read), "--sandbox-read");
+
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let connect = format!("import socket; {}", connect_to(&server));
+    assert_says(message_after(connect), "\"network\": true");
 }

@@ -4,8 +4,9 @@ use std::sync::{Arc, Mutex};
 
 use agentloop_tests::model::text;
 use agentloop_tests::shop::{right, wrong};
-use agentloop_tests::{Receiver, shop, until};
+use agentloop_tests::{Receiver, shop, until, until_true};
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
+use opentelemetry_proto::tonic::trace::v1::Span;
 use prost::Message;
 use serde_json::{Value, json};
 
@@ -16,42 +17,48 @@ fn bodies(receiver: &Receiver, path: &str) -> Vec<Value> {
     receiver
         .requests()
         .into_iter()
-        .filter(|(at, _)| at.contains(path))
-        .map(|(_, body)| serde_json::from_slice(&body).unwrap())
+        .filter(|request| request.path.contains(path))
+        .map(|request| serde_json::from_slice(&request.body).unwrap())
         .collect()
 }
 
 #[test]
 fn each_service_gets_text_as_text_within_its_limits() {
-    let (mut scene, receiver) = (scene(), Receiver::start(|_| (200, String::new())));
+    let mut scene = scene();
+    let receiver = Receiver::start(|_| (200, String::new()));
     let url = &receiver.url;
     scene.env.insert("BOT".into(), "123:secret".into());
     let hooks = ["slack", "discord", "webhook"]
         .map(|kind| format!("[[notify]]\ntype = '{kind}'\nurl = '{url}/{kind}'\n"))
         .concat();
-    scene.write("root/agentloop.toml", format!("{hooks}[[notify]]\ntype = 'telegram'\ntoken = 'env:BOT'\nchat_id = 42\napi_url = '{url}'\nevents = ['question']\n"));
+    scene.write(
+        "root/agentloop.toml",
+        format!(
+            "{hooks}[[notify]]\ntype = 'telegram'\ntoken = 'env:BOT'\nchat_id = 42\n\
+             api_url = '{url}'\nevents = ['question']\n"
+        ),
+    );
     let hostile = format!("<!channel> @everyone [a](b) {}", "<*ก😀".repeat(400));
     scene.model.script([
         text("<ask sensitive=\"true\">How much?</ask>"),
         text(&format!("<give_up>{hostile}</give_up>")),
     ]);
-    let [job, _] = [(); 2].map(|()| scene.submit(quick()));
+    let job = scene.submit(quick());
+    scene.submit(quick());
     let _service = scene.serve(&["--no-advisor", "--daily-cap", "2"]);
+    // All that a channel got, once its last message is among them.
     let texts = |path: &str, key: &str| {
-        let all = || {
-            bodies(&receiver, path)
-                .iter()
-                .map(|body| body[key].as_str().unwrap().to_owned())
-                .collect::<Vec<_>>()
+        let last = if path == "/bot" {
+            "How much"
+        } else {
+            "daily cap"
         };
         until(path, || {
-            Some(all()).filter(|texts| {
-                texts.concat().contains(if path == "/bot" {
-                    "How much"
-                } else {
-                    "daily cap"
-                })
-            })
+            let mut texts = Vec::new();
+            for body in bodies(&receiver, path) {
+                texts.push(body[key].as_str().unwrap().to_owned());
+            }
+            texts.concat().contains(last).then_some(texts)
         })
     };
     let longest = |texts: &[String]| {
@@ -61,13 +68,13 @@ fn each_service_gets_text_as_text_within_its_limits() {
             .max()
             .unwrap()
     };
-    let (slack, discord) = (texts("/slack", "text"), texts("/discord", "content"));
-    assert!(
-        slack.concat().contains("&lt;!channel&gt;")
-            && !slack.concat().contains('<')
-            && longest(&slack) <= 4000
-    );
-    assert!(discord.concat().contains(r"\[a\](b)") && longest(&discord) <= 2000);
+    let slack = texts("/slack", "text");
+    let discord = texts("/discord", "content");
+    assert!(slack.concat().contains("&lt;!channel&gt;"));
+    assert!(!slack.concat().contains('<'));
+    assert!(longest(&slack) <= 4000);
+    assert!(discord.concat().contains(r"\[a\](b)"));
+    assert!(longest(&discord) <= 2000);
     assert_eq!(
         bodies(&receiver, "/discord")[0]["allowed_mentions"],
         json!({"parse": []})
@@ -92,7 +99,8 @@ fn each_service_gets_text_as_text_within_its_limits() {
 
 #[test]
 fn a_channel_that_is_down_blocks_nothing_loses_nothing_and_leaks_no_token() {
-    let (scene, is_up) = (scene(), Arc::new(Mutex::new(false)));
+    let scene = scene();
+    let is_up = Arc::new(Mutex::new(false));
     let state = is_up.clone();
     let receiver = Receiver::start(move |path| {
         if *state.lock().unwrap() {
@@ -112,25 +120,24 @@ fn a_channel_that_is_down_blocks_nothing_loses_nothing_and_leaks_no_token() {
         ),
     );
     let mut service = scene.serve(&[]);
-    until("the service", || {
-        service.stderr().contains("serving").then_some(())
-    });
-    let jobs = [(); 3].map(|()| scene.submit(quick()));
-    jobs.iter().for_each(|job| drop(scene.reaches(job, "done")));
-    until("the failure", || {
+    service.wait_until_it_says("serving");
+    let jobs: Vec<_> = (0..3).map(|_| scene.submit(quick())).collect();
+    for job in &jobs {
+        scene.reaches(job, "done");
+    }
+    until_true("the failure", || {
         scene
             .read("root/state/events.log")
             .contains("NOTIFY_FAILED")
-            .then_some(())
     });
     service.kill();
     assert_eq!(receiver.requests().len(), 1);
     let tried = scene.ctl(&["notify", "test"]).exits(1);
+    assert!(tried.contains("429"));
     assert!(
-        tried.contains("429")
-            && ![tried, scene.read("root/state/events.log"), service.stderr()]
-                .concat()
-                .contains("hush")
+        ![tried, scene.read("root/state/events.log"), service.stderr()]
+            .concat()
+            .contains("hush")
     );
     *is_up.lock().unwrap() = true;
     scene.drain(&[]);
@@ -150,7 +157,9 @@ fn a_channel_that_is_down_blocks_nothing_loses_nothing_and_leaks_no_token() {
 #[ignore = "needs aiosmtpd and openssl"]
 fn mail_goes_only_over_tls_to_a_trusted_server() {
     let scene = scene();
-    let certificate = "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE -out cert.pem -keyout key.pem";
+    let certificate = "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext \
+         subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE -out cert.pem \
+         -keyout key.pem";
     agentloop_tests::Scene::output(scene.tool("openssl").args(certificate.split(' '))).exits(0);
     let mut server = scene.tool(
         std::env::var("TEST_TOOLS_PYTHON").expect("TEST_TOOLS_PYTHON names a Python with aiosmtpd"),
@@ -165,11 +174,15 @@ fn mail_goes_only_over_tls_to_a_trusted_server() {
     let trust = format!("ca_file = {}", json!(scene.path("cert.pem")));
     let configure = |port: &str, password: &str, trust: &str| {
         let account = format!(
-            "username = 'loop'\npassword = '{password}'\nfrom = 'loop@example.invalid'\nto = ['me@example.invalid']"
+            "username = 'loop'\npassword = '{password}'\n\
+             from = 'loop@example.invalid'\nto = ['me@example.invalid']"
         );
         scene.write(
             "root/agentloop.toml",
-            format!("[[notify]]\ntype = 'email'\nhost = 'localhost'\nport = {port}\n{account}\n{trust}\n"),
+            format!(
+                "[[notify]]\ntype = 'email'\nhost = 'localhost'\nport = {port}\n\
+                 {account}\n{trust}\n"
+            ),
         );
     };
     for (port, password, trust, says) in [
@@ -187,16 +200,28 @@ fn mail_goes_only_over_tls_to_a_trusted_server() {
     let job = scene.submit(quick());
     scene.drain(&[]);
     let mail: Value = serde_json::from_str(&scene.read("mail.json")).unwrap();
-    assert_eq!(
-        (&mail["to"], &mail["bcc"]),
-        (&json!(["me@example.invalid"]), &json!(null))
-    );
+    assert_eq!(mail["to"], json!(["me@example.invalid"]));
+    assert_eq!(mail["bcc"], json!(null));
     assert_says(mail["subject"].clone(), &format!("{job} GAVE_UP: ทำไม่ได้"));
+}
+
+fn spans_at(collector: &Receiver) -> Vec<Span> {
+    let mut spans = Vec::new();
+    for request in collector.requests() {
+        let export = ExportTraceServiceRequest::decode(&*request.body).unwrap();
+        for batch in export.resource_spans {
+            for scope in batch.scope_spans {
+                spans.extend(scope.spans);
+            }
+        }
+    }
+    spans
 }
 
 #[test]
 fn a_job_is_one_trace_through_three_processes_with_no_prompt_text() {
-    let (mut scene, collector) = (scene(), Receiver::start(|_| (200, String::new())));
+    let mut scene = scene();
+    let collector = Receiver::start(|_| (200, String::new()));
     scene.env.extend([
         (
             "OTEL_EXPORTER_OTLP_ENDPOINT".into(),
@@ -217,25 +242,10 @@ fn a_job_is_one_trace_through_three_processes_with_no_prompt_text() {
             &fleet::invite(&scene, "worker"),
         ])
         .exits(0);
-    let all = || {
-        let batches = collector.requests().into_iter().flat_map(|(_, body)| {
-            ExportTraceServiceRequest::decode(&*body)
-                .unwrap()
-                .resource_spans
-        });
-        batches
-            .flat_map(|batch| batch.scope_spans)
-            .flat_map(|scope| scope.spans)
-            .collect::<Vec<_>>()
-    };
     let spans = until("the last span", || {
-        Some(all()).filter(|spans| {
-            spans
-                .iter()
-                .filter(|span| span.name == "SaveCheckpoint")
-                .count()
-                == 2
-        })
+        let spans = spans_at(&collector);
+        let checkpoints = spans.iter().filter(|span| span.name == "SaveCheckpoint");
+        (checkpoints.count() == 2).then_some(spans)
     });
     let lineage = |name: &str| {
         let first = spans.iter().rfind(|span| span.name == name);
@@ -259,9 +269,7 @@ fn a_job_is_one_trace_through_three_processes_with_no_prompt_text() {
     );
     assert!(spans.iter().all(|span| span.trace_id == spans[0].trace_id));
     let described = format!("{spans:?}");
-    assert!(
-        described.contains("gen_ai.usage.input_tokens")
-            && !described.contains("hush-hush")
-            && !described.contains("def total")
-    );
+    assert!(described.contains("gen_ai.usage.input_tokens"));
+    assert!(!described.contains("hush-hush"));
+    assert!(!described.contains("def total"));
 }

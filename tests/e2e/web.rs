@@ -1,17 +1,9 @@
 //! The web page.
 
-use agentloop_tests::{Running, Scene, request, until};
+use agentloop_tests::{Browser, request};
 
 use crate::queue::quick;
 use crate::{assert_says, scene};
-
-fn serve(scene: &Scene, flags: &[&str]) -> (Running, String) {
-    let service = scene.serve(flags);
-    until("the service", || {
-        service.stderr().contains("serving").then_some(())
-    });
-    (service, scene.ctl(&["open", "--print"]).exits(0))
-}
 
 #[test]
 fn only_a_signed_in_browser_on_our_own_page_can_look_or_act() {
@@ -20,59 +12,37 @@ fn only_a_signed_in_browser_on_our_own_page_can_look_or_act() {
     scene
         .ctl(&["open", "--print"])
         .fails_saying(1, "running service");
-    let (_service, link) = serve(&scene, &["--daily-cap", "0"]);
-    let (site, signed_in) = (
-        link.split("/login").next().unwrap(),
-        request("GET", &link, &[]),
-    );
-    let (cookie, page) = (
-        signed_in.header("set-cookie").split(';').next().unwrap(),
-        format!("{site}{}", signed_in.header("location")),
-    );
+    let service = scene.serve(&["--daily-cap", "0"]);
+    service.wait_until_it_says("serving");
+    let browser = Browser::sign_in(&scene);
+    let Browser {
+        site, front_page, ..
+    } = &browser;
+    let metrics = format!("{site}/metrics");
+    for url in [&browser.link, front_page, site, &metrics] {
+        assert_eq!(request("GET", url, &[]).status, 401, "{url}");
+    }
+    let cookie = ("cookie", browser.cookie.as_str());
     assert_eq!(
-        [&link, &page, site, &format!("{site}/metrics")].map(|url| request("GET", url, &[]).status),
-        [401; 4]
-    );
-    assert_eq!(
-        request("GET", &format!("{site}/other/"), &[("cookie", cookie)]).status,
+        request("GET", &format!("{site}/other/"), &[cookie]).status,
         401
     );
-    assert_says(request("GET", &page, &[("cookie", cookie)]).body, &job);
-    let cancel = |from: (&str, &str)| {
-        request(
-            "POST",
-            &format!("{page}job/{job}/cancel"),
-            &[
-                ("cookie", cookie),
-                from,
-                ("content-type", "application/x-www-form-urlencoded"),
-            ],
-        )
-        .status
+    assert_says(browser.get("").body, &job);
+
+    let cancel_with = |header: &str, value: &str| {
+        let url = format!("{front_page}job/{job}/cancel");
+        let form = ("content-type", "application/x-www-form-urlencoded");
+        request("POST", &url, &[cookie, form, (header, value)]).status
     };
-    assert_eq!(
-        [
-            ("origin", "http://127.0.0.1:1"),
-            ("sec-fetch-site", "same-site"),
-            ("accept", "*/*")
-        ]
-        .map(cancel),
-        [403; 3]
-    );
+    assert_eq!(cancel_with("origin", "http://127.0.0.1:1"), 403);
+    assert_eq!(cancel_with("sec-fetch-site", "same-site"), 403);
+    assert_eq!(cancel_with("accept", "*/*"), 403);
+
     let bearer = format!("Bearer {}", scene.read("root/state/operator.token").trim());
-    assert_says(
-        request(
-            "GET",
-            &format!("{site}/metrics"),
-            &[("authorization", &bearer)],
-        )
-        .body,
-        "agentloop_jobs{status=\"queued\"} 1\n",
-    );
-    assert_eq!(
-        [cancel(("origin", site)), cancel(("origin", site))],
-        [303, 409]
-    );
+    let figures = request("GET", &metrics, &[("authorization", &bearer)]);
+    assert_says(figures.body, "agentloop_jobs{status=\"queued\"} 1\n");
+    assert_eq!(cancel_with("origin", site), 303);
+    assert_eq!(cancel_with("origin", site), 409);
     assert_eq!(scene.show(&job)["status"], "cancelled");
 }
 
@@ -83,9 +53,11 @@ fn only_a_signed_in_browser_on_our_own_page_can_look_or_act() {
 fn a_person_watches_a_job_answers_its_question_and_reads_the_diff() {
     use agentloop_tests::model::{Gate, text, write};
     use agentloop_tests::shop::{right, wrong};
+    use agentloop_tests::until_true;
     use serde_json::json;
 
-    let (scene, gate) = (crate::providers::with_anthropic(), Gate::default());
+    let scene = crate::providers::with_anthropic();
+    let gate = Gate::default();
     let markup = "<img src=x onerror=\"document.title='hacked'\">";
     let ask = text("<ask sensitive=\"true\">สมาชิก gold ได้ส่วนลดกี่เปอร์เซ็นต์</ask>");
     let notes = write("ใบเสร็จ.md", &format!("ยอดรวมคือราคาคูณจำนวน\n{markup}\n"));
@@ -101,22 +73,27 @@ fn a_person_watches_a_job_answers_its_question_and_reads_the_diff() {
     let done = scene.submit(
         json!({"id": "invoice-total", "goal": "The invoice total must multiply price by count."}),
     );
-    scene.submit(json!({"id": "rounding", "goal": "Round totals to the nearest satang.", "stop": {"max_rounds": 1}}));
+    scene.submit(json!({
+        "id": "rounding",
+        "goal": "Round totals to the nearest satang.",
+        "stop": {"max_rounds": 1},
+    }));
     scene.submit(json!({"id": "export", "goal": "Export last month's orders as CSV."}));
     scene.submit(json!({"id": "gold", "goal": "คิดยอดรวมให้ถูกต้อง และเพิ่มส่วนลดสำหรับสมาชิก gold"}));
     scene.submit(
         json!({"id": "installer", "goal": "Sign the installer.", "requires": {"os": "windows"}}),
     );
-    let (_service, link) = serve(&scene, &["--daily-cost-cap", "5"]);
+    let service = scene.serve(&["--daily-cost-cap", "5"]);
+    service.wait_until_it_says("serving");
+    let link = scene.ctl(&["open", "--print"]).exits(0);
     gate.wait_until_reached();
     let mut node = scene.tool("node");
     node.arg(crate::in_project("tests/e2e/browser.cjs"))
         .args([&link, &done])
         .envs(std::env::vars().filter(|(name, _)| name == "NODE_PATH" || name == "SCREENSHOTS"));
     let mut browser = scene.spawn(node.env("CHROMIUM", which::which("chromium").unwrap()));
-    until("the answer", || {
-        (browser.stderr().contains("answered") || browser.child.try_wait().unwrap().is_some())
-            .then_some(())
+    until_true("the answer", || {
+        browser.stderr().contains("answered") || browser.child.try_wait().unwrap().is_some()
     });
     gate.open();
     browser.finish().exits(0);

@@ -1,31 +1,21 @@
-//! What AgentLoop's tests and benchmarks share: a scripted model, and a scratch world to run the program in.
+//! What AgentLoop's tests and benchmarks share: a scripted model, and a scratch world to run the
+//! program in.
 
+mod browser;
 pub mod model;
 #[cfg(target_os = "linux")]
 pub mod namespaces;
+mod process;
+mod python;
+mod scale;
 mod scene;
 pub mod shop;
+mod wait;
 mod web;
 
-use proptest::test_runner::{Config, RngSeed};
-pub use scene::{Output, Running, Scene, until};
-pub use web::{Receiver, request};
-
-/// Property tests try the same cases on every run. With `LONG=1` they serve as fuzzers.
-pub fn seeded() -> Config {
-    Config {
-        rng_seed: RngSeed::Fixed(2027),
-        cases: scaled(256, 300_000) as u32,
-        failure_persistence: None,
-        ..Config::default()
-    }
-}
-
-/// `LONG=1` turns the stress tests up to their full size.
-pub fn scaled(usual: usize, long: usize) -> usize {
-    if std::env::var_os("LONG").is_some() {
-        long
-    } else {
-        usual
-    }
-}
+pub use browser::Browser;
+pub use process::{Output, Running};
+pub use scale::{scaled, seeded};
+pub use scene::Scene;
+pub use wait::{until, until_true};
+pub use web::{Received, Receiver, Response, request};

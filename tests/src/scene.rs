@@ -1,20 +1,31 @@
-//! A scratch folder with a fresh HOME, a bare environment and a scripted model, so no real login or key is in reach.
+//! A scratch folder with a fresh HOME, a bare environment and a scripted model, so no real login or
+//! key is in reach.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
 use crate::model::Model;
+use crate::process::{Output, Running};
+use crate::python::python;
 use crate::shop;
+use crate::wait::until;
 
-const FROM_OUTSIDE: &str = "PATH PATHEXT SYSTEMROOT COMSPEC TEMP TMP PYENV_ROOT PYENV_VERSION RUSTUP_TOOLCHAIN SSL_CERT_FILE SSL_CERT_DIR \
-                            NODE_EXTRA_CA_CERTS PIP_CERT CARGO_HTTP_CAINFO";
+/// What toolchains need of the real environment.
+const FROM_OUTSIDE: &str = "PATH PATHEXT SYSTEMROOT COMSPEC TEMP TMP PYENV_VERSION \
+    RUSTUP_TOOLCHAIN SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS PIP_CERT CARGO_HTTP_CAINFO";
+
+/// Toolchains stay where they are although HOME moves: each one's variable, and its usual folder.
+const TOOLCHAIN_HOMES: [(&str, &str); 3] = [
+    ("CARGO_HOME", ".cargo"),
+    ("RUSTUP_HOME", ".rustup"),
+    ("PYENV_ROOT", ".pyenv"),
+];
 
 pub struct Scene {
     folder: tempfile::TempDir,
@@ -24,94 +35,6 @@ pub struct Scene {
     /// The options that name the model.
     pub model_flags: Vec<String>,
     made: Cell<u32>,
-}
-
-#[derive(Debug)]
-pub struct Output {
-    pub code: Option<i32>,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl Output {
-    /// Its stdout, having checked its exit code.
-    #[track_caller]
-    pub fn exits(self, code: i32) -> String {
-        assert_eq!(self.code, Some(code), "{}\n{}", self.stdout, self.stderr);
-        self.stdout.trim_end().into()
-    }
-
-    #[track_caller]
-    pub fn fails_saying(self, code: i32, text: &str) {
-        assert!(
-            self.code == Some(code) && self.stderr.contains(text),
-            "wanted exit {code} and {text:?}: {self:#?}"
-        );
-    }
-
-    #[track_caller]
-    pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("no JSON: {self:#?}"))
-    }
-}
-
-/// A process that is killed when this is dropped.
-pub struct Running {
-    pub child: Child,
-    log: PathBuf,
-}
-
-impl Running {
-    pub fn kill(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
-
-    #[cfg(unix)]
-    pub fn signal(&self, signal: &str) {
-        nix::sys::signal::kill(
-            nix::unistd::Pid::from_raw(self.child.id() as i32),
-            signal.parse::<nix::sys::signal::Signal>().unwrap(),
-        )
-        .unwrap();
-    }
-
-    pub fn stderr(&self) -> String {
-        fs::read_to_string(self.log.with_extension("err")).unwrap()
-    }
-
-    pub fn finish(mut self) -> Output {
-        let code = until("the process to end", || self.child.try_wait().unwrap()).code();
-        Output {
-            code,
-            stdout: fs::read_to_string(&self.log).unwrap(),
-            stderr: self.stderr(),
-        }
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.kill();
-    }
-}
-
-/// Waits for a state of another process. The deadline only keeps a broken test from hanging.
-#[track_caller]
-pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let started = Instant::now();
-    loop {
-        if let Some(found) = look() {
-            return found;
-        }
-        assert!(
-            started.elapsed() < Duration::from_secs(crate::scaled(180, 1800) as u64),
-            "still waiting for {what}"
-        );
-        std::thread::sleep(
-            (started.elapsed() / 20).clamp(Duration::from_millis(2), Duration::from_millis(200)),
-        );
-    }
 }
 
 impl Scene {
@@ -127,27 +50,7 @@ impl Scene {
             .unwrap();
         let home = folder.path().join("home");
         fs::create_dir(&home).unwrap();
-        let mut env: BTreeMap<_, _> = FROM_OUTSIDE
-            .split(' ')
-            .filter_map(|name| Some((name.into(), std::env::var_os(name)?)))
-            .collect();
-        for (name, usual) in [
-            ("CARGO_HOME", ".cargo"),
-            ("RUSTUP_HOME", ".rustup"),
-            ("PYENV_ROOT", ".pyenv"),
-        ] {
-            env.extend(
-                std::env::var_os(name)
-                    .or_else(|| Some(std::env::home_dir()?.join(usual).into()))
-                    .map(|value| (name.into(), value)),
-            );
-        }
-        env.extend(["HOME", "USERPROFILE"].map(|name| (name.into(), home.clone().into())));
-        env.extend([
-            ("AGENTLOOP_DATA".into(), home.join("data").into()),
-            ("LANG".into(), "C.UTF-8".into()),
-        ]);
-        env.insert("AGENTLOOP_PYTHON".into(), python().into());
+        let env = bare_environment(&home);
         let model = Model::start();
         model.script([shop::right()]);
         let model_flags = [
@@ -194,9 +97,9 @@ impl Scene {
     pub fn folder(&self, files: &[(&str, &str)]) -> String {
         let name = self.fresh_name("files");
         fs::create_dir(self.path(&name)).unwrap();
-        files
-            .iter()
-            .for_each(|(path, content)| self.write(&format!("{name}/{path}"), content));
+        for (path, content) in files {
+            self.write(&format!("{name}/{path}"), content);
+        }
         name
     }
 
@@ -254,14 +157,17 @@ impl Scene {
         command
     }
 
+    pub fn python(&self) -> Command {
+        self.tool(python())
+    }
+
     /// Commands that call a model get its options.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = self.tool(&self.program);
-        command.args(args).args(
-            self.model_flags
-                .iter()
-                .filter(|_| matches!(args[0], "run" | "worker" | "bench" | "evolve")),
-        );
+        command.args(args);
+        if matches!(args[0], "run" | "worker" | "bench" | "evolve") {
+            command.args(&self.model_flags);
+        }
         command
     }
 
@@ -282,8 +188,8 @@ impl Scene {
 
     pub fn spawn(&self, command: &mut Command) -> Running {
         let log = self.path(&self.fresh_name("log"));
-        let [out, err] =
-            [&log, &log.with_extension("err")].map(|file| fs::File::create(file).unwrap());
+        let out = fs::File::create(&log).unwrap();
+        let err = fs::File::create(log.with_extension("err")).unwrap();
         Running {
             child: command.stdout(out).stderr(err).spawn().unwrap(),
             log,
@@ -297,7 +203,10 @@ impl Scene {
     /// Runs a spec in the folder `box`, and returns the summary.
     #[track_caller]
     pub fn run(&self, spec: &str) -> Value {
-        let _ = fs::rename(self.path("box"), self.path(&self.fresh_name("old-box")));
+        let aside = self.path(&self.fresh_name("old-box"));
+        if self.path("box").exists() {
+            fs::rename(self.path("box"), aside).unwrap();
+        }
         let done = self.call(&["run", spec, "--sandbox", "box"]);
         assert_eq!(
             done.code == Some(0),
@@ -350,34 +259,33 @@ impl Scene {
     #[track_caller]
     pub fn reaches(&self, job: &str, status: &str) -> Value {
         let shown = until(status, || {
-            Some(self.show(job))
-                .filter(|shown| shown["status"] == status || !shown["ended_at"].is_null())
+            let shown = self.show(job);
+            let has_ended = !shown["ended_at"].is_null();
+            (shown["status"] == status || has_ended).then_some(shown)
         });
         assert_eq!(shown["status"], status, "{shown:#}");
         shown
     }
 }
 
-/// The real interpreter, so that no shim depends on the HOME that the tests replace.
-fn python() -> &'static str {
-    static FOUND: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| {
-        let ask = |name| {
-            Command::new(name)
-                .args(["-X", "utf8", "-c", "import sys; print(sys.executable)"])
-                .output()
-                .ok()
-                .filter(|done| done.status.success())
-        };
-        String::from_utf8(
-            ["python3", "python"]
-                .into_iter()
-                .find_map(ask)
-                .expect("the tests need Python")
-                .stdout,
-        )
-        .unwrap()
-        .trim()
-        .into()
-    });
-    &FOUND
+fn bare_environment(home: &Path) -> BTreeMap<String, OsString> {
+    let mut env = BTreeMap::new();
+    for name in FROM_OUTSIDE.split(' ') {
+        if let Some(value) = std::env::var_os(name) {
+            env.insert(name.into(), value);
+        }
+    }
+    for (name, usual_folder) in TOOLCHAIN_HOMES {
+        if let Some(value) = std::env::var_os(name) {
+            env.insert(name.into(), value);
+        } else if let Some(real_home) = std::env::home_dir() {
+            env.insert(name.into(), real_home.join(usual_folder).into());
+        }
+    }
+    env.insert("HOME".into(), home.into());
+    env.insert("USERPROFILE".into(), home.into());
+    env.insert("AGENTLOOP_DATA".into(), home.join("data").into());
+    env.insert("AGENTLOOP_PYTHON".into(), python().into());
+    env.insert("LANG".into(), "C.UTF-8".into());
+    env
 }

@@ -21,6 +21,29 @@ class Total(unittest.TestCase):
 ";
 pub const FILES: [(&str, &str); 2] = [(SOURCE, BUGGY), (TEST_FILE, TESTS)];
 
+/// The same shop and the same fault as a Rust crate.
+pub const CARGO_MANIFEST: &str = r#"[package]
+name = "shop"
+edition = "2021"
+
+[lib]
+doctest = false
+"#;
+pub const RUST_LIBRARY: &str = "pub fn total(price: u32, count: u32) -> u32 {
+    price + count
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn several() {
+        assert_eq!(total(30, 4), 120);
+    }
+}
+";
+
 pub fn files_with<'a>(more: &[(&'a str, &'a str)]) -> Vec<(&'a str, &'a str)> {
     [&FILES, more].concat()
 }
@@ -47,7 +70,11 @@ pub fn right_after(number: u32) -> Reply {
 }
 
 pub fn unittest() -> Value {
-    json!({"name": "tests", "type": "command", "argv": ["python", "-m", "unittest", "discover", "-s", "tests", "-q"]})
+    json!({
+        "name": "tests",
+        "type": "command",
+        "argv": ["python", "-m", "unittest", "discover", "-s", "tests", "-q"],
+    })
 }
 
 pub fn python(code: &str) -> Value {

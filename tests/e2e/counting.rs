@@ -1,0 +1,160 @@
+//! Jobs for the tests of faults. Each counts to three in a file, one step a round, so every prompt
+//! shows how far its job has got.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
+
+use agentloop_tests::Scene;
+use agentloop_tests::model::{Gate, Reply, computed, write};
+use serde_json::{Value, json};
+
+use crate::number;
+
+pub fn counting_spec(name: &str) -> Value {
+    json!({
+        "id": name,
+        "goal": format!("job:{name}:"),
+        "seed_dir": null,
+        "checks": [{"type": "file_contains", "path": "count.txt", "text": "step 3"}],
+        "stop": {"max_llm_calls": 100},
+    })
+}
+
+/// The model of these jobs, and what it has seen of them.
+pub struct Counter {
+    jobs: Arc<Mutex<BTreeMap<String, CountingJob>>>,
+    calls: mpsc::Receiver<()>,
+}
+
+#[derive(Default)]
+struct CountingJob {
+    /// The steps that its prompts have shown, in order.
+    steps: Vec<u32>,
+    gates_by_step: BTreeMap<u32, Gate>,
+}
+
+impl CountingJob {
+    fn reply_at(&mut self, step: u32) -> Reply {
+        self.steps.push(step);
+        let reply = write("count.txt", &format!("step {}\n", step + 1));
+        match self.gates_by_step.get(&step) {
+            Some(gate) => gate.holding(reply),
+            None => reply,
+        }
+    }
+}
+
+fn name_in(prompt: &str) -> String {
+    let (_, rest) = prompt.split_once("job:").unwrap();
+    let (name, _) = rest.split_once(':').unwrap();
+    name.into()
+}
+
+fn step_in(prompt: &str) -> u32 {
+    match prompt.split_once("<file path=\"count.txt\">\nstep ") {
+        Some((_, rest)) => rest[..1].parse().unwrap(),
+        None => 0,
+    }
+}
+
+impl Counter {
+    /// Becomes the script of the scene's model.
+    pub fn start(scene: &Scene) -> Self {
+        let (called, calls) = mpsc::channel();
+        let counter = Self {
+            jobs: Arc::default(),
+            calls,
+        };
+        let jobs = Arc::clone(&counter.jobs);
+        scene.model.script([computed(move |prompt| {
+            // Nobody listens once the test is over.
+            let _ = called.send(());
+            let mut jobs = jobs.lock().unwrap();
+            let job = jobs.entry(name_in(prompt)).or_default();
+            job.reply_at(step_in(prompt))
+        })]);
+        counter
+    }
+
+    /// Holds the call that this job makes at this step.
+    pub fn hold(&self, name: &str, step: u32) -> Gate {
+        let mut jobs = self.jobs.lock().unwrap();
+        let job = jobs.entry(name.into()).or_default();
+        job.gates_by_step.entry(step).or_default().clone()
+    }
+
+    pub fn forget_calls(&self) {
+        while self.calls.try_recv().is_ok() {}
+    }
+
+    /// Returns false as soon as one of the calls takes longer to come than `patience`.
+    pub fn wait_for_calls(&self, count: u32, patience: Duration) -> bool {
+        (0..count).all(|_| self.calls.recv_timeout(patience).is_ok())
+    }
+
+    /// A prompt is sent only after the round before it was saved, so a step that falls is a
+    /// finished round lost.
+    pub fn assert_each_job_ended_once_and_lost_nothing(&self, scene: &Scene, count: usize) {
+        let jobs = scene.jobs();
+        let goals: BTreeSet<_> = jobs.iter().map(|job| job["goal"].as_str()).collect();
+        assert_eq!(goals.len(), count);
+        assert_eq!(jobs.len(), count);
+
+        let events = events(scene);
+        for (index, event) in events.iter().enumerate() {
+            assert_eq!(event["sequence"], index + 1);
+        }
+        for job in &jobs {
+            assert_eq!(job["outcome"], "PASSED", "{job:#}");
+            assert_eq!(job["rounds"], 3, "{job:#}");
+            let id = job["job_id"].as_str().unwrap();
+            let passes = events.iter().filter(|event| is_pass_of(event, id));
+            assert_eq!(passes.count(), 1, "{id}");
+            assert!(scene.path(&format!("root/done/{id}.result.json")).exists());
+        }
+
+        let seen = self.jobs.lock().unwrap();
+        assert_eq!(seen.len(), count);
+        for (name, job) in seen.iter() {
+            let mut steps = job.steps.clone();
+            steps.dedup();
+            assert_eq!(steps, [0, 1, 2], "{name} showed {:?}", job.steps);
+        }
+    }
+}
+
+fn is_pass_of(event: &Value, job: &str) -> bool {
+    let message = event["message"].as_str().unwrap();
+    event["job_id"] == job && event["kind"] == "ENDED" && message.starts_with("PASSED")
+}
+
+fn events(scene: &Scene) -> Vec<Value> {
+    let log = scene.read("root/state/events.log");
+    log.lines().map(|line| line.parse().unwrap()).collect()
+}
+
+/// The job's id for each lease that was lost.
+pub fn lost_leases(scene: &Scene) -> Vec<String> {
+    let mut jobs = Vec::new();
+    for event in events(scene) {
+        if event["kind"] == "LEASE_LOST" {
+            jobs.push(event["job_id"].as_str().unwrap().to_owned());
+        }
+    }
+    jobs
+}
+
+pub fn calls_today(scene: &Scene) -> usize {
+    number(&scene.ctl(&["status"]).json()["calls_today"])
+}
+
+/// Three kills in a row can rightly set a job aside.
+pub fn resume_lost_jobs(scene: &Scene) {
+    let set_aside = scene.ctl(&["list", "--json", "--status", "needs_human"]);
+    for job in set_aside.json().as_array().unwrap() {
+        assert_eq!(job["outcome"], "WORKER_LOST");
+        let id = job["job_id"].as_str().unwrap();
+        scene.ctl(&["resume", id]).exits(0);
+    }
+}
