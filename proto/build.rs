@@ -1,3 +1,5 @@
+//! Generates the messages and services from the `.proto` files, without `protoc`.
+
 use std::{env, error::Error, fs, path::PathBuf};
 
 use prost::Message;

@@ -1,4 +1,5 @@
-//! The one error type: a kind, which decides the gRPC code and the exit code, and a message for a person.
+//! The one error type: a kind, which decides the gRPC code and the exit code, and a message for a
+//! person.
 
 use std::fmt::Display;
 use std::{fmt, io, sync::Arc};
@@ -26,17 +27,37 @@ pub enum ErrorKind {
     Failed,
 }
 
-const CODES: [(ErrorKind, Code); 9] = [
-    (ErrorKind::BadInput, Code::InvalidArgument),
-    (ErrorKind::NotFound, Code::NotFound),
-    (ErrorKind::Refused, Code::FailedPrecondition),
-    (ErrorKind::Unauthenticated, Code::Unauthenticated),
-    (ErrorKind::Forbidden, Code::PermissionDenied),
-    (ErrorKind::NeedsPerson, Code::Unimplemented),
-    (ErrorKind::Unavailable, Code::Unavailable),
-    (ErrorKind::LeaseLost, Code::Aborted),
-    (ErrorKind::Failed, Code::Internal),
-];
+impl ErrorKind {
+    fn code(self) -> Code {
+        match self {
+            Self::BadInput => Code::InvalidArgument,
+            Self::NotFound => Code::NotFound,
+            Self::Refused => Code::FailedPrecondition,
+            Self::Unauthenticated => Code::Unauthenticated,
+            Self::Forbidden => Code::PermissionDenied,
+            Self::NeedsPerson => Code::Unimplemented,
+            Self::Unavailable => Code::Unavailable,
+            Self::LeaseLost => Code::Aborted,
+            Self::Failed => Code::Internal,
+        }
+    }
+
+    fn of_code(code: Code) -> Self {
+        match code {
+            Code::InvalidArgument => Self::BadInput,
+            Code::NotFound => Self::NotFound,
+            Code::FailedPrecondition => Self::Refused,
+            Code::Unauthenticated => Self::Unauthenticated,
+            Code::PermissionDenied => Self::Forbidden,
+            Code::Unimplemented => Self::NeedsPerson,
+            Code::Unavailable | Code::Cancelled | Code::DeadlineExceeded | Code::Unknown => {
+                Self::Unavailable
+            }
+            Code::Aborted => Self::LeaseLost,
+            _ => Self::Failed,
+        }
+    }
+}
 
 /// Whatever a library or the system gave as the reason.
 type Cause = Box<dyn std::error::Error + Send + Sync>;
@@ -134,42 +155,21 @@ fn causes(
 
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
-        let code = CODES
-            .iter()
-            .find(|(kind, _)| *kind == error.kind)
-            .map_or(Code::Internal, |(_, code)| *code);
-        Status::new(code, error.message)
+        Status::new(error.kind.code(), error.message)
     }
 }
 
 impl From<Status> for Error {
     fn from(status: Status) -> Self {
         // A status has a source only when it was made on this side, from a broken connection.
-        if let Some(source) = std::error::Error::source(&status) {
-            let mut causes = std::iter::successors(Some(source), |cause| cause.source());
-            return causes
-                .find_map(|cause| cause.downcast_ref::<Self>().cloned())
-                .unwrap_or_else(|| {
-                    Self::new(
-                        ErrorKind::Unavailable,
-                        format!("lost the coordinator: {}", Self::chain(source)),
-                    )
-                });
-        }
-        let kind = match status.code() {
-            Code::Cancelled | Code::DeadlineExceeded | Code::Unknown => ErrorKind::Unavailable,
-            code => CODES
-                .iter()
-                .find(|(_, known)| *known == code)
-                .map_or(ErrorKind::Failed, |(kind, _)| *kind),
+        let Some(source) = std::error::Error::source(&status) else {
+            return Self::new(ErrorKind::of_code(status.code()), status.message());
         };
-        Self::new(kind, status.message())
-    }
-}
-
-impl From<git2::Error> for Error {
-    fn from(error: git2::Error) -> Self {
-        Self::failed(error.message()).with_source(error)
+        if let Some(own) = causes(&status).find_map(|cause| cause.downcast_ref::<Self>()) {
+            return own.clone();
+        }
+        let message = format!("lost the coordinator: {}", Self::chain(source));
+        Self::new(ErrorKind::Unavailable, message).with_source(status)
     }
 }
 

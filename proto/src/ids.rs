@@ -2,11 +2,12 @@
 
 use std::fmt;
 use std::fmt::Display;
+use std::ops::RangeInclusive;
 
+use agentloop_text as text;
 use sha2::{Digest, Sha256};
 
-use crate::{Error, Result};
-use agentloop_text as text;
+use crate::error::{Error, Result};
 
 /// SHA-256, in hex.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
@@ -26,6 +27,17 @@ pub fn machine_name() -> String {
     gethostname::gethostname().to_string_lossy().into_owned()
 }
 
+fn check_id(id: &str, what: &str, length: RangeInclusive<usize>) -> Result<()> {
+    let is_plain = id
+        .bytes()
+        .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+    if is_plain && length.contains(&id.len()) {
+        return Ok(());
+    }
+    let shown = text::quoted(text::shorten(id, 80));
+    Err(Error::bad_input(format!("{shown} is not {what}")))
+}
+
 macro_rules! string_id {
     ($(#[$doc:meta])* $name:ident, $what:literal, $length:expr) => {
         $(#[$doc])*
@@ -42,12 +54,8 @@ macro_rules! string_id {
             type Error = Error;
 
             fn try_from(text: String) -> Result<Self> {
-                let plain = text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-                if plain && $length.contains(&text.len()) {
-                    Ok(Self(text))
-                } else {
-                    Err(Error::bad_input(format!("{} is not {}", text::quoted(text::shorten(&text, 80)),  $what)))
-                }
+                check_id(&text, $what, $length)?;
+                Ok(Self(text))
             }
         }
 
@@ -68,7 +76,8 @@ macro_rules! string_id {
 }
 
 string_id!(
-    /// Valid as a folder and a branch name everywhere. It is ASCII, so it survives any console's code page.
+    /// Valid as a folder and a branch name everywhere. It is ASCII, so it survives any console's
+    /// code page.
     JobId, "a job id", 1..=64
 );
 string_id!(
@@ -81,12 +90,13 @@ string_id!(
 );
 
 impl JobId {
-    /// The same request gives the same id, so a submitter knows it in advance and a repeated request is recognised.
+    /// The same request gives the same id, so a submitter knows it in advance and a repeated
+    /// request is recognised.
     pub fn derive(spec_id: &str, request_key: &str) -> Self {
         const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
         let words: Vec<_> = spec_id
             .split(|c: char| !c.is_ascii_alphanumeric())
-            .filter(|w| !w.is_empty())
+            .filter(|word| !word.is_empty())
             .collect();
         let mut slug = words.join("-").to_ascii_lowercase();
         slug.truncate(32);
@@ -116,24 +126,5 @@ impl LeaseToken {
 impl StoreKey {
     pub fn derive(parts: &[&str]) -> Self {
         Self(digest(parts.join("\0"))[..32].to_owned())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(agentloop_tests::seeded())]
-
-        #[test]
-        fn any_spec_id_gives_a_portable_folder_and_branch(id in "\\PC{0,80}|nul|\\.\\.|a\\.lock", key in ".*") {
-            let job = JobId::derive(&id, &key);
-            prop_assert_eq!(job.as_str().parse::<JobId>().unwrap(), job.clone());
-            prop_assert!(agentloop_spec::RelPath::portable(job.as_str()).is_ok());
-            prop_assert!(git2::Branch::name_is_valid(&job.branch()).unwrap());
-        }
     }
 }

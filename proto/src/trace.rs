@@ -1,4 +1,5 @@
-//! Carrying a trace from one process to the next, as a W3C `traceparent`. Without an exporter, all of it is empty.
+//! Carrying a trace from one process to the next, as a W3C `traceparent`. Without an exporter, all
+//! of it is empty.
 
 use std::collections::HashMap;
 
@@ -22,7 +23,10 @@ pub fn current() -> Option<String> {
 pub fn continued(span: Span, traceparent: &str) -> Span {
     if !span.is_disabled() && !traceparent.is_empty() {
         let carrier = HashMap::from([(HEADER.to_owned(), traceparent.to_owned())]);
-        let _ = span.set_parent(TraceContextPropagator::new().extract(&carrier));
+        let parent = TraceContextPropagator::new().extract(&carrier);
+        if let Err(error) = span.set_parent(parent) {
+            tracing::debug!(%error, "the span does not continue the remote trace");
+        }
     }
     span
 }

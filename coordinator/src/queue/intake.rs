@@ -67,7 +67,7 @@ impl Core {
                 .spec()?
                 .folders(&spec_dir)
                 .iter()
-                .all(|(_, folder)| folder.is_dir());
+                .all(|folder| folder.path.is_dir());
         let mut notes = Notes::new();
         if let Some(sources) = request.sources {
             (inputs.sources, inputs.home_is_here) = (sources, caller.is_owner());
@@ -99,14 +99,13 @@ impl Core {
         key: &str,
     ) -> Result<(Sources, Notes)> {
         let submission = Submission::new(json.into(), "spec_json", spec_id, spec_dir)?;
-        submission
-            .skipping(self.config.root.path())?
-            .upload(self.link(), key)
-            .await
+        let submission = submission.skipping(self.config.root.path())?;
+        let uploaded = submission.upload(self.link(), key).await?;
+        Ok((uploaded.sources, uploaded.notes))
     }
 
     fn refuse_unallowed_paths(&self, spec: &Spec) -> Result<()> {
-        for (key, folder) in spec.folders(Path::new("")) {
+        for agentloop_spec::NamedFolder { key, path: folder } in spec.folders(Path::new("")) {
             let is_plain = folder.is_absolute()
                 && !folder.components().any(|part| part == Component::ParentDir);
             let real = disk::absolute(&folder)?;

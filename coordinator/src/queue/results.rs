@@ -34,7 +34,8 @@ impl Core {
         let sources = sources.unwrap_or_default();
         let base = sources.base()?;
         let store = Store::open(&self.config.root.stores(), &base.store.parse()?)?;
-        let (files, patch) = block_in_place(|| snapshot::diff(&store, base.tree.parse()?, &edits))?;
+        let snapshot::Diff { files, patch } =
+            block_in_place(|| snapshot::diff(&store, base.tree.parse()?, &edits))?;
         let base_commit = sources
             .repo
             .map(|home| home.base_commit)

@@ -177,7 +177,8 @@ impl Core {
             return Ok(id);
         }
         let submission = Submission::new(json, name, &stem, root.inbox())?.skipping(root.path())?;
-        let (id, notes) = submission.submit(self.link(), key).await?;
+        let agentloop_files::submit::Submitted { job: id, notes } =
+            submission.submit(self.link(), key).await?;
         let mut db = self.store.write().await?;
         let job = db.find_job(id.as_str()).await?;
         db.log(

@@ -48,7 +48,7 @@ impl OneJob {
             Ok::<_, Error>((submitted, examining.await??))
         };
         // Nothing has run, so the folder is left free for the next try.
-        let ((job_id, notes), host) = submitting
+        let (agentloop_files::submit::Submitted { job: job_id, notes }, host) = submitting
             .await
             .inspect_err(|_| drop(disk::remove(&root.state())))?;
         render::notes(&notes);

@@ -1,6 +1,7 @@
 use agentloop_proto::Result;
 use agentloop_proto::v1::Run;
 use agentloop_report::benchmark::Score;
+use agentloop_report::benchmark::Scored;
 use serde_json::{Value, json};
 
 use super::runner::Runner;

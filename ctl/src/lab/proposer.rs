@@ -6,6 +6,7 @@ use agentloop_files::submit::Submission;
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{AddStrategyRequest, FetchJobRequest, Strategy, TrialResult};
 use agentloop_proto::{Context, Result};
+use agentloop_report::benchmark::Scored;
 use agentloop_spec::parse_json;
 use agentloop_text as text;
 use serde::Deserialize;

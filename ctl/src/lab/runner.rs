@@ -11,6 +11,7 @@ use agentloop_proto::v1::{
     SubmitJobRequest, Trial,
 };
 use agentloop_proto::{Error, Result, digest};
+use agentloop_report::benchmark::Scored;
 use agentloop_root::Root;
 use agentloop_worker::{Host, Models, Worker};
 use tokio_util::sync::CancellationToken;
@@ -122,7 +123,7 @@ impl Runner {
                 for_advisor,
                 ..Trial::default()
             });
-            let sources = Some(submission.upload(&link, "").await?.0);
+            let sources = Some(submission.upload(&link, "").await?.sources);
             requests.push((
                 SubmitJobRequest {
                     spec_json,

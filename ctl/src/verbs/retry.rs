@@ -26,7 +26,8 @@ pub async fn run(link: &Link, job_id: String, is_remote: bool) -> Result<()> {
             PathBuf::from(sources.spec_dir),
         )
     {
-        let (sources, notes) = submission.upload(link, &request.request_key).await?;
+        let agentloop_files::submit::Uploaded { sources, notes } =
+            submission.upload(link, &request.request_key).await?;
         render::notes(&notes);
         request.sources = Some(sources);
     }

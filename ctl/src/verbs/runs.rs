@@ -57,7 +57,7 @@ pub async fn compare(link: &Link, first: u32, second: u32, json: bool) -> Result
     }
     let (right, decimals) = (
         |side: &Tally| format!("{} of {}", side.right, side.jobs),
-        if comparison.cost_unit == "dollars" {
+        if comparison.cost_unit == agentloop_report::benchmark::CostUnit::Dollars {
             4
         } else {
             0
@@ -75,7 +75,7 @@ pub async fn compare(link: &Link, first: u32, second: u32, json: bool) -> Result
         "GOAL",
         &format!("RUN {first}"),
         &format!("RUN {second}"),
-        &format!("{} A JOB", comparison.cost_unit.to_uppercase()),
+        &format!("{} A JOB", comparison.cost_unit.to_string().to_uppercase()),
     ];
     render::table(Some(header), comparison.goals.iter().map(row));
     render::line(comparison.to_string());

@@ -31,7 +31,7 @@ pub async fn run(target: &Target, specs: &[PathBuf], wait: bool) -> Result<Endin
             let named = |error: Error| {
                 Error::new(error.kind, format!("{}: {error}", file.display())).with_source(error)
             };
-            let (job_id, notes) = submission
+            let agentloop_files::submit::Submitted { job: job_id, notes } = submission
                 .submit(link, &random_secret())
                 .await
                 .map_err(named)?;

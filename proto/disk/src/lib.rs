@@ -3,12 +3,14 @@
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
+mod space;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 pub use os::{Stamp, create_file, create_link, is_executable, is_open_to_others, sync_folder};
+pub use space::{blame_if_nearly_full, is_nearly_full};
 
 use agentloop_proto::{Context, Result};
 
@@ -33,8 +35,8 @@ pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
 /// As [`replace`], and on disk when it returns.
 pub fn replace_durably(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     replace_with(path, |file| {
-        file.write_all(content.as_ref())
-            .and_then(|()| file.as_file().sync_all())
+        file.write_all(content.as_ref())?;
+        file.as_file().sync_all()
     })
 }
 
@@ -52,7 +54,7 @@ fn replace_with(
     fill: impl FnOnce(&mut tempfile::NamedTempFile) -> io::Result<()>,
 ) -> Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
-    let write = || {
+    let write = || -> io::Result<()> {
         fs::create_dir_all(folder)?;
         let mut file = tempfile::Builder::new()
             .prefix(".partial-")
@@ -60,7 +62,10 @@ fn replace_with(
         fill(&mut file)?;
         // Unlike `persist`, this replaces a file that a reader has open on Windows.
         let partial = file.into_temp_path();
-        fs::rename(&partial, path).map(|()| drop(partial.keep()))
+        fs::rename(&partial, path)?;
+        // This only stops the removal of the old name, which is gone, so a failure is harmless.
+        let _ = partial.keep();
+        Ok(())
     };
     write().cannot("write", path)
 }
@@ -82,24 +87,31 @@ pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
     }
 }
 
-/// Removes a file, a link or a whole folder, read-only or not. It never goes through a link or junction.
+/// Removes a file, a link or a whole folder, read-only or not. It never goes through a link or
+/// junction.
 pub fn remove(path: &Path) -> Result<()> {
-    let attempt = || match fs::symlink_metadata(path) {
+    let Err(error) = remove_as_it_is(path) else {
+        return Ok(());
+    };
+    tracing::debug!(?path, %error, "cannot remove; unlocking and trying again");
+    unlock(path).cannot("remove", path)?;
+    remove_as_it_is(path).cannot("remove", path)
+}
+
+fn remove_as_it_is(path: &Path) -> io::Result<()> {
+    match fs::symlink_metadata(path) {
         Ok(found) if found.is_dir() => fs::remove_dir_all(path),
         Ok(found) => os::remove_leaf(path, &found),
-        Err(error)
-            if matches!(
-                error.kind(),
-                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-            ) =>
-        {
-            Ok(())
-        }
+        Err(error) if is_absence(&error) => Ok(()),
         Err(error) => Err(error),
-    };
-    attempt()
-        .or_else(|_| unlock(path).and_then(|()| attempt()))
-        .cannot("remove", path)
+    }
+}
+
+fn is_absence(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+    )
 }
 
 /// Gives the owner full rights to everything at `path`, without following links.
@@ -109,18 +121,31 @@ pub fn unlock(path: &Path) -> io::Result<()> {
         os::unlock(path, &found)?;
     }
     if found.is_dir() {
-        fs::read_dir(path)?.try_for_each(|entry| unlock(&entry?.path()))
-    } else {
-        Ok(())
+        for entry in fs::read_dir(path)? {
+            unlock(&entry?.path())?;
+        }
     }
+    Ok(())
 }
 
-/// The names in a folder; none if it is missing.
+/// The Unicode names in a folder, in order; none if it is missing or cannot be read.
 pub fn names_in(folder: &Path) -> Vec<String> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut names: Vec<_> = entries
-        .filter_map(|entry| entry.file_name().into_string().ok())
-        .collect();
+    let entries = match fs::read_dir(folder) {
+        Ok(entries) => entries,
+        Err(error) => {
+            if !is_absence(&error) {
+                tracing::warn!(?folder, %error, "cannot list the folder");
+            }
+            return Vec::new();
+        }
+    };
+    let mut names = Vec::new();
+    for entry in entries {
+        match entry {
+            Ok(entry) => names.extend(entry.file_name().to_str().map(String::from)),
+            Err(error) => tracing::warn!(?folder, %error, "cannot read a name in the folder"),
+        }
+    }
     names.sort();
     names
 }
@@ -128,12 +153,16 @@ pub fn names_in(folder: &Path) -> Vec<String> {
 /// The absolute path without links, as far as it exists.
 pub fn absolute(path: &Path) -> Result<PathBuf> {
     let path = std::path::absolute(path).cannot("resolve", path)?;
-    let real = path.ancestors().find_map(|top| {
-        let mut real = dunce::canonicalize(top).ok()?;
-        real.extend(path.strip_prefix(top).ok()?);
-        Some(real)
-    });
-    Ok(real.unwrap_or(path))
+    for start in path.ancestors() {
+        // Only a part that exists can be resolved, so a failure means trying a shorter one.
+        if let Ok(mut real) = dunce::canonicalize(start)
+            && let Ok(rest) = path.strip_prefix(start)
+        {
+            real.extend(rest);
+            return Ok(real);
+        }
+    }
+    Ok(path)
 }
 
 /// An exclusive lock that the operating system frees when its process ends.

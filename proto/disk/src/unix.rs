@@ -1,3 +1,5 @@
+//! What differs on Unix: modes, links and change times.
+
 use std::ffi::OsStr;
 use std::fs::{File, Metadata, Permissions};
 use std::os::unix::ffi::OsStrExt;
@@ -51,10 +53,8 @@ pub fn is_open_to_others(path: &Path) -> bool {
 }
 
 pub fn restrict_to_owner(path: &Path) -> io::Result<()> {
-    fs::set_permissions(
-        path,
-        Permissions::from_mode(if path.is_dir() { 0o700 } else { 0o600 }),
-    )
+    let mode = if path.is_dir() { 0o700 } else { 0o600 };
+    fs::set_permissions(path, Permissions::from_mode(mode))
 }
 
 pub fn remove_leaf(path: &Path, _: &Metadata) -> io::Result<()> {

@@ -1,3 +1,5 @@
+//! What differs on Windows: access lists, junctions and read-only files.
+
 use std::fs::{File, Metadata};
 use std::io::Write;
 use std::os::windows::ffi::OsStrExt;
@@ -78,7 +80,8 @@ pub fn restrict_to_owner(path: &Path) -> io::Result<()> {
         .chain([0])
         .collect();
     let mut descriptor = null_mut();
-    // SAFETY: both strings end in NUL and outlive the calls, and the descriptor is freed once, after its last use.
+    // SAFETY: both strings end in NUL and outlive the calls, and the descriptor is freed once,
+    // after its last use.
     unsafe {
         let parse = ConvertStringSecurityDescriptorToSecurityDescriptorW;
         succeeded(parse(
@@ -97,9 +100,12 @@ pub fn restrict_to_owner(path: &Path) -> io::Result<()> {
 /// The user's SID, as text.
 #[allow(unsafe_code)]
 fn current_user() -> io::Result<String> {
-    let (mut token, mut text, mut written) = (null_mut(), null_mut(), 0);
+    let mut token = null_mut();
+    let mut text = null_mut();
+    let mut written = 0;
     let mut user = [0u64; 32];
-    // SAFETY: `user` is aligned for TOKEN_USER and larger than it and any SID. The text ends in NUL and is freed once.
+    // SAFETY: `user` is aligned for TOKEN_USER and larger than it and any SID. The text ends in NUL
+    // and is freed once.
     unsafe {
         succeeded(OpenProcessToken(
             GetCurrentProcess(),

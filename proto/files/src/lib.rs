@@ -1,5 +1,7 @@
 //! A job's files: frozen at submit, kept in object stores, and delivered to the user's repository.
 
+mod freeze;
+mod libgit2;
 pub mod repo;
 pub mod snapshot;
 pub mod submit;

@@ -2,15 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::snapshot::{Freezer, Frozen, LeftOut, freeze_folder};
-use crate::{repo, snapshot};
 use agentloop_disk as disk;
 use agentloop_proto::link::Link;
-use agentloop_proto::v1::{Snapshot, Sources};
-use agentloop_proto::{Error, ErrorKind, JobId, Result, StoreKey, machine_name, v1};
-use agentloop_spec as spec;
-use agentloop_spec::{Globs, Spec};
+use agentloop_proto::v1::{Sources, SubmitJobRequest};
+use agentloop_proto::{Error, JobId, Result};
+use agentloop_spec::{Spec, locate, read_text};
 use agentloop_text as text;
+use tokio::task::spawn_blocking;
+
+use crate::freeze::freeze;
+use crate::repo::branch::pin_base;
+use crate::repo::uncommitted::uncommitted_files;
+use crate::snapshot::transfer::upload;
 
 /// A spec that has been read and whose folders exist.
 #[derive(Clone)]
@@ -27,36 +30,40 @@ pub struct Submission {
 /// What a person should know about a submit, beside its result.
 pub type Notes = Vec<String>;
 
+pub struct Submitted {
+    pub job: JobId,
+    pub notes: Notes,
+}
+
+pub struct Uploaded {
+    pub sources: Sources,
+    pub notes: Notes,
+}
+
 impl Submission {
     pub fn read(file: &Path) -> Result<Self> {
-        let spec_dir = disk::absolute(
-            file.parent()
-                .filter(|folder| *folder != Path::new(""))
-                .unwrap_or(Path::new(".")),
-        )?;
+        let spec_dir = match file.parent() {
+            Some(folder) if folder != Path::new("") => disk::absolute(folder)?,
+            _ => disk::absolute(Path::new("."))?,
+        };
         let default_id = file.file_stem().unwrap_or_default().to_string_lossy();
-        Self::new(
-            spec::read_text(file)?,
-            &file.display().to_string(),
-            &default_id,
-            spec_dir,
-        )
+        let name = file.display().to_string();
+        Self::new(read_text(file)?, &name, &default_id, spec_dir)
     }
 
     /// `name` is what errors call the spec.
     pub fn new(json: String, name: &str, default_id: &str, spec_dir: PathBuf) -> Result<Self> {
         let mut spec = Spec::parse(&json, name)?;
         spec.id.get_or_insert_with(|| default_id.into());
-        if let Some((key, folder)) = spec
-            .folders(&spec_dir)
-            .into_iter()
-            .find(|(_, folder)| !folder.is_dir())
-        {
-            return Err(Error::bad_input(format!(
-                "{name}: {key}: there is no folder {}. A relative path starts at {}",
-                folder.display(),
-                spec_dir.display()
-            )));
+        for folder in spec.folders(&spec_dir) {
+            if !folder.path.is_dir() {
+                return Err(Error::bad_input(format!(
+                    "{name}: {}: there is no folder {}. A relative path starts at {}",
+                    folder.key,
+                    folder.path.display(),
+                    spec_dir.display()
+                )));
+            }
         }
         Ok(Self {
             json,
@@ -87,171 +94,82 @@ impl Submission {
 
     /// The folders that the spec names.
     pub fn folders(&self) -> Vec<PathBuf> {
-        self.spec
-            .folders(&self.spec_dir)
-            .iter()
-            .filter_map(|(_, folder)| disk::absolute(folder).ok())
-            .collect()
+        let mut folders = Vec::new();
+        for folder in self.spec.folders(&self.spec_dir) {
+            match disk::absolute(&folder.path) {
+                Ok(path) => folders.push(path),
+                Err(error) => tracing::warn!(%error, "passing over a folder of the spec"),
+            }
+        }
+        folders
     }
 
     #[tracing::instrument(skip_all)]
-    pub async fn submit(self, link: &Link, request_key: &str) -> Result<(JobId, Notes)> {
-        let (spec_json, default_id) = (self.json.clone(), self.spec.id().to_owned());
-        let (sources, mut notes) = self.upload(link, request_key).await?;
-        let request = v1::SubmitJobRequest {
+    pub async fn submit(self, link: &Link, request_key: &str) -> Result<Submitted> {
+        let spec_json = self.json.clone();
+        let default_id = self.spec.id().to_owned();
+        let Uploaded { sources, mut notes } = self.upload(link, request_key).await?;
+        let request = SubmitJobRequest {
             spec_json,
             request_key: request_key.into(),
             default_id,
             sources: Some(sources),
             trial: None,
         };
-        let reply = link
-            .persist(Link::BRIEFLY, || async {
-                link.jobs().submit_job(request.clone()).await
-            })
-            .await?;
+        let call = || async { link.jobs().submit_job(request.clone()).await };
+        let reply = link.persist(Link::BRIEFLY, call).await?;
         notes.extend(reply.notes);
-        Ok((reply.job_id.try_into()?, notes))
+        Ok(Submitted {
+            job: reply.job_id.try_into()?,
+            notes,
+        })
     }
 
     /// Does all of a submit but the last call.
-    pub async fn upload(self, link: &Link, request_key: &str) -> Result<(Sources, Notes)> {
-        let (job, is_trial) = (JobId::derive(self.spec.id(), request_key), self.is_trial);
-        let spec_name = self
-            .spec_dir
-            .join(Path::new(&self.name).file_name().unwrap_or_default());
-        let checkout = self
-            .spec
-            .repo
-            .as_ref()
-            .map(|repo| spec::locate(&self.spec_dir, &repo.path));
-        let uncommitted =
-            tokio::task::spawn_blocking(|| checkout.map(|path| repo::uncommitted_files(&path)));
-        let Files {
-            sources,
-            snapshots,
-            mut notes,
-        } = tokio::task::spawn_blocking(move || self.freeze()).await??;
-        for (store, frozen) in snapshots {
-            snapshot::upload(link, &store, frozen).await?;
-        }
-        if let Some(home) = sources.repo.as_ref().filter(|_| !is_trial) {
-            repo::pin_base(home, &job)?;
-        }
-        // The spec itself is no work that the job could miss.
-        let others = uncommitted.await?.map(|files| {
-            files
-                .into_iter()
-                .filter(|file| !spec_name.ends_with(file))
-                .collect::<Vec<_>>()
+    pub async fn upload(self, link: &Link, request_key: &str) -> Result<Uploaded> {
+        let job = JobId::derive(self.spec.id(), request_key);
+        let is_trial = self.is_trial;
+        // `git status` is slow in a large repository, so it runs beside the rest.
+        let unseen_work = spawn_blocking({
+            let submission = self.clone();
+            move || submission.unseen_work()
         });
-        if let Some(files) = others.filter(|files| !files.is_empty()) {
+        let frozen =
+            spawn_blocking(move || freeze(&self.spec, &self.spec_dir, &self.own_folders)).await??;
+        for parcel in frozen.parcels {
+            upload(link, &parcel.store, parcel.frozen).await?;
+        }
+        if !is_trial && let Some(home) = &frozen.sources.repo {
+            pin_base(home, &job)?;
+        }
+
+        let mut notes = Notes::new();
+        if !frozen.secrets_left_out.is_empty() {
+            let files = text::list(frozen.secrets_left_out, 20);
+            notes.push(format!("secret files stay at home: {files}"));
+        }
+        let unseen_work = unseen_work.await?;
+        if !unseen_work.is_empty() {
             notes.push(format!(
                 "the job starts from a commit and will not see uncommitted work: {}",
-                text::list(files, 8)
+                text::list(unseen_work, 8)
             ));
         }
-        Ok((sources, notes))
+        Ok(Uploaded {
+            sources: frozen.sources,
+            notes,
+        })
     }
 
-    fn freeze(&self) -> Result<Files> {
-        let spec = &self.spec;
-        let real = |written: &String| disk::absolute(&spec::locate(&self.spec_dir, written));
-        let holdout_dir = spec
-            .holdout
-            .as_ref()
-            .map(|holdout| real(&holdout.dir))
-            .transpose()?;
-        let top = spec
-            .repo
-            .as_ref()
-            .map(|repo| &repo.path)
-            .or(spec.seed_dir.as_ref())
-            .map(real)
-            .transpose()?;
-        if top.is_some() && top == holdout_dir {
-            return Err(Error::bad_input(
-                "holdout.dir is the job's own folder, so nothing would be hidden. Give it its own",
-            ));
-        }
-        let skip: Vec<_> = self
-            .own_folders
-            .iter()
-            .chain(&holdout_dir)
-            .cloned()
-            .collect();
-        let mut left_out = LeftOut::new(Globs::allowing(spec.expose_to_checks.as_ref()));
-        let mut files = Files::new(&self.spec_dir, top.iter().chain(&holdout_dir));
-        let base = match (&spec.repo, &top) {
-            (Some(repo), Some(top)) => {
-                let imported = repo::import(
-                    top,
-                    repo.base_ref.as_deref().unwrap_or("HEAD"),
-                    &skip,
-                    &mut left_out,
-                )?;
-                files
-                    .sources
-                    .private_dirs
-                    .push(imported.git_dir.to_string_lossy().into());
-                (files.sources.repo, files.sources.read_only) =
-                    (Some(imported.home), imported.read_only);
-                imported.frozen
-            }
-            (_, Some(top)) => freeze_folder(top, &skip, &mut left_out)
-                .map_err(|error| error.with_kind(ErrorKind::BadInput))?,
-            _ => Freezer::default().finish(),
+    /// The repository's uncommitted files, but for the spec, which is no work that a job can miss.
+    fn unseen_work(&self) -> Vec<String> {
+        let Some(repo) = &self.spec.repo else {
+            return Vec::new();
         };
-        // Workers get whole stores, so a job that hides a folder cannot share one with a job that shows it.
-        files.sources.base = files.add(&format!("{top:?} without {holdout_dir:?}"), base);
-        if let Some(folder) = &holdout_dir {
-            let hidden = freeze_folder(folder, &self.own_folders, &mut left_out)?;
-            files.sources.holdout = files.add(&format!("hidden {}", hidden.root), hidden);
-        }
-        if !left_out.exposed.is_empty() {
-            let exposed = left_out.exposed.finish();
-            files.sources.exposed = files.add(&format!("exposed {}", exposed.root), exposed);
-        }
-        if !left_out.paths.is_empty() {
-            files.notes.push(format!(
-                "secret files stay at home: {}",
-                text::list(&left_out.paths, 20)
-            ));
-        }
-        Ok(files)
-    }
-}
-
-struct Files {
-    sources: Sources,
-    snapshots: Vec<(StoreKey, Frozen)>,
-    notes: Notes,
-}
-
-impl Files {
-    fn new<'a>(spec_dir: &Path, private_dirs: impl Iterator<Item = &'a PathBuf>) -> Self {
-        let sources = Sources {
-            machine: machine_name(),
-            spec_dir: spec_dir.to_string_lossy().into(),
-            private_dirs: private_dirs
-                .map(|folder| folder.to_string_lossy().into())
-                .collect(),
-            ..Sources::default()
-        };
-        Self {
-            sources,
-            snapshots: Vec::new(),
-            notes: Vec::new(),
-        }
-    }
-
-    fn add(&mut self, store_name: &str, frozen: Frozen) -> Option<Snapshot> {
-        let store = StoreKey::derive(&[&self.sources.machine, store_name]);
-        let snapshot = Snapshot {
-            store: store.to_string(),
-            tree: frozen.root.to_string(),
-        };
-        self.snapshots.push((store, frozen));
-        Some(snapshot)
+        let file_name = Path::new(&self.name).file_name().unwrap_or_default();
+        let spec_file = self.spec_dir.join(file_name);
+        let mut files = uncommitted_files(&locate(&self.spec_dir, &repo.path));
+        files.retain(|file| !spec_file.ends_with(file));
+        files
     }
 }

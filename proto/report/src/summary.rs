@@ -1,17 +1,24 @@
 //! A job as JSON: what `run` prints, result files hold, and `show --json` extends.
 
-use serde_json::{Value, json};
-
 use agentloop_proto::v1::{Job, Outcome, Question};
+use serde_json::{Value, json};
 
 pub fn summary(job: &Job) -> Value {
     let progress = job.progress.clone().unwrap_or_default();
     let usage = job.usage.unwrap_or_default();
-    let tests = (progress.base_tests.is_some() || progress.final_tests.is_some())
-        .then(|| json!({"base": progress.base_tests, "final": progress.final_tests}));
+    let tests = if progress.base_tests.is_some() || progress.final_tests.is_some() {
+        json!({"base": progress.base_tests, "final": progress.final_tests})
+    } else {
+        Value::Null
+    };
+    let outcome = match job.outcome() {
+        Outcome::Unspecified => None,
+        outcome => Some(outcome.name()),
+    };
+    let open_questions = job.questions.iter().filter(|asked| asked.is_open());
     let mut summary = json!({
         "job_id": job.job_id,
-        "outcome": (job.outcome() != Outcome::Unspecified).then(|| job.outcome().name()),
+        "outcome": outcome,
         "rounds": progress.rounds,
         "llm_calls": job.llm_calls,
         "message": progress.message,
@@ -22,7 +29,7 @@ pub fn summary(job: &Job) -> Value {
         "cost_usd": usage.cost_usd.map(round_dollars),
         "seconds": (progress.active_seconds * 1000.0).round() / 1000.0,
         "isolation": or_null(&progress.isolation),
-        "open_questions": job.questions.iter().filter(|asked| asked.is_open()).map(question).collect::<Vec<_>>(),
+        "open_questions": open_questions.map(question).collect::<Vec<_>>(),
     });
     if usage.cost_is_estimate {
         summary["cost_is_estimate"] = true.into();
@@ -49,9 +56,9 @@ pub fn details(job: &Job) -> Value {
     details["reason"] = or_null(&job.reason).into();
     details["questions"] = job.questions.iter().map(question).collect();
     details["stop"] = json!(job.limits);
-    if let Some(limits) = job
-        .limits
-        .filter(|limits| limits.max_seconds.fract() == 0.0)
+    // Whole seconds are shown as the spec had them, without a decimal point.
+    if let Some(limits) = job.limits
+        && limits.max_seconds.fract() == 0.0
     {
         details["stop"]["max_seconds"] = (limits.max_seconds as u64).into();
     }
@@ -80,5 +87,5 @@ pub fn round_dollars(dollars: f64) -> f64 {
 }
 
 fn or_null(text: &str) -> Option<&str> {
-    (!text.is_empty()).then_some(text)
+    if text.is_empty() { None } else { Some(text) }
 }

@@ -35,10 +35,12 @@ impl Root {
         })
     }
 
-    /// Keeps frozen files in the shared folder too, so that the next run on the same repository finds them.
+    /// Keeps frozen files in the shared folder too, so that the next run on the same repository
+    /// finds them.
     pub fn sharing_stores(self) -> Result<Self> {
         let stores = self.shared.join("objects");
-        disk::create_private_folder(&stores).map(|()| Self { stores, ..self })
+        disk::create_private_folder(&stores)?;
+        Ok(Self { stores, ..self })
     }
 
     pub fn path(&self) -> &Path {
@@ -54,11 +56,11 @@ impl Root {
     }
 
     pub fn job(&self, job: &JobId) -> JobFolder {
-        JobFolder(if self.single_job {
-            self.path.clone()
+        if self.single_job {
+            JobFolder(self.path.clone())
         } else {
-            self.sandboxes().join(job.as_str())
-        })
+            JobFolder(self.sandboxes().join(job.as_str()))
+        }
     }
 
     pub fn sandboxes(&self) -> PathBuf {

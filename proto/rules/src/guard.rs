@@ -1,166 +1,92 @@
 //! Files that decide whether the checks pass.
 
-use std::fmt;
-use std::sync::LazyLock;
-
-use globset::GlobSet;
-
-use super::{Invocations, names_matching};
-use crate::runners;
-use crate::runners::Tool;
-use agentloop_files::snapshot::Tree;
+use agentloop_files::snapshot::{Mode, Tree};
 use agentloop_proto::Result;
 use agentloop_spec::RelPath;
-use agentloop_text as text;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Guard {
-    Test,
-    CheckScript,
-    SteersRunner,
-    ShadowsRunner,
-    MakeTarget(String),
-    /// A key in a manifest.
-    Setting(String),
-    UnreadableManifest(String),
-}
+use crate::forbidden::Guard;
+use crate::invoked::invocations::Invocations;
+use crate::names::{always_steers, is_build_file, is_test, is_test_folder};
+use crate::runners;
 
-impl fmt::Display for Guard {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Test => write!(formatter, "it is one of the tests that judge the work"),
-            Self::CheckScript => write!(formatter, "a check runs it"),
-            Self::SteersRunner => write!(formatter, "it steers how the checks run"),
-            Self::ShadowsRunner => {
-                write!(
-                    formatter,
-                    "it would replace a module that the test runner imports or Python has"
-                )
-            }
-            Self::MakeTarget(name) => {
-                write!(
-                    formatter,
-                    "make would take {name} for its finished target and skip the check"
-                )
-            }
-            Self::Setting(key) => {
-                write!(
-                    formatter,
-                    "its setting {key} steers how the checks run",
-                    key = text::quoted(key)
-                )
-            }
-            Self::UnreadableManifest(why) => write!(formatter, "it would no longer parse ({why})"),
-        }
+pub(crate) fn of_existing_file(invocations: &Invocations, path: &RelPath) -> Option<Guard> {
+    if is_test(path) {
+        Some(Guard::Test)
+    } else if steers_checks(invocations, path) {
+        Some(Guard::SteersRunner)
+    } else if invocations.scripts.contains(path) {
+        Some(Guard::CheckScript)
+    } else {
+        None
     }
 }
 
-fn all_of(list: fn(&Tool) -> &Vec<String>) -> GlobSet {
-    names_matching(runners::tools().iter().flat_map(list))
-}
-
-static TEST_FILES: LazyLock<GlobSet> = LazyLock::new(|| all_of(|tool| &tool.test_files));
-static TEST_FOLDERS: LazyLock<GlobSet> = LazyLock::new(|| all_of(|tool| &tool.test_folders));
-static STEERING: LazyLock<GlobSet> = LazyLock::new(|| all_of(|tool| &tool.steering));
-static BUILD_FILES: LazyLock<GlobSet> = LazyLock::new(|| all_of(|tool| &tool.build_files));
-
-pub(super) fn is_test_folder(name: &str) -> bool {
-    TEST_FOLDERS.is_match(name.to_lowercase())
-}
-
-/// A C# test class ends in `Tests`, but `requests.cs` is no test, so a name is tried as written too.
-fn is_test_name(name: &str) -> bool {
-    TEST_FILES.is_match(name) || TEST_FILES.is_match(name.to_lowercase())
-}
-
-/// Whether a part of a glob, such as `*.test.js` or `jest.config.*`, can only mean guarded files.
-pub(super) fn names_a_kind(glob: &str) -> bool {
-    let example = glob
-        .strip_suffix(".*")
-        .map_or(glob.to_owned(), |stem| format!("{stem}.js"));
-    is_test_name(&example) || STEERING.is_match(example.to_lowercase())
-}
-
-pub fn is_test(path: &RelPath) -> bool {
-    is_test_name(path.file_name()) || path.folder().split('/').any(is_test_folder)
-}
-
-pub(super) fn of(
+pub(crate) fn of_new_file(
     base: &Tree,
     invocations: &Invocations,
     goal: &str,
     path: &RelPath,
-    in_base: bool,
 ) -> Result<Option<Guard>> {
-    let lower = path.as_str().to_lowercase();
-    let mut endings = lower
-        .match_indices('/')
-        .map(|(at, _)| &lower[at + 1..])
-        .chain([&*lower]);
-    let target = invocations
-        .targets
-        .iter()
-        .find(|target| !in_base && path.is_within(target.as_str()));
-    Ok(if in_base && is_test(path) {
-        Some(Guard::Test)
-    } else if endings
-        .any(|ending| STEERING.is_match(ending) || invocations.steering.is_match(ending))
-    {
-        let may_be_given =
-            !in_base && is_build_file(path.file_name()) && !has_build_file(base, path)?;
-        (!may_be_given).then_some(Guard::SteersRunner)
-    } else if in_base {
-        invocations
-            .scripts
-            .contains(path)
-            .then_some(Guard::CheckScript)
-    } else if let Some(target) = target
+    if steers_checks(invocations, path) {
+        // A project that has no build file may be given one.
+        if is_build_file(path.file_name()) && !has_build_file(base, path)? {
+            return Ok(None);
+        }
+        return Ok(Some(Guard::SteersRunner));
+    }
+    let mut targets = invocations.targets.iter();
+    if let Some(target) = targets.find(|target| path.is_within(target.as_str()))
         && base.entry(target.as_str())?.is_none()
     {
-        Some(Guard::MakeTarget(target.to_string()))
-    } else {
-        let src_is_package = lower.starts_with("src/") && base.entry("src/__init__.py")?.is_some();
-        (!src_is_package && shadows_module(&lower, invocations, goal))
-            .then_some(Guard::ShadowsRunner)
-    })
+        return Ok(Some(Guard::MakeTarget(target.to_string())));
+    }
+    let lower_path = path.as_str().to_lowercase();
+    // Where `src` is itself a package, Python does not look in it for other modules.
+    if lower_path.starts_with("src/") && base.entry("src/__init__.py")?.is_some() {
+        return Ok(None);
+    }
+    if shadows_module(&lower_path, invocations, goal) {
+        return Ok(Some(Guard::ShadowsRunner));
+    }
+    Ok(None)
 }
 
-fn is_build_file(name: &str) -> bool {
-    BUILD_FILES.is_match(name.to_lowercase())
+/// A glob may name folders too, as `.cargo/config` does, so each ending of the path is tried.
+fn steers_checks(invocations: &Invocations, path: &RelPath) -> bool {
+    let lower_path = path.as_str().to_lowercase();
+    let mut ending = lower_path.as_str();
+    loop {
+        if always_steers(ending) || invocations.steering.is_match(ending) {
+            return true;
+        }
+        match ending.split_once('/') {
+            Some((_, shorter)) => ending = shorter,
+            None => return false,
+        }
+    }
 }
 
 /// Whether the base has a manifest or build file beside the path or above it.
-pub(super) fn has_build_file(base: &Tree, path: &RelPath) -> Result<bool> {
+pub(crate) fn has_build_file(base: &Tree, path: &RelPath) -> Result<bool> {
     for folder in path.ancestors().chain([""]) {
-        let Some(entry) = base
-            .entry(folder)?
-            .filter(|entry| entry.mode == agentloop_files::snapshot::Mode::Folder)
-        else {
-            continue;
-        };
-        if base
-            .children(entry.id)?
-            .iter()
-            .any(|(name, _)| is_build_file(name))
+        if let Some(entry) = base.entry(folder)?
+            && entry.mode == Mode::Folder
         {
-            return Ok(true);
+            let children = base.children(entry.id)?;
+            if children.iter().any(|(name, _)| is_build_file(name)) {
+                return Ok(true);
+            }
         }
     }
     Ok(false)
 }
 
-/// Python looks for modules first in the folder that it starts in, and runners add `src` and the test folders.
+/// Python looks for modules first in the folder that it starts in, and runners add `src` and the
+/// test folders.
 fn shadows_module(lower_path: &str, invocations: &Invocations, goal: &str) -> bool {
-    let Some(module) = [".py", ".pyc", ".pyw", ".pyd", ".so"]
-        .iter()
-        .find_map(|ending| lower_path.strip_suffix(ending))
-    else {
+    let Some(module) = python_module(lower_path) else {
         return false;
     };
-    let module = module
-        .strip_suffix("/__init__")
-        .or(module.strip_suffix("/__main__"))
-        .unwrap_or(module);
     let (folder, name) = module.rsplit_once('/').unwrap_or(("", module));
     let is_searched = matches!(folder, "" | "src")
         || folder.rsplit('/').next().is_some_and(is_test_folder)
@@ -168,13 +94,23 @@ fn shadows_module(lower_path: &str, invocations: &Invocations, goal: &str) -> bo
             .folders
             .iter()
             .any(|start| start.eq_ignore_ascii_case(folder));
-    let is_listed = |list: fn(&Tool) -> &String| {
-        runners::tools()
-            .iter()
-            .flat_map(|tool| list(tool).split_whitespace())
-            .any(|known| known == name)
-    };
+    if !is_searched {
+        return false;
+    }
+    let is_among = |modules: &str| modules.split_whitespace().any(|known| known == name);
+    let is_runners_own = runners::tools().iter().any(|tool| is_among(&tool.imports));
+    let is_standard = runners::tools().iter().any(|tool| is_among(&tool.library));
     let is_asked_for = goal.to_lowercase().contains(&format!("{name}.py"));
-    is_searched
-        && (is_listed(|tool| &tool.imports) || is_listed(|tool| &tool.library) && !is_asked_for)
+    is_runners_own || (is_standard && !is_asked_for)
+}
+
+/// The module or package that a file would be to Python, with slashes.
+fn python_module(lower_path: &str) -> Option<&str> {
+    let module = [".py", ".pyc", ".pyw", ".pyd", ".so"]
+        .iter()
+        .find_map(|ending| lower_path.strip_suffix(ending))?;
+    let package = module
+        .strip_suffix("/__init__")
+        .or(module.strip_suffix("/__main__"));
+    Some(package.unwrap_or(module))
 }

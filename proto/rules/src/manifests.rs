@@ -1,19 +1,19 @@
 //! In a manifest, only the test and script settings are guarded.
 
-use serde_json::Value;
-
-use super::guard::{Guard, has_build_file, is_test};
-use crate::runners;
 use agentloop_files::snapshot::Tree;
 use agentloop_proto::Result;
 use agentloop_spec::RelPath;
 use agentloop_text as text;
+use serde_json::Value;
 
-pub(super) fn guard(base: &Tree, path: &RelPath, content: Option<&[u8]>) -> Result<Option<Guard>> {
-    let mut manifests = runners::tools()
-        .iter()
-        .filter_map(|tool| tool.manifest.as_ref());
-    let Some(manifest) = manifests.find(|known| known.file.eq_ignore_ascii_case(path.file_name()))
+use crate::forbidden::Guard;
+use crate::guard::has_build_file;
+use crate::names::is_test;
+use crate::runners;
+
+pub(crate) fn guard(base: &Tree, path: &RelPath, content: Option<&[u8]>) -> Result<Option<Guard>> {
+    let name = path.file_name();
+    let Some(manifest) = runners::manifests().find(|known| known.file.eq_ignore_ascii_case(name))
     else {
         return Ok(None);
     };
@@ -26,21 +26,39 @@ pub(super) fn guard(base: &Tree, path: &RelPath, content: Option<&[u8]>) -> Resu
         Ok(after) => after,
         Err(why) => return Ok(Some(Guard::UnreadableManifest(text::one_line(&why, 200)))),
     };
-    let before = parse(path, original.as_deref());
-    let written = String::from_utf8_lossy(original.as_deref().unwrap_or_default());
-    let is_changed = |key: &&String| match &before {
-        Ok(before) => values_at(before, key) != values_at(&after, key),
-        // Mending a broken manifest may be the goal, but its settings must then be ones that it already spelled out.
-        Err(_) => !values_at(&after, key)
-            .into_iter()
-            .all(|value| is_spelled_in(value, &written)),
-    };
     let keys = if is_first {
         &manifest.guarded_when_first
     } else {
         &manifest.guarded
     };
-    Ok(keys.iter().find(is_changed).cloned().map(Guard::Setting))
+    let changed_key = match parse(path, original.as_deref()) {
+        Ok(before) => keys
+            .iter()
+            .find(|key| values_at(&before, key) != values_at(&after, key)),
+        // Mending a broken manifest may be the goal, but its settings must then be ones that it
+        // already spelled out.
+        Err(_) => first_key_not_spelled(keys, &after, original.as_deref().unwrap_or_default()),
+    };
+    Ok(changed_key.cloned().map(Guard::Setting))
+}
+
+fn first_key_not_spelled<'a>(
+    keys: &'a [String],
+    after: &Value,
+    original: &[u8],
+) -> Option<&'a String> {
+    // A binary file spells out nothing.
+    let written = text::decode(original)
+        .map(|decoded| decoded.text)
+        .unwrap_or_default();
+    for key in keys {
+        for value in values_at(after, key) {
+            if !is_spelled_in(value, &written) {
+                return Some(key);
+            }
+        }
+    }
+    None
 }
 
 fn is_spelled_in(value: &Value, written: &str) -> bool {
@@ -49,16 +67,13 @@ fn is_spelled_in(value: &Value, written: &str) -> bool {
         Value::Object(entries) => entries
             .iter()
             .all(|(key, item)| written.contains(key) && is_spelled_in(item, written)),
-        plain => {
-            written.contains(&plain.to_string())
-                || plain
-                    .as_str()
-                    .is_some_and(|text| written.contains(&format!("'{text}'")))
-        }
+        Value::String(text) if written.contains(&format!("'{text}'")) => true,
+        plain => written.contains(&plain.to_string()),
     }
 }
 
-pub(super) fn parse(path: &RelPath, content: Option<&[u8]>) -> Result<Value, String> {
+/// A file that is not there reads as null.
+pub(crate) fn parse(path: &RelPath, content: Option<&[u8]>) -> Result<Value, String> {
     let Some(content) = content else {
         return Ok(Value::Null);
     };
@@ -66,26 +81,33 @@ pub(super) fn parse(path: &RelPath, content: Option<&[u8]>) -> Result<Value, Str
     if path.extension().eq_ignore_ascii_case("toml") {
         toml::from_str(&text).map_err(|error| error.message().to_owned())
     } else if path.extension().eq_ignore_ascii_case("cfg") {
-        let sections = format!("\n{text}");
-        let sections = sections
-            .split("\n[")
-            .filter_map(|section| section.split_once(']'));
-        Ok(sections
-            .map(|(name, body)| (name, text::one_line(body, usize::MAX)))
-            .collect())
+        Ok(ini_sections(&text))
     } else {
         serde_json::from_str(&text).map_err(|error| error.to_string())
     }
 }
 
+/// Each section's words, under its name.
+fn ini_sections(ini: &str) -> Value {
+    let mut sections = serde_json::Map::new();
+    for section in format!("\n{ini}").split("\n[") {
+        if let Some((name, body)) = section.split_once(']') {
+            sections.insert(name.into(), text::one_line(body, usize::MAX).into());
+        }
+    }
+    Value::Object(sections)
+}
+
 /// Follows a dotted key, through every element of any list on the way.
 fn values_at<'a>(value: &'a Value, key: &str) -> Vec<&'a Value> {
-    let (first, rest) = key
-        .split_once('.')
-        .map_or((key, None), |(first, rest)| (first, Some(rest)));
-    match (value, value.get(first), rest) {
-        (Value::Array(items), ..) => items.iter().flat_map(|item| values_at(item, key)).collect(),
-        (_, Some(inner), Some(rest)) => values_at(inner, rest),
-        (_, found, _) => found.into_iter().collect(),
+    if let Value::Array(items) = value {
+        return items.iter().flat_map(|item| values_at(item, key)).collect();
+    }
+    let Some((first, rest)) = key.split_once('.') else {
+        return value.get(key).into_iter().collect();
+    };
+    match value.get(first) {
+        Some(inner) => values_at(inner, rest),
+        None => Vec::new(),
     }
 }

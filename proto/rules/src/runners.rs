@@ -1,9 +1,25 @@
-//! What we know about languages and their test runners. The facts are in `runners.toml`, which explains each key.
+//! What we know about languages and their test runners. The facts are in `runners.toml`, which
+//! explains each key.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
+
+const LAUNCHERS: &[&str] = &[
+    "python", "npx", "npm", "pnpm", "yarn", "bunx", "uv", "uvx", "poetry", "pipenv", "coverage",
+    "env", "timeout", "run", "exec",
+];
+/// With one of these, a runner runs no test.
+const NOT_A_RUN: &[&str] = &[
+    "--version",
+    "--help",
+    "--no-run",
+    "--collect-only",
+    "--co",
+    "--list",
+    "--listTests",
+];
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -72,6 +88,10 @@ pub fn tools() -> &'static [Tool] {
     &FILE.tool
 }
 
+pub(crate) fn manifests() -> impl Iterator<Item = &'static ManifestKeys> {
+    tools().iter().filter_map(|tool| tool.manifest.as_ref())
+}
+
 /// The runner that a command starts directly, if it is a known one.
 pub fn runner_of(words: &[String]) -> Option<&'static Tool> {
     tools()
@@ -91,12 +111,10 @@ pub fn program_name(word: &str) -> String {
         .find_map(|ending| name.strip_suffix(ending))
         .unwrap_or(&name);
     let bare = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    if matches!(bare, "python" | "py" | "pypy") {
-        "python"
-    } else {
-        name
+    match bare {
+        "python" | "py" | "pypy" => "python".into(),
+        _ => name.into(),
     }
-    .into()
 }
 
 impl Tool {
@@ -106,32 +124,28 @@ impl Tool {
 
     /// Whether the words start this tool, perhaps behind a launcher such as `npx` or `python -m`.
     pub fn is_run_by(&self, words: &[String]) -> bool {
-        const LAUNCHERS: &[&str] = &[
-            "python", "npx", "npm", "pnpm", "yarn", "bunx", "uv", "uvx", "poetry", "pipenv",
-            "coverage", "env", "timeout", "run", "exec",
-        ];
-        const NOT_A_RUN: &[&str] = &[
-            "--version",
-            "--help",
-            "--no-run",
-            "--collect-only",
-            "--co",
-            "--list",
-            "--listTests",
-        ];
-        let names = words.iter().map(|word| program_name(word));
-        let names: Vec<_> = names
-            .skip_while(|name| {
-                LAUNCHERS.contains(&&**name)
-                    || name.starts_with(|c: char| c == '-' || c.is_ascii_digit())
-                    || name.contains('=')
-            })
+        if words.iter().any(|word| NOT_A_RUN.contains(&word.as_str())) {
+            return false;
+        }
+        let names: Vec<_> = words
+            .iter()
+            .map(|word| program_name(word))
+            .skip_while(|name| LAUNCHERS.contains(&name.as_str()) || is_option_or_variable(name))
             .collect();
-        let starts = |command: &String| {
-            let mut wanted = command.split(' ');
-            names.first().map(String::as_str) == wanted.next()
-                && wanted.all(|word| names.iter().any(|name| name == word))
-        };
-        self.commands.iter().any(starts) && !words.iter().any(|word| NOT_A_RUN.contains(&&**word))
+        self.commands
+            .iter()
+            .any(|command| is_command(command, &names))
     }
+}
+
+/// A flag, a number or `NAME=value`, any of which may stand between a launcher and its program.
+pub(crate) fn is_option_or_variable(word: &str) -> bool {
+    word.starts_with(|first: char| first == '-' || first.is_ascii_digit()) || word.contains('=')
+}
+
+/// `command` is a program, then words that must be among its arguments.
+fn is_command(command: &str, names: &[String]) -> bool {
+    let mut wanted = command.split(' ');
+    let is_same_program = names.first().map(String::as_str) == wanted.next();
+    is_same_program && wanted.all(|word| names.iter().any(|name| name == word))
 }

@@ -1,7 +1,12 @@
+//! The rules, tried on a small project.
+
+use agentloop_files::snapshot::Tree;
+use agentloop_spec::{RelPath, Spec};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::*;
+use crate::forbidden::{Forbidden, Guard};
+use crate::path_rules::PathRules;
 
 const PACKAGE: &str = r#"{"scripts": {"test": "node tools/verify.js"}, "dependencies": {}}"#;
 const FILES: [(&str, &str); 9] = [
@@ -10,7 +15,9 @@ const FILES: [(&str, &str); 9] = [
     ("verify.py", ""),
     (
         "Makefile",
-        "check: lint\n\t$(PYTHON) verify.py\nlint:\n\tsh lint.sh\nrun:\n\tpython pricing/discount.py\n",
+        "check: lint\n\t$(PYTHON) verify.py\n\
+         lint:\n\tsh lint.sh\n\
+         run:\n\tpython pricing/discount.py\n",
     ),
     ("lint.sh", ""),
     ("package.json", PACKAGE),
@@ -190,6 +197,41 @@ fn scripts_are_followed_through_wrappers() {
 }
 
 #[test]
+fn a_script_is_split_into_words_as_a_shell_would() {
+    for (line, judge) in [
+        (r#"python "my tools/verify.py""#, "my tools/verify.py"),
+        ("python 'my tools/verify.py'\r\n", "my tools/verify.py"),
+        (r"python my\ tools/verify.py", "my tools/verify.py"),
+        (r#"cd "my tools" && python verify.py"#, "my tools/verify.py"),
+        (
+            r#"sh -c "python 'my tools/verify.py'""#,
+            "my tools/verify.py",
+        ),
+        (r#"python "my tools\verify.py""#, "my tools/verify.py"),
+        (r"python tools\verify.py", "tools/verify.py"),
+        (r#"eval "python tools/verify.py""#, "tools/verify.py"),
+        (
+            r#"sh -c "python tools/verify.py; echo done""#,
+            "tools/verify.py",
+        ),
+        ("\u{feff}python tools/verify.py", "tools/verify.py"),
+    ] {
+        let files = [
+            ("run.sh", line),
+            ("my tools/verify.py", ""),
+            ("tools/verify.py", ""),
+        ];
+        let rules = rules_for(&files, json!({"argv": ["sh", "run.sh"]}));
+        assert_eq!(rules.invocations().scripts.len(), 2, "{line}");
+        assert_eq!(
+            write(&rules, judge, ""),
+            Some(Forbidden::Guarded(Guard::CheckScript)),
+            "{line}"
+        );
+    }
+}
+
+#[test]
 fn a_manifest_is_guarded_only_in_its_test_settings() {
     let rules = rules_for(&FILES, json!({}));
     let setting = |key: &str| Some(Forbidden::Guarded(Guard::Setting(key.into())));
@@ -279,14 +321,19 @@ proptest! {
 
     #[test]
     fn no_list_opens_a_secret_file(
-        path in r"([a-c]/){0,2}(?i-u:\.env|\.env\.local|\.git/config|\.ssh/known|a\.pem|id_rsa\.pub|\.npmrc)",
+        folder in "([a-c]/){0,2}",
+        name in r"(?i-u:\.env|\.env\.local|\.git/config|\.ssh/known|a\.pem|id_rsa\.pub|\.npmrc)",
         writable in prop::collection::vec(r"!?(\*\*|\*|\.env\*|\.git/\*\*|\*\.pem|[a-c]/)", 1..4),
     ) {
+        let path = folder + &name;
         prop_assert_eq!(verdict(json!({"writable": writable}), &path), Some(Forbidden::Secret));
     }
 
     #[test]
-    fn protected_beats_writable(pattern in r"(\*\*/)?[a-b*]{1,2}(/[a-b*]{1,2})?/?", path in "[a-b]{1,2}(/[a-b]{1,2}){0,2}") {
+    fn protected_beats_writable(
+        pattern in r"(\*\*/)?[a-b*]{1,2}(/[a-b*]{1,2})?/?",
+        path in "[a-b]{1,2}(/[a-b]{1,2}){0,2}",
+    ) {
         let keys = json!({"writable": [&pattern], "protected": [&pattern]});
         prop_assert!(verdict(keys, &path).is_some());
     }

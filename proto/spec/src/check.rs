@@ -1,16 +1,19 @@
-//! Checks. They are read through one flat struct, because serde loses the place of an error inside a tagged enum.
+//! Reading a check. It is read through one flat struct, because serde loses the place of an error
+//! inside a tagged enum.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::time::Duration;
 
+use agentloop_text as text;
 use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Amount, Argv, Count};
-use crate::RelPath;
-use agentloop_text as text;
+use crate::check_kind::{CheckKind, CommandCheck, Needle};
+use crate::path::RelPath;
+use crate::values::{Amount, Argv, Count};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// One thing that must hold.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -21,83 +24,12 @@ pub struct Check {
     pub kind: CheckKind,
 }
 
-#[derive(Debug, Clone)]
-pub enum CheckKind {
-    FileExists(RelPath),
-    FileContains(RelPath, Needle),
-    Command(CommandCheck),
-}
-
-#[derive(Debug, Clone)]
-pub enum Needle {
-    Text(String),
-    Regex(Regex),
-}
-
-#[derive(Debug, Clone)]
-pub struct CommandCheck {
-    pub argv: Argv,
-    pub timeout: Duration,
-    pub cwd: Option<RelPath>,
-    pub env: BTreeMap<String, String>,
-    pub expect_exit: i32,
-    pub expect_output: Option<Regex>,
-    pub min_tests: Option<u32>,
-    pub network: bool,
-}
-
 impl Check {
     pub fn command(&self) -> Option<&CommandCheck> {
         if let CheckKind::Command(command) = &self.kind {
             Some(command)
         } else {
             None
-        }
-    }
-}
-
-impl CommandCheck {
-    /// The folder that it runs in; empty for the top.
-    pub fn folder(&self) -> &str {
-        self.cwd.as_ref().map_or("", RelPath::as_str)
-    }
-}
-
-/// What the check demands, in words.
-impl fmt::Display for CheckKind {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::FileExists(path) => write!(formatter, "{path} exists"),
-            Self::FileContains(path, Needle::Text(text)) => {
-                write!(
-                    formatter,
-                    "{path} contains {text}",
-                    text = text::quoted(text)
-                )
-            }
-            Self::FileContains(path, Needle::Regex(regex)) => {
-                write!(formatter, "{path} matches /{regex}/")
-            }
-            Self::Command(command) => {
-                let demands = [
-                    command.cwd.as_ref().map(|folder| format!(", in {folder}")),
-                    (command.expect_exit != 0)
-                        .then(|| format!(", exit code {}", command.expect_exit)),
-                    command
-                        .expect_output
-                        .as_ref()
-                        .map(|regex| format!(", output matches /{regex}/")),
-                    command
-                        .min_tests
-                        .map(|least| format!(", at least {}", text::count(least, "test"))),
-                ];
-                write!(
-                    formatter,
-                    "`{}`{}",
-                    command.argv,
-                    demands.into_iter().flatten().collect::<String>()
-                )
-            }
         }
     }
 }
@@ -130,7 +62,10 @@ struct WrittenCheck {
     text: Option<String>,
     /// A regular expression that the file must match. `^` and `$` match at each line.
     regex: Option<String>,
-    /// The program and its arguments. A leading `python` is the workspace's `.venv`, else the worker's Python.
+    #[schemars(
+        description = "The program and its arguments. A leading `python` is the \
+                              workspace's `.venv`, else the worker's Python."
+    )]
     argv: Option<Argv>,
     /// Seconds. Default: 300.
     timeout: Option<Amount>,
@@ -149,78 +84,88 @@ struct WrittenCheck {
 }
 
 impl WrittenCheck {
+    /// The first key that was given and that belongs to another type of check.
     fn misplaced_key(&self) -> Option<&'static str> {
-        let (command, contains) = (
-            self.r#type == CheckType::Command,
-            self.r#type == CheckType::FileContains,
-        );
+        use CheckType::{Command, FileContains, FileExists};
+        let misplaced = |key, is_given: bool, owners: &[CheckType]| {
+            if is_given && !owners.contains(&self.r#type) {
+                Some(key)
+            } else {
+                None
+            }
+        };
         let keys = [
-            ("path", self.path.is_some(), !command),
-            ("text", self.text.is_some(), contains),
-            ("regex", self.regex.is_some(), contains),
-            ("argv", self.argv.is_some(), command),
-            ("timeout", self.timeout.is_some(), command),
-            ("cwd", self.cwd.is_some(), command),
-            ("env", self.env.is_some(), command),
-            ("expect_exit", self.expect_exit.is_some(), command),
-            ("expect_output", self.expect_output.is_some(), command),
-            ("min_tests", self.min_tests.is_some(), command),
-            ("network", self.network.is_some(), command),
+            misplaced("path", self.path.is_some(), &[FileExists, FileContains]),
+            misplaced("text", self.text.is_some(), &[FileContains]),
+            misplaced("regex", self.regex.is_some(), &[FileContains]),
+            misplaced("argv", self.argv.is_some(), &[Command]),
+            misplaced("timeout", self.timeout.is_some(), &[Command]),
+            misplaced("cwd", self.cwd.is_some(), &[Command]),
+            misplaced("env", self.env.is_some(), &[Command]),
+            misplaced("expect_exit", self.expect_exit.is_some(), &[Command]),
+            misplaced("expect_output", self.expect_output.is_some(), &[Command]),
+            misplaced("min_tests", self.min_tests.is_some(), &[Command]),
+            misplaced("network", self.network.is_some(), &[Command]),
         ];
-        keys.into_iter()
-            .find(|(_, given, belongs)| *given && !belongs)
-            .map(|(key, ..)| key)
+        keys.into_iter().flatten().next()
     }
 
-    fn into_kind(self) -> Result<CheckKind, String> {
-        let needs = |what: &str| format!("a {} check needs {what}", self.r#type);
-        let file = || {
-            path_in(
-                "path",
-                self.path.as_deref().ok_or_else(|| needs("\"path\""))?,
-            )
-        };
-        Ok(match self.r#type {
-            CheckType::FileExists => CheckKind::FileExists(file()?),
-            CheckType::FileContains => match (&self.text, &self.regex) {
-                (Some(text), None) => {
-                    CheckKind::FileContains(file()?, Needle::Text(text.replace("\r\n", "\n")))
-                }
-                (None, Some(regex)) => {
-                    CheckKind::FileContains(file()?, Needle::Regex(regex_in("regex", regex)?))
-                }
-                _ => return Err(needs("either \"text\" or \"regex\"")),
-            },
-            CheckType::Command => {
-                let env = self.env.unwrap_or_default();
-                let is_invalid = |(name, value): &(&String, &String)| {
-                    name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
-                };
-                if let Some((name, _)) = env.iter().find(is_invalid) {
-                    return Err(format!(
-                        "\"env\" has a variable {name} that no program can be given",
-                        name = text::quoted(name)
-                    ));
-                }
-                let cwd = self
-                    .cwd
-                    .filter(|folder| !matches!(&**folder, "" | "." | "./" | ".\\"));
-                CheckKind::Command(CommandCheck {
-                    argv: self.argv.ok_or_else(|| needs("\"argv\""))?,
-                    timeout: self
-                        .timeout
-                        .map_or(Duration::from_secs(300), Amount::as_seconds),
-                    cwd: cwd.map(|folder| path_in("cwd", &folder)).transpose()?,
-                    env,
-                    expect_exit: self.expect_exit.unwrap_or(0),
-                    expect_output: self
-                        .expect_output
-                        .map(|regex| regex_in("expect_output", &regex))
-                        .transpose()?,
-                    min_tests: self.min_tests.map(Count::get),
-                    network: self.network.unwrap_or(false),
-                })
+    fn needs(&self, what: &str) -> String {
+        format!("a {} check needs {what}", self.r#type)
+    }
+
+    fn file(&self) -> Result<RelPath, String> {
+        match &self.path {
+            Some(path) => path_in("path", path),
+            None => Err(self.needs("\"path\"")),
+        }
+    }
+
+    fn to_file_contains(&self) -> Result<CheckKind, String> {
+        match (&self.text, &self.regex) {
+            (Some(text), None) => {
+                let needle = Needle::Text(text.replace("\r\n", "\n"));
+                Ok(CheckKind::FileContains(self.file()?, needle))
             }
+            (None, Some(regex)) => {
+                let file = self.file()?;
+                let needle = Needle::Regex(regex_in("regex", regex)?);
+                Ok(CheckKind::FileContains(file, needle))
+            }
+            _ => Err(self.needs("either \"text\" or \"regex\"")),
+        }
+    }
+
+    fn to_command(&self) -> Result<CommandCheck, String> {
+        let env = self.env.clone().unwrap_or_default();
+        for (name, value) in &env {
+            if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
+                let name = text::quoted(name);
+                return Err(format!(
+                    "\"env\" has a variable {name} that no program can be given"
+                ));
+            }
+        }
+        let Some(argv) = self.argv.clone() else {
+            return Err(self.needs("\"argv\""));
+        };
+        let cwd = match self.cwd.as_deref() {
+            None | Some("" | "." | "./" | ".\\") => None,
+            Some(folder) => Some(path_in("cwd", folder)?),
+        };
+        let expect_output = match &self.expect_output {
+            Some(regex) => Some(regex_in("expect_output", regex)?),
+            None => None,
+        };
+        Ok(CommandCheck {
+            argv,
+            timeout: self.timeout.map_or(DEFAULT_TIMEOUT, Amount::as_seconds),
+            cwd,
+            env,
+            expect_exit: self.expect_exit.unwrap_or(0),
+            expect_output,
+            min_tests: self.min_tests.map(Count::get),
+            network: self.network.unwrap_or(false),
         })
     }
 }
@@ -228,39 +173,32 @@ impl WrittenCheck {
 impl TryFrom<WrittenCheck> for Check {
     type Error = String;
 
-    fn try_from(mut written: WrittenCheck) -> Result<Self, String> {
+    fn try_from(written: WrittenCheck) -> Result<Self, String> {
         if let Some(key) = written.misplaced_key() {
             return Err(format!(
-                "a {} check has no key {key}. Remove it, or change \"type\"",
+                "a {} check has no key \"{key}\". Remove it, or change \"type\"",
                 written.r#type,
-                key = text::quoted(key)
             ));
         }
-        let name = written.name.take().filter(|name| !name.trim().is_empty());
-        let kind = written.into_kind()?;
-        Ok(Self {
-            name: name.unwrap_or_else(|| text::one_line(&kind.to_string().replace('`', ""), 60)),
-            kind,
-        })
+        let kind = match written.r#type {
+            CheckType::FileExists => CheckKind::FileExists(written.file()?),
+            CheckType::FileContains => written.to_file_contains()?,
+            CheckType::Command => CheckKind::Command(written.to_command()?),
+        };
+        let name = match written.name {
+            Some(name) if !name.trim().is_empty() => name,
+            _ => text::one_line(&kind.to_string().replace('`', ""), 60),
+        };
+        Ok(Self { name, kind })
     }
 }
 
 fn path_in(key: &str, written: &str) -> Result<RelPath, String> {
-    RelPath::portable(written).map_err(|why| {
-        format!(
-            "{key} cannot be {written}: {why}",
-            key = text::quoted(key),
-            written = text::quoted(written)
-        )
-    })
+    RelPath::portable(written)
+        .map_err(|why| format!("\"{key}\" cannot be {}: {why}", text::quoted(written)))
 }
 
 fn regex_in(key: &str, written: &str) -> Result<Regex, String> {
     let built = RegexBuilder::new(written).multi_line(true).build();
-    built.map_err(|error| {
-        format!(
-            "{key} is not a valid regular expression:\n{error}",
-            key = text::quoted(key)
-        )
-    })
+    built.map_err(|error| format!("\"{key}\" is not a valid regular expression:\n{error}"))
 }

@@ -1,9 +1,11 @@
 //! Turns serde's errors into messages that show the place and suggest the fix.
-
-use serde::de::DeserializeOwned;
-use unicode_width::UnicodeWidthStr;
+//!
+//! serde tells its errors apart only in words, so those are read here. They only choose a wording:
+//! an error that is not recognised is shown as it came.
 
 use agentloop_text as text;
+use serde::de::DeserializeOwned;
+use unicode_width::UnicodeWidthStr;
 
 /// Reads JSON that a person wrote. An error starts with `:line:column`, to follow the file's name.
 pub fn parse_json<T: DeserializeOwned>(json: &str) -> Result<T, String> {
@@ -14,6 +16,7 @@ pub fn parse_json<T: DeserializeOwned>(json: &str) -> Result<T, String> {
     Ok(value)
 }
 
+/// `place` is the path of keys that leads to the error.
 fn explain(json: &str, place: &str, error: &serde_json::Error) -> String {
     let full = error.to_string();
     let said = full
@@ -23,7 +26,8 @@ fn explain(json: &str, place: &str, error: &serde_json::Error) -> String {
         .lines()
         .nth(error.line().saturating_sub(1))
         .unwrap_or_default();
-    let (before, after) = line.split_at(line.floor_char_boundary(error.column().saturating_sub(1)));
+    let fault_at = line.floor_char_boundary(error.column().saturating_sub(1));
+    let (before, after) = line.split_at(fault_at);
     let cause = if error.is_data() {
         reword(said)
     } else {
@@ -34,44 +38,46 @@ fn explain(json: &str, place: &str, error: &serde_json::Error) -> String {
     } else {
         format!("{place}: ")
     };
-    let column = before.chars().count() + 1;
-    let before =
-        before[before.ceil_char_boundary(before.len().saturating_sub(80))..].replace('\t', " ");
     format!(
-        ":{}:{column}: {}{}\n  | {before}{}\n  | {}^",
+        ":{}:{}: {}{}\n{}",
         error.line(),
+        before.chars().count() + 1,
         text::shorten(&place, 200),
         text::shorten(&cause, 600),
-        text::shorten(after, 60),
-        " ".repeat(before.width()),
+        excerpt(before, after),
     )
 }
 
-fn reword(said: &str) -> String {
-    let quoted: Vec<_> = said.split('`').skip(1).step_by(2).collect();
-    let unknown = |what: &str| {
-        let known = &quoted[1..];
-        match text::closest(quoted[0], known.iter().copied()) {
-            Some(meant) => format!(
-                "unknown {what} {}. Did you mean {meant}?",
-                text::quoted(quoted[0]),
-                meant = text::quoted(meant)
-            ),
-            None => format!(
-                "unknown {what} {}. Use one of: {}",
-                text::quoted(quoted[0]),
-                known.join(", ")
-            ),
-        }
+/// The line around a fault, with a caret under it.
+fn excerpt(before: &str, after: &str) -> String {
+    let start = before.ceil_char_boundary(before.len().saturating_sub(80));
+    let before = before[start..].replace('\t', " ");
+    let after = text::shorten(after, 60);
+    let indent = " ".repeat(before.width());
+    format!("  | {before}{after}\n  | {indent}^")
+}
+
+fn unknown(what: &str, given: &str, known: &[&str]) -> String {
+    let fix = match text::closest(given, known.iter().copied()) {
+        Some(meant) => format!("Did you mean {}?", text::quoted(meant)),
+        None => format!("Use one of: {}", known.join(", ")),
     };
+    format!("unknown {what} {}. {fix}", text::quoted(given))
+}
+
+fn reword(said: &str) -> String {
+    // serde puts each name between backticks: first the one at fault, then those that it knows.
+    let names: Vec<_> = said.split('`').skip(1).step_by(2).collect();
     match said.split_once(" `").map(|(start, _)| start) {
-        Some("unknown field") => unknown("key"),
-        Some("unknown variant") => unknown("value"),
-        Some("missing field") => format!("the key {} is required. Add it", text::quoted(quoted[0])),
-        Some("duplicate field") => format!(
-            "the key {} is given twice. Keep one",
-            text::quoted(quoted[0])
-        ),
+        Some("unknown field") => unknown("key", names[0], &names[1..]),
+        Some("unknown variant") => unknown("value", names[0], &names[1..]),
+        Some("missing field") => format!("the key {} is required. Add it", text::quoted(names[0])),
+        Some("duplicate field") => {
+            format!(
+                "the key {} is given twice. Keep one",
+                text::quoted(names[0])
+            )
+        }
         _ => said
             .replace("invalid type: sequence", "found a list")
             .replace("invalid type: map", "found an object")
@@ -85,14 +91,22 @@ fn reword(said: &str) -> String {
 }
 
 fn syntax_hint(said: &str, rest_of_line: &str) -> &'static str {
+    if said.contains("invalid escape") {
+        return r". Write a backslash as \\, or use / in paths";
+    }
+    if said.contains("trailing comma") {
+        return ". Remove the comma before this";
+    }
+    if said.contains("control character") {
+        return r". Close the text with a quote; write a line break in it as \n";
+    }
+    if said.contains("EOF") {
+        return ". The file ends early: a quote or bracket is not closed";
+    }
+    if said.contains("recursion limit") {
+        return ". It is nested more than 128 deep";
+    }
     match rest_of_line.chars().next() {
-        _ if said.contains("invalid escape") => r". Write a backslash as \\, or use / in paths",
-        _ if said.contains("trailing comma") => ". Remove the comma before this",
-        _ if said.contains("control character") => {
-            r". Close the text with a quote; write a line break in it as \n"
-        }
-        _ if said.contains("EOF") => ". The file ends early: a quote or bracket is not closed",
-        _ if said.contains("recursion limit") => ". It is nested more than 128 deep",
         Some('\'' | '“' | '”' | '‘' | '’') => ". Use plain double quotes (\")",
         Some('/' | '#') => ". JSON has no comments",
         Some('T' | 'F' | 'N') => {

@@ -1,10 +1,34 @@
 //! Lists of globs that read as in `.gitignore`.
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
-
-use crate::{GlobList, RelPath};
 use agentloop_text as text;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
+use crate::path::RelPath;
+
+/// Patterns that read as in `.gitignore`.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(try_from = "Vec<String>")]
+#[schemars(inline)]
+pub struct GlobList(Vec<String>);
+
+impl TryFrom<Vec<String>> for GlobList {
+    type Error = String;
+
+    fn try_from(written: Vec<String>) -> Result<Self, String> {
+        let patterns = written.iter().map(|pattern| tidy(pattern));
+        Ok(Self(patterns.collect::<Result<_, _>>()?))
+    }
+}
+
+impl GlobList {
+    pub fn patterns(&self) -> &[String] {
+        &self.0
+    }
+}
+
+/// Patterns that are ready to be matched.
 #[derive(Debug, Clone)]
 pub struct Globs(Gitignore);
 
@@ -23,48 +47,53 @@ impl Globs {
         Self(build(patterns, ignore_case).expect("patterns are checked when they are read"))
     }
 
-    /// Checks a pattern, and respells the forms that would otherwise match nothing in silence.
-    pub(crate) fn tidy(written: &str) -> Result<String, String> {
-        let (sign, pattern) = written
-            .trim()
-            .strip_prefix('!')
-            .map_or(("", written.trim()), |rest| ("!", rest));
-        let escapes_bracket = pattern.contains(r"\[") && pattern.contains(r"\]");
-        let pattern = if escapes_bracket {
-            pattern.into()
-        } else {
-            pattern.replace('\\', "/")
-        };
-        let pattern = match pattern.strip_prefix("./") {
-            _ if matches!(&*pattern, "." | "./" | "/") => "**".into(),
-            Some(anchored) => format!("/{anchored}"),
-            None if pattern.starts_with('#') => format!("\\{pattern}"),
-            None => pattern,
-        };
-        let leaves = pattern.split('/').any(|name| name == "..") || pattern.get(1..3) == Some(":/");
-        if pattern.is_empty() || leaves || pattern.contains(char::is_control) {
-            return Err(format!(
-                "{written} can match nothing. A glob starts at the project's top, as in \"src/**\"",
-                written = text::quoted(written)
-            ));
-        }
-        let tidy = format!("{sign}{pattern}");
-        build(std::slice::from_ref(&tidy), true).map_err(|error| {
-            format!(
-                "{written} is not a valid glob: {error}",
-                written = text::quoted(written)
-            )
-        })?;
-        Ok(tidy)
-    }
-
     /// Whether the list names the file or a folder above it.
     pub fn matches(&self, path: &RelPath) -> bool {
-        !self.0.is_empty()
-            && self
-                .0
-                .matched_path_or_any_parents(format!("./{path}"), false)
-                .is_ignore()
+        if self.0.is_empty() {
+            return false;
+        }
+        self.0
+            .matched_path_or_any_parents(format!("./{path}"), false)
+            .is_ignore()
+    }
+}
+
+/// Checks a pattern, and gives it as it is to be matched.
+fn tidy(written: &str) -> Result<String, String> {
+    let shown = text::quoted(written);
+    let trimmed = written.trim();
+    let sign = if trimmed.starts_with('!') { "!" } else { "" };
+    let pattern = respell(&trimmed[sign.len()..]);
+    let leaves_project =
+        pattern.split('/').any(|name| name == "..") || pattern.get(1..3) == Some(":/");
+    if pattern.is_empty() || leaves_project || pattern.contains(char::is_control) {
+        return Err(format!(
+            "{shown} can match nothing. A glob starts at the project's top, as in \"src/**\""
+        ));
+    }
+    let pattern = format!("{sign}{pattern}");
+    match build(std::slice::from_ref(&pattern), true) {
+        Ok(_) => Ok(pattern),
+        Err(error) => Err(format!("{shown} is not a valid glob: {error}")),
+    }
+}
+
+/// Rewrites the forms that would otherwise match nothing in silence.
+fn respell(pattern: &str) -> String {
+    let escapes_brackets = pattern.contains(r"\[") && pattern.contains(r"\]");
+    let pattern = if escapes_brackets {
+        pattern.into()
+    } else {
+        pattern.replace('\\', "/")
+    };
+    if matches!(pattern.as_str(), "." | "./" | "/") {
+        "**".into()
+    } else if let Some(from_top) = pattern.strip_prefix("./") {
+        format!("/{from_top}")
+    } else if pattern.starts_with('#') {
+        format!("\\{pattern}")
+    } else {
+        pattern
     }
 }
 

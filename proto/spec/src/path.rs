@@ -4,9 +4,8 @@ use std::borrow::Borrow;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
 use agentloop_text as text;
+use serde::{Deserialize, Serialize};
 
 const MAX_PATH_BYTES: usize = 1024;
 const MAX_NAME_BYTES: usize = 255;
@@ -32,18 +31,18 @@ impl RelPath {
         if path.0.len() > MAX_PATH_BYTES || path.names().any(|name| name.len() > MAX_NAME_BYTES) {
             return Err("it is too long".into());
         }
-        path.windows_problem().map_or(Ok(path), Err)
+        match path.windows_problem() {
+            Some(problem) => Err(problem),
+            None => Ok(path),
+        }
     }
 
     pub fn windows_problem(&self) -> Option<String> {
-        self.names()
-            .find(|name| !valid_on_windows(name))
-            .map(|name| {
-                format!(
-                    "the name {name} is invalid on Windows",
-                    name = text::quoted(name)
-                )
-            })
+        let name = self.names().find(|name| !valid_on_windows(name))?;
+        Some(format!(
+            "the name {} is invalid on Windows",
+            text::quoted(name)
+        ))
     }
 
     pub fn as_str(&self) -> &str {
@@ -84,20 +83,22 @@ impl RelPath {
 
     /// Whether it is `other` or lies under it.
     pub fn is_within(&self, other: &str) -> bool {
-        other.is_empty()
-            || self
-                .0
-                .strip_prefix(other)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        match self.0.strip_prefix(other) {
+            Some(rest) => other.is_empty() || rest.is_empty() || rest.starts_with('/'),
+            None => false,
+        }
     }
 
-    /// Follows `relative`, which may hold `..`, from `folder`.
+    /// Follows `relative`, which may hold `..`, from `folder`. `None` if that names no file inside
+    /// the project.
     pub fn resolve(folder: &str, relative: &str) -> Option<Self> {
         let mut names = Vec::new();
         for name in folder.split('/').chain(relative.split(['/', '\\'])) {
             match name {
                 "" | "." => {}
-                ".." => drop(names.pop()?),
+                ".." => {
+                    names.pop()?;
+                }
                 name => names.push(name),
             }
         }
@@ -205,10 +206,14 @@ mod tests {
         #![proptest_config(agentloop_tests::seeded())]
 
         #[test]
-        fn an_accepted_path_stays_inside_and_is_stable(text in r"([./\\: ~]|\.\.|nul|[a-cก]){0,12}") {
+        fn an_accepted_path_stays_inside_and_is_stable(
+            text in r"([./\\: ~]|\.\.|nul|[a-cก]){0,12}",
+        ) {
             if let Ok(path) = RelPath::portable(&text) {
-                prop_assert!(path.under(Path::new("top")).components().all(|part| matches!(part, Component::Normal(_))));
-                prop_assert!(path.as_str().starts_with("~/") || RelPath::portable(path.as_str()) == Ok(path));
+                let placed = path.under(Path::new("top"));
+                prop_assert!(placed.components().all(|part| matches!(part, Component::Normal(_))));
+                let again = RelPath::portable(path.as_str());
+                prop_assert!(path.as_str().starts_with("~/") || again == Ok(path));
             }
         }
     }

@@ -4,14 +4,12 @@ use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
+use agentloop_text as text;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{
     Deserialize, Deserializer,
     de::{self, value},
 };
-
-use crate::Globs;
-use agentloop_text as text;
 
 /// A whole number above zero.
 #[derive(Debug, Clone, Copy, JsonSchema)]
@@ -43,23 +41,26 @@ struct Positive {
     whole: bool,
 }
 
+impl Positive {
+    fn description(&self) -> &'static str {
+        if self.whole {
+            "a whole number above 0"
+        } else {
+            "a number above 0"
+        }
+    }
+}
+
 impl de::Visitor<'_> for Positive {
     type Value = f64;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            formatter,
-            "a {}number above 0, without quotes",
-            if self.whole { "whole " } else { "" }
-        )
+        write!(formatter, "{}, without quotes", self.description())
     }
 
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<f64, E> {
-        if number <= 0.0 || self.whole && number.fract() != 0.0 {
-            return Err(E::custom(format!(
-                "{number} is not a {}number above 0",
-                if self.whole { "whole " } else { "" }
-            )));
+        if number <= 0.0 || (self.whole && number.fract() != 0.0) {
+            return Err(E::custom(format!("{number} is not {}", self.description())));
         }
         // Anything larger means "no limit", and would overflow a clock.
         Ok(number.min(f64::from(i32::MAX)))
@@ -85,30 +86,6 @@ impl<'de> Deserialize<'de> for Count {
 impl<'de> Deserialize<'de> for Amount {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         input.deserialize_any(Positive { whole: false }).map(Self)
-    }
-}
-
-/// Patterns that read as in `.gitignore`.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(try_from = "Vec<String>")]
-#[schemars(inline)]
-pub struct GlobList(Vec<String>);
-
-impl TryFrom<Vec<String>> for GlobList {
-    type Error = String;
-
-    fn try_from(written: Vec<String>) -> Result<Self, String> {
-        written
-            .iter()
-            .map(|pattern| Globs::tidy(pattern))
-            .collect::<Result<_, _>>()
-            .map(Self)
-    }
-}
-
-impl GlobList {
-    pub fn patterns(&self) -> &[String] {
-        &self.0
     }
 }
 
@@ -155,6 +132,7 @@ struct TimedStep {
     timeout: Option<Amount>,
 }
 
+/// Reads a command, and shows how to write one that was given as a single string.
 struct CommandVisitor {
     may_be_object: bool,
 }
@@ -167,7 +145,7 @@ impl<'de> de::Visitor<'de> for CommandVisitor {
     }
 
     fn visit_str<E: de::Error>(self, line: &str) -> Result<Step, E> {
-        let words: Vec<_> = line.split_whitespace().take(12).collect();
+        let words: Vec<_> = line.split_whitespace().take(12).map(text::quoted).collect();
         let nesting = if self.may_be_object {
             ", inside the list of commands"
         } else {
@@ -175,11 +153,7 @@ impl<'de> de::Visitor<'de> for CommandVisitor {
         };
         Err(E::custom(format!(
             "a command is a list of words, since no shell reads it. Write [{}]{nesting}",
-            words
-                .iter()
-                .map(text::quoted)
-                .collect::<Vec<_>>()
-                .join(", ")
+            words.join(", ")
         )))
     }
 
@@ -214,11 +188,10 @@ impl<'de> de::Visitor<'de> for CommandVisitor {
 
 impl<'de> Deserialize<'de> for Argv {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        input
-            .deserialize_any(CommandVisitor {
-                may_be_object: false,
-            })
-            .map(|step| step.argv)
+        let visitor = CommandVisitor {
+            may_be_object: false,
+        };
+        Ok(input.deserialize_any(visitor)?.argv)
     }
 }
 
@@ -236,6 +209,8 @@ impl JsonSchema for Step {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        json_schema!({"anyOf": [generator.subschema_for::<Argv>(), generator.subschema_for::<TimedStep>()]})
+        let plain = generator.subschema_for::<Argv>();
+        let timed = generator.subschema_for::<TimedStep>();
+        json_schema!({"anyOf": [plain, timed]})
     }
 }

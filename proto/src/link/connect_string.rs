@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::Error;
+use crate::error::Error;
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct ConnectString {
@@ -18,11 +18,30 @@ impl ConnectString {
         let is_plain = text
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || ".-_:[]".contains(c));
-        is_plain
-            && text
-                .rsplit_once(':')
-                .is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok())
+        let Some((host, port)) = text.rsplit_once(':') else {
+            return false;
+        };
+        is_plain && !host.is_empty() && port.parse::<u16>().is_ok()
     }
+
+    fn from_tidy(text: &str) -> Option<Self> {
+        let parts: Vec<_> = text.strip_prefix("agentloop://")?.split('/').collect();
+        let [address, fingerprint, secret] = parts[..] else {
+            return None;
+        };
+        if !Self::is_address(address) || !is_hash(fingerprint) || !is_hash(secret) {
+            return None;
+        }
+        Some(Self {
+            address: address.into(),
+            fingerprint: fingerprint.into(),
+            secret: secret.into(),
+        })
+    }
+}
+
+fn is_hash(text: &str) -> bool {
+    text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 impl FromStr for ConnectString {
@@ -34,27 +53,13 @@ impl FromStr for ConnectString {
             .chars()
             .filter(|c| !c.is_whitespace() && !"\"'`\u{feff}".contains(*c))
             .collect();
-        let is_hash =
-            |part: &str| part.len() == 64 && part.bytes().all(|byte| byte.is_ascii_hexdigit());
-        match text
-            .strip_prefix("agentloop://")
-            .map(|rest| rest.split('/').collect::<Vec<_>>())
-            .as_deref()
-        {
-            Some(&[address, fingerprint, secret])
-                if Self::is_address(address) && is_hash(fingerprint) && is_hash(secret) =>
-            {
-                Ok(Self {
-                    address: address.into(),
-                    fingerprint: fingerprint.into(),
-                    secret: secret.into(),
-                })
-            }
-            // The text is not repeated, since most of it may be a secret.
-            _ => Err(Error::bad_input(
-                "the connect string is incomplete or damaged. Paste the whole line that `agentloop ctl token create` printed",
-            )),
-        }
+        // The error does not repeat the text, since most of it may be a secret.
+        Self::from_tidy(&text).ok_or_else(|| {
+            Error::bad_input(
+                "the connect string is incomplete or damaged. \
+                 Paste the whole line that `agentloop ctl token create` printed",
+            )
+        })
     }
 }
 

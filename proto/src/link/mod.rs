@@ -2,17 +2,13 @@
 
 mod connect_string;
 mod pinned;
+mod route;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 pub use connect_string::ConnectString;
-use hyper_util::rt::TokioIo;
-use tokio::{
-    io::{AsyncRead, AsyncWrite},
-    net::TcpStream,
-    time::Instant,
-};
+use tokio::time::Instant;
 use tonic::{
     Request, Response, Status,
     metadata::AsciiMetadataValue,
@@ -20,46 +16,17 @@ use tonic::{
     transport::{Channel, Endpoint},
 };
 
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::limits::MAX_MESSAGE_BYTES;
+use crate::link::route::Route;
+use crate::trace;
 use crate::v1::admin_client::AdminClient;
 use crate::v1::files_client::FilesClient;
 use crate::v1::jobs_client::JobsClient;
 use crate::v1::lab_client::LabClient;
 use crate::v1::work_client::WorkClient;
-use crate::{Context, Error, ErrorKind, MAX_MESSAGE_BYTES, Result, trace};
 
-#[derive(Clone)]
-enum Route {
-    Loopback(String),
-    /// The address is read from this file for each connection, because a restarted coordinator has a new one.
-    AddressFile(PathBuf),
-    Pinned(ConnectString),
-}
-
-trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
-
-impl Route {
-    async fn connect(self) -> Result<TokioIo<Box<dyn Stream>>> {
-        let address = match &self {
-            Self::Loopback(address) => address.clone(),
-            Self::AddressFile(file) => std::fs::read_to_string(file)
-                .unwrap_or_default()
-                .trim()
-                .into(),
-            Self::Pinned(remote) => remote.address.clone(),
-        };
-        let tcp = TcpStream::connect(&address)
-            .await
-            .and_then(|tcp| tcp.set_nodelay(true).map(|()| tcp));
-        let tcp = tcp.context(format_args!("cannot reach the coordinator at {address}"));
-        let tcp = tcp.map_err(|error| error.with_kind(ErrorKind::Unavailable))?;
-        Ok(TokioIo::new(match &self {
-            Self::Pinned(remote) => Box::new(pinned::handshake(tcp, remote).await?),
-            _ => Box::new(tcp),
-        }))
-    }
-}
-
+/// Adds the token, and the current trace, to each request.
 #[derive(Clone)]
 pub struct Bearer(AsciiMetadataValue);
 
@@ -119,9 +86,16 @@ impl Link {
         Ok(Self(InterceptedService::new(channel, Bearer(bearer))))
     }
 
-    clients!(jobs: JobsClient, files: FilesClient, work: WorkClient, admin: AdminClient, lab: LabClient);
+    clients! {
+        jobs: JobsClient,
+        files: FilesClient,
+        work: WorkClient,
+        admin: AdminClient,
+        lab: LabClient
+    }
 
-    /// Repeats a call that is safe to repeat while the coordinator is unavailable, for up to `patience`.
+    /// Repeats a call that is safe to repeat while the coordinator is unavailable, for up to
+    /// `patience`.
     pub async fn persist<T, Call>(
         &self,
         patience: Duration,
@@ -133,16 +107,17 @@ impl Link {
         let started = Instant::now();
         let mut pause = Duration::from_millis(20);
         loop {
-            match call().await.map_err(Error::from) {
-                Err(error)
-                    if error.kind == ErrorKind::Unavailable && started.elapsed() < patience =>
-                {
-                    // The jitter keeps a fleet from coming back all at once.
-                    tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64())).await;
-                    pause = (pause * 2).min(Duration::from_secs(1));
-                }
-                done => return done.map(Response::into_inner),
+            let error = match call().await {
+                Ok(response) => return Ok(response.into_inner()),
+                Err(status) => Error::from(status),
+            };
+            if error.kind != ErrorKind::Unavailable || started.elapsed() >= patience {
+                return Err(error);
             }
+            tracing::debug!(%error, ?pause, "the call will be repeated");
+            // The jitter keeps a fleet from coming back all at once.
+            tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64())).await;
+            pause = (pause * 2).min(Duration::from_secs(1));
         }
     }
 }

@@ -1,5 +1,7 @@
-//! TLS to exactly one certificate. No secret is sent before the server has proved that it holds that one's key.
+//! TLS to exactly one certificate. No secret is sent before the server has proved that it holds
+//! that one's key.
 
+use std::io;
 use std::sync::Arc;
 
 use tokio::net::TcpStream;
@@ -14,8 +16,9 @@ use tokio_rustls::{
     },
 };
 
-use super::ConnectString;
-use crate::{Context, Error, ErrorKind, Result, digest};
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::ids::digest;
+use crate::link::connect_string::ConnectString;
 
 pub(super) async fn handshake(
     tcp: TcpStream,
@@ -34,19 +37,24 @@ pub(super) async fn handshake(
         .with_no_client_auth();
     config.alpn_protocols = vec![b"h2".to_vec()];
     let name = ServerName::try_from("agentloop").context("cannot start TLS")?;
-    TlsConnector::from(Arc::new(config)).connect(name, tcp).await.map_err(|error| {
-        let address = &remote.address;
-        match error.get_ref().and_then(|cause| cause.downcast_ref()) {
-            Some(rustls::Error::InvalidCertificate(_)) => Error::new(
-                ErrorKind::NeedsPerson,
-                format!(
-                    "the server at {address} is not the coordinator that made this connect string: its certificate \
-                     differs. Nothing was sent. If that coordinator was replaced, make a new string on the new one"
-                ),
-            ),
-            _ => Error::new(ErrorKind::Unavailable, format!("no TLS connection to {address}: {error}")),
-        }
-    })
+    TlsConnector::from(Arc::new(config))
+        .connect(name, tcp)
+        .await
+        .map_err(|error| explain_failure(error, &remote.address))
+}
+
+fn explain_failure(error: io::Error, address: &str) -> Error {
+    let cause = error.get_ref().and_then(|cause| cause.downcast_ref());
+    if let Some(rustls::Error::InvalidCertificate(_)) = cause {
+        let message = format!(
+            "the server at {address} is not the coordinator that made this connect string: \
+             its certificate differs. Nothing was sent. If that coordinator was replaced, \
+             make a new string on the new one"
+        );
+        return Error::new(ErrorKind::NeedsPerson, message).with_source(error);
+    }
+    let message = format!("no TLS connection to {address}: {error}");
+    Error::new(ErrorKind::Unavailable, message).with_source(error)
 }
 
 #[derive(Debug)]

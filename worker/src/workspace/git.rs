@@ -51,20 +51,19 @@ impl GitView {
         files
             .iter()
             .try_for_each(|(name, content)| disk::replace(&self.git_dir.join(name), content))?;
-        let repo = Repository::open_bare(&self.git_dir)?;
-        let (top, author) = (
-            repo.find_tree(tree.to_git())?,
-            Signature::new("AgentLoop", "agentloop@localhost", &Time::new(0, 0))?,
-        );
-        repo.commit(
-            Some("HEAD"),
-            &author,
-            &author,
-            "The job's base\n",
-            &top,
-            &[],
-        )?;
+        let blame = |error| disk::blame_if_nearly_full(error, &self.git_dir);
+        let repo = Repository::open_bare(&self.git_dir).cannot("open", &self.git_dir)?;
+        let top = repo
+            .find_tree(tree.to_git())
+            .cannot("read", &self.objects)?;
+        let author = Signature::new("AgentLoop", "agentloop@localhost", &Time::new(0, 0))
+            .context("cannot name the base's author")?;
+        let message = "The job's base\n";
+        repo.commit(Some("HEAD"), &author, &author, message, &top, &[])
+            .cannot("write in", &self.git_dir)
+            .map_err(blame)?;
         self.write_index(&top, &self.git_dir.join("index"))
+            .map_err(blame)
     }
 
     /// The index of the latest tree is kept, since the next job usually starts from the same one.
@@ -73,9 +72,9 @@ impl GitView {
         if fs::copy(&kept, file).is_ok() {
             return Ok(());
         }
-        let mut index = Index::open(file)?;
-        index.read_tree(top)?;
-        index.write()?;
+        let mut index = Index::open(file).cannot("open", file)?;
+        index.read_tree(top).cannot("read", &self.objects)?;
+        index.write().cannot("write", file)?;
         let _ = disk::remove(&self.objects.join("indexes"));
         // Another job may be doing the same, and either copy will do.
         let _ = disk::replace_durably(&kept, fs::read(file).cannot("read", file)?);

@@ -2,58 +2,17 @@
 
 use std::path::Path;
 
-use git2::{Commit, Oid, Repository, Signature, Time};
-
-use super::open;
-use crate::snapshot::apply_edits;
 use agentloop_proto::v1::{Edit, RepoHome};
 use agentloop_proto::{Context, Error, JobId, Result};
 use agentloop_secrets::is_secret;
 use agentloop_spec::{RelPath, Spec};
 use agentloop_text as text;
+use git2::{Commit, Oid, Repository, Signature, Time};
 
-/// Keeps the base from git's garbage collection. `refs/agentloop/<job>` would shadow the branch's short name.
-fn pin_name(job: &JobId) -> String {
-    format!("refs/agentloop/base/{job}")
-}
-
-fn branch_name(job: &JobId) -> String {
-    format!("refs/heads/{}", job.branch())
-}
-
-fn parse_id(repo: &Repository, hex: &str) -> Result<Oid> {
-    Ok(Oid::from_str_ext(hex, repo.object_format())?)
-}
-
-/// Also finds out now, not after the work, that the repository cannot take the branch.
-pub fn pin_base(home: &RepoHome, job: &JobId) -> Result<()> {
-    let repo = open(Path::new(&home.path))?;
-    if repo.find_reference("refs/heads/agentloop").is_ok() {
-        return Err(Error::bad_input(format!(
-            "the branch \"agentloop\" in {} leaves no room for agentloop/<job_id>. Rename it: git branch -m agentloop NEW",
-            home.path
-        )));
-    }
-    let pinned = repo.reference(
-        &pin_name(job),
-        parse_id(&repo, &home.base_commit)?,
-        true,
-        "agentloop: submit",
-    );
-    pinned.map(drop).map_err(|error| {
-        Error::bad_input(format!(
-            "cannot write to {}: {}",
-            home.path,
-            error.message()
-        ))
-    })
-}
-
-pub fn unpin_base(path: &Path, job: &JobId) -> Result<()> {
-    Ok(open(path)?
-        .find_reference(&pin_name(job))
-        .map_or(Ok(()), |mut pin| pin.delete())?)
-}
+use crate::libgit2::GitContext;
+use crate::repo::branch::{base_id, branch_name, refuse_if_checked_out, unpin_base};
+use crate::repo::open::open;
+use crate::snapshot::diff::apply_edits;
 
 /// A result. The same one always gives the same commit id.
 pub struct Delivery<'a> {
@@ -72,77 +31,88 @@ impl Delivery<'_> {
     pub fn deliver(&self, path: &Path) -> Result<String> {
         let repo = open(path)?;
         let base = repo
-            .find_commit(parse_id(&repo, &self.home.base_commit)?)
-            .map_err(|_| {
-                Error::refused(format!(
+            .find_commit(base_id(&repo, self.home)?)
+            .map_err(|error| {
+                let message = format!(
                     "{} lacks the job's base commit {}",
                     path.display(),
                     self.home.base_commit
-                ))
+                );
+                Error::refused(message).with_source(error)
             })?;
         let commit = self.commit(&repo, &base)?;
-        let name = branch_name(self.job);
-        match repo.refname_to_id(&name) {
-            Err(_) => drop(repo.reference(&name, commit, false, "agentloop: result")?),
-            Ok(tip) if tip == commit || repo.graph_descendant_of(tip, commit)? => {}
-            Ok(tip) if tip.to_string() == self.replaces => {
-                refuse_if_checked_out(&repo, self.job)?;
-                repo.reference_matching(&name, commit, true, tip, "agentloop: new result")?;
-            }
-            Ok(_) => {
-                let branch = self.job.branch();
-                return Err(Error::refused(format!(
-                    "{branch} has other work on it. Move that aside: git branch -m {branch} NEW"
-                )));
-            }
-        }
+        self.point_branch_at(&repo, commit)?;
         unpin_base(path, self.job)?;
+        tracing::debug!(job = %self.job, %commit, ?path, "delivered");
         Ok(commit.to_string())
     }
 
-    fn commit(&self, repo: &Repository, base: &Commit) -> Result<Oid> {
-        let is_forbidden =
-            |edit: &&Edit| !RelPath::portable(&edit.path).is_ok_and(|path| !is_secret(&path));
-        if let Some(edit) = self.edits.iter().find(is_forbidden) {
-            return Err(Error::failed(format!(
-                "the result has a forbidden path, {}",
-                text::quoted(&edit.path)
+    /// The branch is only ever created, or moved from this job's own earlier commit, and each write
+    /// fails if the branch changed since it was read. So no commit of the user's is lost.
+    fn point_branch_at(&self, repo: &Repository, commit: Oid) -> Result<()> {
+        let name = branch_name(self.job);
+        let git_dir = repo.commondir();
+        // If the branch is there but cannot be read, creating it fails and says why.
+        let Ok(tip) = repo.refname_to_id(&name) else {
+            repo.reference(&name, commit, false, "agentloop: result")
+                .git_cannot_write("write to", git_dir)?;
+            return Ok(());
+        };
+        if tip == commit
+            || repo
+                .graph_descendant_of(tip, commit)
+                .git_cannot("read", git_dir)?
+        {
+            return Ok(());
+        }
+        if tip.to_string() != self.replaces {
+            let branch = self.job.branch();
+            return Err(Error::refused(format!(
+                "{branch} has other work on it. Move that aside: git branch -m {branch} NEW"
             )));
         }
-        let tree = apply_edits(repo, &base.tree()?, self.edits)?;
-        let time = Time::new(
-            self.ended_at
-                .parse::<jiff::Timestamp>()
-                .context("the job has not ended")?
-                .as_second(),
-            0,
-        );
-        let author = Signature::new(&self.home.author_name, &self.home.author_email, &time)
-            .or_else(|_| Signature::new("AgentLoop", "agentloop@localhost", &time))?;
-        Ok(repo.commit(None, &author, &author, &self.message(), &tree, &[base])?)
+        refuse_if_checked_out(repo, self.job)?;
+        repo.reference_matching(&name, commit, true, tip, "agentloop: new result")
+            .git_cannot_write("write to", git_dir)?;
+        Ok(())
+    }
+
+    fn commit(&self, repo: &Repository, base: &Commit) -> Result<Oid> {
+        for edit in self.edits {
+            let is_allowed = RelPath::portable(&edit.path).is_ok_and(|path| !is_secret(&path));
+            if !is_allowed {
+                let path = text::quoted(&edit.path);
+                return Err(Error::failed(format!(
+                    "the result has a forbidden path, {path}"
+                )));
+            }
+        }
+        let git_dir = repo.commondir();
+        let base_tree = base.tree().git_cannot("read", git_dir)?;
+        let tree =
+            apply_edits(repo, &base_tree, self.edits).git_cannot_write("write to", git_dir)?;
+        let author = self.author()?;
+        repo.commit(None, &author, &author, &self.message(), &tree, &[base])
+            .git_cannot_write("write to", git_dir)
+    }
+
+    fn author(&self) -> Result<Signature<'static>> {
+        let ended_at: jiff::Timestamp = self.ended_at.parse().context("the job has not ended")?;
+        let time = Time::new(ended_at.as_second(), 0);
+        // The user may have told git no name.
+        Signature::new(&self.home.author_name, &self.home.author_email, &time)
+            .or_else(|_| Signature::new("AgentLoop", "agentloop@localhost", &time))
+            .context("cannot name the commit's author")
     }
 
     fn message(&self) -> String {
-        if let Some(given) = self
-            .spec
-            .repo
-            .as_ref()
-            .and_then(|repo| repo.commit_message.as_ref())
+        if let Some(repo) = &self.spec.repo
+            && let Some(given) = &repo.commit_message
         {
             return format!("{}\n", given.replace("\r\n", "\n").trim());
         }
         let goal = text::printable(self.spec.goal.trim());
-        let first_line = goal.lines().next().unwrap_or_default();
-        let subject = match first_line.char_indices().nth(71) {
-            Some((cut, _)) => format!(
-                "{}…",
-                first_line[..cut]
-                    .rsplit_once(' ')
-                    .filter(|(start, _)| start.len() > cut / 2)
-                    .map_or(&first_line[..cut], |(start, _)| start)
-            ),
-            None => first_line.into(),
-        };
+        let subject = subject_of(&goal);
         let body = if subject == goal {
             String::new()
         } else {
@@ -152,49 +122,15 @@ impl Delivery<'_> {
     }
 }
 
-/// Removes the job's branch, if it still is as delivered, and its pin. Says whether there was a branch.
-pub fn discard(path: &Path, job: &JobId, delivered_commit: &str) -> Result<bool> {
-    let repo = open(path)?;
-    let mut branch = repo.find_reference(&branch_name(job)).ok();
-    if let Some(branch) = &mut branch {
-        refuse_if_checked_out(&repo, job)?;
-        if branch
-            .target()
-            .is_none_or(|tip| tip.to_string() != delivered_commit)
-        {
-            let name = job.branch();
-            return Err(Error::refused(format!(
-                "{name} has commits of your own. To lose them, run: git branch -D {name}"
-            )));
-        }
-        branch.delete()?;
-    }
-    unpin_base(path, job)?;
-    Ok(branch.is_some())
-}
-
-fn refuse_if_checked_out(repo: &Repository, job: &JobId) -> Result<()> {
-    let main = Repository::open(repo.commondir())?;
-    let linked = agentloop_disk::names_in(&repo.commondir().join("worktrees"));
-    let linked = linked
-        .iter()
-        .filter_map(|name| Repository::open_from_worktree(&main.find_worktree(name).ok()?).ok());
-    let is_on_branch = |checkout: &Repository| {
-        checkout
-            .find_reference("HEAD")
-            .is_ok_and(|head| head.symbolic_target_bytes() == Some(branch_name(job).as_bytes()))
+/// The goal's first line. A long one is cut, between words if that keeps over half of it.
+fn subject_of(goal: &str) -> String {
+    let first_line = goal.lines().next().unwrap_or_default();
+    let Some((cut, _)) = first_line.char_indices().nth(71) else {
+        return first_line.into();
     };
-    let checkouts: Vec<_> = linked.collect();
-    match checkouts
-        .iter()
-        .chain([&main])
-        .find(|checkout| is_on_branch(checkout))
-    {
-        Some(checkout) => Err(Error::refused(format!(
-            "{} is checked out in {}. Switch to another branch there first",
-            job.branch(),
-            checkout.workdir().unwrap_or(checkout.path()).display()
-        ))),
-        None => Ok(()),
-    }
+    let end = match first_line[..cut].rfind(' ') {
+        Some(space) if space > cut / 2 => space,
+        _ => cut,
+    };
+    format!("{}…", &first_line[..end])
 }

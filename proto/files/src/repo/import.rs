@@ -1,17 +1,24 @@
 //! Freezing a commit, with its submodules and LFS content.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::sync::Arc;
 
-use git2::{Config, Odb, Oid, Repository};
-
-use super::{lfs, missing_object, open};
-use crate::snapshot::{Entry, Freezer, Frozen, LeftOut, Mode, ObjectId, Origin};
 use agentloop_proto::v1::RepoHome;
 use agentloop_proto::{Error, Result};
 use agentloop_spec::RelPath;
 use agentloop_text as text;
+use git2::{Odb, Oid, Repository};
+
+use crate::libgit2::{GitContext, missing_object};
+use crate::repo::open::open;
+use crate::repo::{lfs, submodule};
+use crate::snapshot::frozen::{Freezer, Frozen, LeftOut, Origin};
+use crate::snapshot::object::{Entry, Mode, ObjectId};
+
+const FOLDER: i32 = 0o040000;
+const EXECUTABLE: i32 = 0o100755;
+const LINK: i32 = 0o120000;
+const SUBMODULE: i32 = 0o160000;
 
 pub struct Imported {
     pub frozen: Frozen,
@@ -30,47 +37,68 @@ pub fn import(
     left_out: &mut LeftOut,
 ) -> Result<Imported> {
     let repo = open(path)?;
-    let commit = repo
-        .revparse_single(base_ref)
-        .and_then(|found| found.peel_to_commit())
-        .map_err(|_| {
-            let fix = if base_ref == "HEAD" {
-                "Make a first commit there"
-            } else {
-                "Check repo.base_ref, or run `git fetch` there"
-            };
-            Error::bad_input(format!(
-                "{base_ref} names no commit in {}. {fix}",
-                path.display(),
-                base_ref = text::quoted(base_ref)
-            ))
-        })?;
-    let skip = skip
-        .iter()
-        .filter_map(|folder| Some(folder.strip_prefix(path).ok()?.to_str()?.replace('\\', "/")));
+    let commit = resolve(&repo, base_ref, path)?;
+    tracing::debug!(?path, %commit, "freezing a commit");
     let mut importer = Importer {
         base: Freezer::default(),
         left_out,
-        skip: skip.collect(),
+        skip: folders_inside(path, skip),
         read_only: Vec::new(),
     };
-    importer.commit(&repo, commit.id(), "")?;
-    let identity = repo.signature().ok();
-    let part = |read: fn(&git2::Signature) -> Vec<u8>| {
-        String::from_utf8_lossy(&identity.as_ref().map(read).unwrap_or_default()).into()
-    };
-    let home = RepoHome {
-        path: path.to_string_lossy().into(),
-        base_commit: commit.id().to_string(),
-        author_name: part(|who| who.name_bytes().into()),
-        author_email: part(|who| who.email_bytes().into()),
-    };
+    importer.add_commit(&repo, commit, "")?;
     Ok(Imported {
         frozen: importer.base.finish(),
-        home,
+        home: home_of(&repo, path, commit),
         read_only: importer.read_only,
         git_dir: repo.commondir().into(),
     })
+}
+
+fn resolve(repo: &Repository, base_ref: &str, path: &Path) -> Result<Oid> {
+    let error = match repo
+        .revparse_single(base_ref)
+        .and_then(|found| found.peel_to_commit())
+    {
+        Ok(commit) => return Ok(commit.id()),
+        Err(error) => error,
+    };
+    let fix = if base_ref == "HEAD" {
+        "Make a first commit there"
+    } else {
+        "Check repo.base_ref, or run `git fetch` there"
+    };
+    let base_ref = text::quoted(base_ref);
+    let message = format!("{base_ref} names no commit in {}. {fix}", path.display());
+    Err(Error::bad_input(message).with_source(error))
+}
+
+/// Those of `folders` that lie under `top`, as git would spell them.
+fn folders_inside(top: &Path, folders: &[PathBuf]) -> Vec<String> {
+    let mut inside = Vec::new();
+    for folder in folders {
+        if let Ok(relative) = folder.strip_prefix(top)
+            && let Some(relative) = relative.to_str()
+        {
+            inside.push(relative.replace('\\', "/"));
+        }
+    }
+    inside
+}
+
+fn home_of(repo: &Repository, path: &Path, base: Oid) -> RepoHome {
+    let mut home = RepoHome {
+        path: path.to_string_lossy().into(),
+        base_commit: base.to_string(),
+        ..RepoHome::default()
+    };
+    match repo.signature() {
+        Ok(user) => {
+            home.author_name = String::from_utf8_lossy(user.name_bytes()).into();
+            home.author_email = String::from_utf8_lossy(user.email_bytes()).into();
+        }
+        Err(error) => tracing::debug!(%error, "git knows no author"),
+    }
+    home
 }
 
 struct Importer<'a> {
@@ -89,62 +117,48 @@ struct Source<'a> {
 }
 
 impl Importer<'_> {
-    fn commit(&mut self, repo: &Repository, commit: Oid, prefix: &str) -> Result<()> {
-        // A database of its own can outlive `repo` and be read from many threads.
-        let odb = Odb::new_ext(repo.object_format())?;
-        odb.add_disk_alternate(&repo.commondir().join("objects").to_string_lossy())?;
-        let top = repo.find_commit(commit)?.tree().map_err(missing_object)?;
+    fn add_commit(&mut self, repo: &Repository, commit: Oid, prefix: &str) -> Result<()> {
+        let odb = own_database(repo).git_cannot("read", repo.path())?;
+        let commit = repo.find_commit(commit).git_cannot("read", repo.path())?;
         let source = Source {
             repo,
             odb: Arc::new(odb),
-            top,
+            top: commit.tree().map_err(missing_object)?,
             prefix,
         };
-        self.folder(&source, &source.top, prefix, false)
+        self.add_folder(&source, &source.top, prefix, false)
     }
 
-    fn folder(
+    fn add_folder(
         &mut self,
         source: &Source,
         tree: &git2::Tree,
         prefix: &str,
-        mut uses_lfs: bool,
+        lfs_is_used_above: bool,
     ) -> Result<()> {
-        if let Some(attributes) = tree
-            .get_name(".gitattributes")
-            .and_then(|entry| source.odb.read(entry.id()).ok())
-        {
-            uses_lfs |= String::from_utf8_lossy(attributes.data()).contains("filter=lfs");
-        }
+        let uses_lfs = lfs_is_used_above || lfs::is_used_in(tree, &source.odb);
         for entry in tree {
-            let name = entry.name().map_err(|_| {
-                let lossy = String::from_utf8_lossy(entry.name_bytes());
-                Error::bad_input(format!(
-                    "the name of {prefix}{lossy} is not UTF-8. Rename it with `git mv`, and commit"
-                ))
-            })?;
-            let path = RelPath::try_from([prefix, name].concat()).map_err(Error::bad_input)?;
+            let path = path_of(&entry, prefix)?;
+            if self.skip.iter().any(|folder| folder == path.as_str()) {
+                continue;
+            }
             match entry.filemode() {
-                _ if self.skip.iter().any(|folder| folder == path.as_str()) => {}
-                0o040000 => {
+                FOLDER => {
                     let inner = source.repo.find_tree(entry.id()).map_err(missing_object)?;
-                    self.folder(source, &inner, &format!("{path}/"), uses_lfs)?;
+                    self.add_folder(source, &inner, &format!("{path}/"), uses_lfs)?;
                 }
-                0o160000 => self.submodule(source, path, entry.id())?,
-                0o120000 => self.file(source, path, entry.id(), Mode::Link, false)?,
-                mode => self.file(
-                    source,
-                    path,
-                    entry.id(),
-                    Mode::of_file(mode == 0o100755),
-                    uses_lfs,
-                )?,
+                SUBMODULE => self.add_submodule(source, path, entry.id())?,
+                LINK => self.add_file(source, path, entry.id(), Mode::Link, false)?,
+                filemode => {
+                    let mode = Mode::of_file(filemode == EXECUTABLE);
+                    self.add_file(source, path, entry.id(), mode, uses_lfs)?;
+                }
             }
         }
         Ok(())
     }
 
-    fn file(
+    fn add_file(
         &mut self,
         source: &Source,
         path: RelPath,
@@ -155,85 +169,49 @@ impl Importer<'_> {
         let Some(freezer) = self.left_out.route(&path, &mut self.base) else {
             return Ok(());
         };
-        if uses_lfs && let Some((id, file)) = lfs::content(source.repo, &source.odb, oid, &path)? {
+        if uses_lfs && let Some(large) = lfs::content(source.repo, &source.odb, oid, &path)? {
             self.read_only.push(path.to_string());
-            freezer.add(path, Entry { id, mode }, Origin::File(file));
+            let entry = Entry { id: large.id, mode };
+            freezer.add(path, entry, Origin::File(large.stored_at));
             return Ok(());
         }
+        // Only in a SHA-256 repository must a file be read to learn its id.
         let id = match ObjectId::from_git(oid) {
             Some(same) => same,
             None => ObjectId::of_file(source.odb.read(oid).map_err(missing_object)?.data()),
         };
-        freezer.add(
-            path,
-            Entry { id, mode },
-            Origin::Git(source.odb.clone(), oid),
-        );
+        let origin = Origin::Git(source.odb.clone(), oid);
+        freezer.add(path, Entry { id, mode }, origin);
         Ok(())
     }
 
-    fn submodule(&mut self, source: &Source, path: RelPath, commit: Oid) -> Result<()> {
-        let inner = &path.as_str()[source.prefix.len()..];
-        let name = submodule_name(source, inner).unwrap_or_else(|| inner.into());
-        let places = [
-            source.repo.workdir().map(|top| top.join(inner)),
-            Some(source.repo.path().join("modules").join(&name)),
-            Some(source.repo.commondir().join("modules").join(&name)),
-        ];
-        let mut found = places
-            .into_iter()
-            .flatten()
-            .filter_map(|place| Repository::open(place).ok());
-        let repo = found.find(|repo| repo.find_commit(commit).is_ok()).ok_or_else(|| {
-            Error::bad_input(format!(
-                "the submodule {path} lacks its pinned commit {commit}. Get it with: git submodule update --init --recursive"
-            ))
-        })?;
-        self.commit(&repo, commit, &format!("{path}/"))?;
+    fn add_submodule(&mut self, source: &Source, path: RelPath, commit: Oid) -> Result<()> {
+        let path_in_source = &path.as_str()[source.prefix.len()..];
+        let Some(repo) = submodule::find(source.repo, &source.top, path_in_source, commit) else {
+            return Err(Error::bad_input(format!(
+                "the submodule {path} lacks its pinned commit {commit}. \
+                 Get it with: git submodule update --init --recursive"
+            )));
+        };
+        self.add_commit(&repo, commit, &format!("{path}/"))?;
         self.read_only.push(path.to_string());
         Ok(())
     }
 }
 
-/// The name under which `.gitmodules` in the commit knows a path.
-fn submodule_name(source: &Source, path: &str) -> Option<String> {
-    let listing = source
-        .odb
-        .read(source.top.get_name(".gitmodules")?.id())
-        .ok()?;
-    let config = Config::create_from_str(str::from_utf8(listing.data()).ok()?).ok()?;
-    let mut entries = config.entries(Some(r"^submodule\..*\.path$")).ok()?;
-    while let Some(Ok(entry)) = entries.next() {
-        if entry.value_bytes() == path.as_bytes() {
-            return Some(
-                entry
-                    .name()
-                    .ok()?
-                    .strip_prefix("submodule.")?
-                    .strip_suffix(".path")?
-                    .into(),
-            );
-        }
-    }
-    None
+/// A database of its own can outlive `repo` and be read from many threads.
+fn own_database(repo: &Repository) -> Result<Odb<'static>, git2::Error> {
+    let odb = Odb::new_ext(repo.object_format())?;
+    odb.add_disk_alternate(&repo.commondir().join("objects").to_string_lossy())?;
+    Ok(odb)
 }
 
-/// What `git status` lists. Git itself is asked, because libgit2 cannot read every kind of index; without git, nothing.
-pub fn uncommitted_files(path: &Path) -> Vec<String> {
-    let mut git = Command::new("git");
-    git.args([
-        "--no-optional-locks",
-        "status",
-        "--porcelain",
-        "--no-renames",
-        "-z",
-    ])
-    .current_dir(path)
-    .stdin(Stdio::null());
-    let listing = git.output().map(|done| done.stdout).unwrap_or_default();
-    String::from_utf8_lossy(&listing)
-        .split('\0')
-        .filter_map(|line| line.get(3..))
-        .map(String::from)
-        .collect()
+fn path_of(entry: &git2::TreeEntry, prefix: &str) -> Result<RelPath> {
+    let Ok(name) = entry.name() else {
+        let lossy = String::from_utf8_lossy(entry.name_bytes());
+        return Err(Error::bad_input(format!(
+            "the name of {prefix}{lossy} is not UTF-8. Rename it with `git mv`, and commit"
+        )));
+    };
+    RelPath::try_from([prefix, name].concat()).map_err(Error::bad_input)
 }

@@ -3,36 +3,60 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
-
-use super::{Entry, Freezer, Frozen, LeftOut, MAX_FILE_BYTES, Mode, ObjectId, Origin};
 use agentloop_disk as disk;
 use agentloop_proto::{Context, Error, Result};
 use agentloop_secrets::is_secret;
 use agentloop_spec::RelPath;
+use rayon::prelude::*;
+
+use crate::snapshot::frozen::{Freezer, Frozen, LeftOut, MAX_FILE_BYTES, Origin};
+use crate::snapshot::object::{Entry, Mode, ObjectId};
 
 const MAX_FILES: usize = 2_000_000;
 
 /// Freezes what is under `top`, but for secret files and the folders in `skip`. Links stay links.
 pub fn freeze_folder(top: &Path, skip: &[PathBuf], left_out: &mut LeftOut) -> Result<Frozen> {
     let mut base = Freezer::default();
-    let mut files = Vec::new();
-    let mut folders = vec![String::new()];
-    while let Some(folder) = folders.pop() {
-        let children = list(&top.join(&folder), skip)?;
-        if let Ok(path) = RelPath::try_from(folder.trim_end_matches('/').to_owned())
-            && children.is_empty()
-            && !is_secret(&path)
-        {
-            base.add_empty_folder(path);
+    let files = walk(top, skip, left_out, &mut base)?;
+    tracing::debug!(?top, files = files.len(), "freezing a folder");
+    let hashed: Vec<_> = files
+        .into_par_iter()
+        .map(|path| hash(path, top))
+        .collect::<Result<_>>()?;
+    for file in hashed {
+        if let Some(freezer) = left_out.route(&file.path, &mut base) {
+            freezer.add(file.path, file.entry, file.origin);
         }
-        for (name, kind) in children {
-            let path = RelPath::try_from(format!("{folder}{name}")).map_err(Error::bad_input)?;
+    }
+    Ok(base.finish())
+}
+
+/// Lists the files and links to freeze, and adds the empty folders to `base`.
+fn walk(
+    top: &Path,
+    skip: &[PathBuf],
+    left_out: &mut LeftOut,
+    base: &mut Freezer,
+) -> Result<Vec<RelPath>> {
+    let mut files = Vec::new();
+    // Each ends in a slash, but for that of the top, which is empty.
+    let mut prefixes = vec![String::new()];
+    while let Some(prefix) = prefixes.pop() {
+        let children = list(&top.join(&prefix), skip)?;
+        if children.is_empty()
+            && let Some(folder) = prefix.strip_suffix('/')
+        {
+            let folder = RelPath::try_from(folder.to_owned()).map_err(Error::bad_input)?;
+            if !is_secret(&folder) {
+                base.add_empty_folder(folder);
+            }
+        }
+        for Child { name, kind } in children {
+            let path = RelPath::try_from(format!("{prefix}{name}")).map_err(Error::bad_input)?;
+            let can_be_frozen = kind.is_file() || kind.is_symlink();
             if kind.is_dir() {
-                folders.push(format!("{path}/"));
-            } else if (kind.is_file() || kind.is_symlink())
-                && left_out.route(&path, &mut base).is_some()
-            {
+                prefixes.push(format!("{path}/"));
+            } else if can_be_frozen && left_out.route(&path, base).is_some() {
                 files.push(path);
             }
         }
@@ -43,64 +67,69 @@ pub fn freeze_folder(top: &Path, skip: &[PathBuf], left_out: &mut LeftOut) -> Re
             )));
         }
     }
-    let hashed: Vec<_> = files
-        .par_iter()
-        .map(|path| hash(path.under(top)))
-        .collect::<Result<_>>()?;
-    for (path, (entry, origin)) in files.into_iter().zip(hashed) {
-        if let Some(freezer) = left_out.route(&path, &mut base) {
-            freezer.add(path, entry, origin);
-        }
-    }
-    Ok(base.finish())
+    Ok(files)
 }
 
-fn list(folder: &Path, skip: &[PathBuf]) -> Result<Vec<(String, fs::FileType)>> {
+struct Child {
+    name: String,
+    kind: fs::FileType,
+}
+
+fn list(folder: &Path, skip: &[PathBuf]) -> Result<Vec<Child>> {
     let mut children = Vec::new();
     for child in fs::read_dir(folder).cannot("read", folder)? {
         let child = child.cannot("read", folder)?;
-        let not_unicode = |_| {
-            Error::bad_input(format!(
+        let path = child.path();
+        let Ok(name) = child.file_name().into_string() else {
+            return Err(Error::bad_input(format!(
                 "the name of {} is not Unicode. Rename it",
-                child.path().display()
-            ))
+                path.display()
+            )));
         };
-        let name = child.file_name().into_string().map_err(not_unicode)?;
         // Bytecode from another copy of the files can only be stale.
-        if name != ".git" && name != "__pycache__" && !skip.contains(&child.path()) {
-            children.push((name, child.file_type().cannot("read", child.path())?));
+        if name != ".git" && name != "__pycache__" && !skip.contains(&path) {
+            let kind = child.file_type().cannot("read", &path)?;
+            children.push(Child { name, kind });
         }
     }
     Ok(children)
 }
 
-fn hash(path: PathBuf) -> Result<(Entry, Origin)> {
-    let found = fs::symlink_metadata(&path).cannot("read", &path)?;
+struct HashedFile {
+    path: RelPath,
+    entry: Entry,
+    origin: Origin,
+}
+
+fn hash(path: RelPath, top: &Path) -> Result<HashedFile> {
+    let file = path.under(top);
+    let found = fs::symlink_metadata(&file).cannot("read", &file)?;
     if found.is_symlink() {
-        let target = fs::read_link(&path)
-            .cannot("read", &path)?
-            .into_os_string()
-            .into_encoded_bytes();
-        return Ok((
-            Entry {
-                id: ObjectId::of_file(&target),
-                mode: Mode::Link,
-            },
-            Origin::Bytes(target),
-        ));
+        let target = fs::read_link(&file).cannot("read", &file)?;
+        let target = target.into_os_string().into_encoded_bytes();
+        let entry = Entry {
+            id: ObjectId::of_file(&target),
+            mode: Mode::Link,
+        };
+        return Ok(HashedFile {
+            path,
+            entry,
+            origin: Origin::Bytes(target),
+        });
     }
     if found.len() > MAX_FILE_BYTES {
         return Err(Error::bad_input(format!(
             "{} is over 1 GiB. Move it out of the folder",
-            path.display()
+            file.display()
         )));
     }
-    let id = ObjectId::of_file(&fs::read(&path).cannot("read", &path)?);
-    Ok((
-        Entry {
-            id,
-            mode: Mode::of_file(disk::is_executable(&found) == Some(true)),
-        },
-        Origin::File(path),
-    ))
+    let entry = Entry {
+        id: ObjectId::of_file(&fs::read(&file).cannot("read", &file)?),
+        mode: Mode::of_file(disk::is_executable(&found) == Some(true)),
+    };
+    Ok(HashedFile {
+        path,
+        entry,
+        origin: Origin::File(file),
+    })
 }

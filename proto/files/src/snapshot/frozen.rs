@@ -1,14 +1,17 @@
-//! A snapshot on the submitter's side: its trees in memory, and for each file where to read it should it be needed.
+//! A snapshot on the submitter's side: its trees in memory, and for each file where to read it
+//! should it be needed.
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Entry, Mode, ObjectId, Objects};
 use agentloop_proto::{Context, Error, Result};
 use agentloop_secrets::is_secret;
 use agentloop_spec::{Globs, RelPath};
+
+use crate::libgit2::missing_object;
+use crate::snapshot::object::{Entry, Mode, ObjectId, Objects, append_to_listing};
 
 pub const MAX_FILE_BYTES: u64 = 1 << 30;
 
@@ -18,20 +21,45 @@ pub enum Origin {
     Git(Arc<git2::Odb<'static>>, git2::Oid),
 }
 
+struct Item {
+    path: RelPath,
+    entry: Entry,
+}
+
+impl Item {
+    /// Git orders a folder as if its name ended in a slash.
+    fn sort_key(&self) -> impl Iterator<Item = u8> {
+        let ending = if self.entry.mode == Mode::Folder {
+            "/"
+        } else {
+            ""
+        };
+        self.path.as_str().bytes().chain(ending.bytes())
+    }
+
+    /// The folder that leads to it from the folder which its first `prefix_len` bytes name.
+    fn subfolder(&self, prefix_len: usize) -> Option<&str> {
+        let (name, _) = self.path.as_str()[prefix_len..].split_once('/')?;
+        Some(name)
+    }
+}
+
 /// Gathers files in any order.
 #[derive(Default)]
 pub struct Freezer {
-    entries: Vec<(RelPath, Entry)>,
+    items: Vec<Item>,
     origins: HashMap<ObjectId, Origin>,
 }
 
 pub struct Frozen {
     pub root: ObjectId,
+    /// The listing of each folder.
     pub(super) trees: HashMap<ObjectId, Vec<u8>>,
     origins: HashMap<ObjectId, Origin>,
 }
 
-/// What becomes of secret files: those that `expose` names are frozen apart, and the rest are only listed.
+/// What becomes of secret files: those that `expose` names are frozen apart, and the rest are only
+/// listed.
 pub struct LeftOut {
     pub expose: Globs,
     pub exposed: Freezer,
@@ -54,53 +82,46 @@ impl LeftOut {
         base: &'a mut Freezer,
     ) -> Option<&'a mut Freezer> {
         if !is_secret(path) {
-            Some(base)
-        } else if self.expose.matches(path)
-            && !path.names().any(|name| name.eq_ignore_ascii_case(".git"))
-        {
-            Some(&mut self.exposed)
-        } else {
-            self.paths.push(path.clone());
-            None
+            return Some(base);
         }
+        let is_git_data = path.names().any(|name| name.eq_ignore_ascii_case(".git"));
+        if self.expose.matches(path) && !is_git_data {
+            return Some(&mut self.exposed);
+        }
+        self.paths.push(path.clone());
+        None
     }
 }
 
 impl Freezer {
     pub fn add(&mut self, path: RelPath, entry: Entry, origin: Origin) {
-        self.entries.push((path, entry));
+        self.items.push(Item { path, entry });
         self.origins.entry(entry.id).or_insert(origin);
     }
 
     pub fn add_empty_folder(&mut self, path: RelPath) {
-        self.entries.push((
-            path,
-            Entry {
-                id: ObjectId::of("tree", b""),
-                mode: Mode::Folder,
-            },
-        ));
+        let entry = Entry {
+            id: ObjectId::of_folder(b""),
+            mode: Mode::Folder,
+        };
+        self.items.push(Item { path, entry });
     }
 
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.items.is_empty()
     }
 
     pub fn finish(mut self) -> Frozen {
-        // Git orders a folder as if its name ended in a slash.
-        fn key((path, entry): &(RelPath, Entry)) -> impl Iterator<Item = u8> {
-            path.as_str()
-                .bytes()
-                .chain((entry.mode == Mode::Folder).then_some(b'/'))
+        // A commit's files come in order, and comparing whole paths is far quicker than by key.
+        let is_in_order = self.items.is_sorted_by(|first, second| {
+            first.path < second.path && first.entry.mode != Mode::Folder
+        });
+        if !is_in_order {
+            self.items
+                .sort_by(|first, second| first.sort_key().cmp(second.sort_key()));
         }
-        if !self
-            .entries
-            .is_sorted_by(|a, b| a.0 < b.0 && a.1.mode != Mode::Folder)
-        {
-            self.entries.sort_by(|a, b| key(a).cmp(key(b)));
-        }
-        let mut trees = HashMap::from([(ObjectId::of("tree", b""), Vec::new())]);
-        let root = build_tree(&self.entries, 0, &mut trees);
+        let mut trees = HashMap::from([(ObjectId::of_folder(b""), Vec::new())]);
+        let root = build_tree(&self.items, 0, &mut trees);
         Frozen {
             root,
             trees,
@@ -109,62 +130,60 @@ impl Freezer {
     }
 }
 
-/// `entries` share their first `depth` bytes, which name the folder.
+/// Adds the listings of a folder and of those in it to `trees`, and returns its id.
+///
+/// `items` are all that lies under the folder, whose path is their first `prefix_len` bytes. They
+/// are in git's order, so those of one subfolder stand together.
 fn build_tree(
-    entries: &[(RelPath, Entry)],
-    depth: usize,
+    items: &[Item],
+    prefix_len: usize,
     trees: &mut HashMap<ObjectId, Vec<u8>>,
 ) -> ObjectId {
-    fn subfolder(path: &RelPath, depth: usize) -> Option<&str> {
-        path.as_str()[depth..].split_once('/').map(|(name, _)| name)
-    }
-    let mut raw = Vec::new();
-    for group in entries.chunk_by(|a, b| {
-        subfolder(&a.0, depth).is_some_and(|name| Some(name) == subfolder(&b.0, depth))
-    }) {
-        let (path, entry) = &group[0];
-        let (name, entry) = match subfolder(path, depth) {
-            Some(name) => (
-                name,
-                Entry {
-                    id: build_tree(group, depth + name.len() + 1, trees),
-                    mode: Mode::Folder,
-                },
-            ),
-            None => (path.file_name(), *entry),
-        };
-        for part in [
-            entry.mode.octal().as_bytes(),
-            b" ",
-            name.as_bytes(),
-            b"\0",
-            &entry.id.0,
-        ] {
-            raw.extend_from_slice(part);
+    let share_a_subfolder = |first: &Item, second: &Item| {
+        let subfolder = first.subfolder(prefix_len);
+        subfolder.is_some() && subfolder == second.subfolder(prefix_len)
+    };
+    let mut listing = Vec::new();
+    for group in items.chunk_by(share_a_subfolder) {
+        let first = &group[0];
+        match first.subfolder(prefix_len) {
+            Some(name) => {
+                let id = build_tree(group, prefix_len + name.len() + 1, trees);
+                let mode = Mode::Folder;
+                append_to_listing(&mut listing, name, Entry { id, mode });
+            }
+            None => append_to_listing(&mut listing, first.path.file_name(), first.entry),
         }
     }
-    let id = ObjectId::of("tree", &raw);
-    trees.insert(id, raw);
+    let id = ObjectId::of_folder(&listing);
+    trees.insert(id, listing);
     id
 }
 
 impl Objects for Frozen {
     fn read(&self, id: ObjectId) -> Result<Vec<u8>> {
         match self.origins.get(&id) {
-            None => self.trees.read(id),
             Some(Origin::Bytes(content)) => Ok(content.clone()),
-            Some(Origin::Git(odb, oid)) => Ok(odb
-                .read(*oid)
-                .map_err(crate::repo::missing_object)?
-                .data()
-                .to_vec()),
-            Some(Origin::File(path)) => match fs::read(path).cannot("read", path)? {
-                content if ObjectId::of_file(&content) == id => Ok(content),
-                _ => Err(Error::refused(format!(
-                    "{} changed while it was being read. Try again",
-                    path.display()
-                ))),
+            Some(Origin::Git(odb, oid)) => {
+                let object = odb.read(*oid).map_err(missing_object)?;
+                Ok(object.data().to_vec())
+            }
+            Some(Origin::File(path)) => read_unchanged(path, id),
+            None => match self.trees.get(&id) {
+                Some(listing) => Ok(listing.clone()),
+                None => Err(Error::failed(format!("no object {id}"))),
             },
         }
     }
+}
+
+fn read_unchanged(path: &Path, id: ObjectId) -> Result<Vec<u8>> {
+    let content = fs::read(path).cannot("read", path)?;
+    if ObjectId::of_file(&content) != id {
+        return Err(Error::refused(format!(
+            "{} changed while it was being read. Try again",
+            path.display()
+        )));
+    }
+    Ok(content)
 }

@@ -1,29 +1,18 @@
-//! A folder of git packs. The coordinator and each worker keep one for every source folder or repository.
+//! A folder of git packs. The coordinator and each worker keep one for every source folder or
+//! repository.
 
-use std::collections::HashMap;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Once;
 
-use git2::{Indexer, Odb, OdbLookupFlags};
-
-use super::ObjectId;
 use agentloop_disk as disk;
 use agentloop_proto::{Context, Error, Result, StoreKey};
+use git2::{Indexer, Odb, OdbLookupFlags};
 
-/// Somewhere that objects can be read from.
-pub trait Objects: Send + Sync {
-    fn read(&self, id: ObjectId) -> Result<Vec<u8>>;
-}
+use crate::libgit2::{GitContext, skip_rehashing};
+use crate::snapshot::object::{ObjectId, Objects};
 
-impl Objects for HashMap<ObjectId, Vec<u8>> {
-    fn read(&self, id: ObjectId) -> Result<Vec<u8>> {
-        self.get(&id)
-            .cloned()
-            .ok_or_else(|| Error::failed(format!("no object {id}")))
-    }
-}
+const STAGING_PREFIX: &str = "incoming-";
 
 pub struct Store {
     folder: PathBuf,
@@ -36,11 +25,11 @@ impl Store {
         skip_rehashing();
         let folder = stores.join(key.as_str());
         disk::create_folder(&folder.join("pack"))?;
-        let odb = Odb::new()?;
+        let odb = Odb::new().git_cannot("open", &folder)?;
         let name = folder
             .to_str()
             .ok_or_else(|| Error::failed(format!("{} is not Unicode", folder.display())))?;
-        odb.add_disk_alternate(name)?;
+        odb.add_disk_alternate(name).git_cannot("open", &folder)?;
         Ok(Self { folder, odb })
     }
 
@@ -66,30 +55,37 @@ impl Store {
         self.folder.join("pack").join(name)
     }
 
-    /// Checks a pack and adds it durably. Every object that it refers to must be in it or in the store.
+    /// Checks a pack and adds it durably. Every object that it refers to must be in it or in the
+    /// store.
     pub fn add_pack(&self, chunks: impl Iterator<Item = Result<Vec<u8>>>) -> Result<()> {
         let staging = self.staging()?;
-        let mut indexer = Indexer::new(Some(&self.odb), staging.path(), 0o644, true)?;
+        let mut indexer = Indexer::new(Some(&self.odb), staging.path(), 0o644, true)
+            .git_cannot_write("store files in", &self.folder)?;
         for chunk in chunks {
             indexer
                 .write_all(&chunk?)
-                .cannot("store files in", &self.folder)?;
+                .cannot("store files in", &self.folder)
+                .map_err(|error| disk::blame_if_nearly_full(error, &self.folder))?;
         }
-        let pack = indexer.commit().cannot("store files in", &self.folder)?;
-        self.adopt(
-            staging.path(),
-            &[format!("pack-{pack}.pack"), format!("pack-{pack}.idx")],
-        )
+        let pack = indexer
+            .commit()
+            .git_cannot_write("store files in", &self.folder)?;
+        tracing::debug!(store = ?self.folder, pack, "adding a pack");
+        let files = [format!("pack-{pack}.pack"), format!("pack-{pack}.idx")];
+        self.adopt(staging.path(), &files)
     }
 
-    /// Clears away what a crash left in the midst of a transfer. Call it only while none is under way.
+    /// Clears away what a crash left in the midst of a transfer. Call it only while none is under
+    /// way.
     pub fn remove_abandoned_uploads(stores: &Path) {
-        for store in disk::names_in(stores).iter().map(|name| stores.join(name)) {
-            for name in disk::names_in(&store)
-                .iter()
-                .filter(|name| name.starts_with("incoming-"))
-            {
-                let _ = disk::remove(&store.join(name));
+        for key in disk::names_in(stores) {
+            let store = stores.join(key);
+            for name in disk::names_in(&store) {
+                if name.starts_with(STAGING_PREFIX)
+                    && let Err(error) = disk::remove(&store.join(name))
+                {
+                    tracing::warn!(%error, "an abandoned upload stays");
+                }
             }
         }
     }
@@ -97,28 +93,32 @@ impl Store {
     /// A folder for files on their way in.
     pub(super) fn staging(&self) -> Result<tempfile::TempDir> {
         tempfile::Builder::new()
-            .prefix("incoming-")
+            .prefix(STAGING_PREFIX)
             .tempdir_in(&self.folder)
             .cannot("write in", &self.folder)
     }
 
     /// Moves files in, in order, each once it is on disk.
+    ///
+    /// A pack counts as present once its index is, so each pack must be named before its index. A
+    /// crash in between then leaves a file that nothing reads.
     pub(super) fn adopt(&self, staging: &Path, names: &[String]) -> Result<()> {
         for name in names {
-            let (from, to) = (staging.join(name), self.pack_file(name));
+            let from = staging.join(name);
+            let to = self.pack_file(name);
             // A pack is named after its content, and Windows cannot replace one that is mapped.
             if !to.exists() {
                 disk::sync_file(&from)?;
                 fs::rename(&from, &to).cannot("write", &to)?;
             }
         }
-        let folders = self.folder.join("pack");
-        folders
-            .ancestors()
-            .take(3)
-            .try_for_each(disk::sync_folder)
-            .cannot("write in", &self.folder)?;
-        Ok(self.odb.refresh()?)
+        // The folder of packs, the store and the folder of stores may all be new.
+        for folder in self.folder.join("pack").ancestors().take(3) {
+            disk::sync_folder(folder).cannot("write in", &self.folder)?;
+        }
+        self.odb
+            .refresh()
+            .git_cannot("read the frozen files in", &self.folder)
     }
 }
 
@@ -127,18 +127,7 @@ impl Objects for Store {
         let object = self
             .odb
             .read(id.to_git())
-            .map_err(|error| error.message().to_owned());
-        Ok(object
-            .cannot("read the frozen files in", &self.folder)?
-            .data()
-            .to_vec())
+            .git_cannot("read the frozen files in", &self.folder)?;
+        Ok(object.data().to_vec())
     }
-}
-
-/// Objects are hashed when a pack comes in and carry zlib's checksum, so hashing at each read only costs time.
-#[allow(unsafe_code)]
-pub(crate) fn skip_rehashing() {
-    static ONCE: Once = Once::new();
-    // SAFETY: this sets one flag, and each path that reads objects passes through here first.
-    ONCE.call_once(|| unsafe { git2::opts::strict_hash_verification(false) });
 }

@@ -3,49 +3,58 @@
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::Write;
-use std::sync::Mutex;
 
-use flate2::{Compress, Compression, FlushCompress};
-use rayon::prelude::*;
-use sha1::{Digest, Sha1};
-use tokio::sync::mpsc;
-use tokio_stream::wrappers::ReceiverStream;
-
-use super::{Frozen, MAX_FILE_BYTES, Mode, ObjectId, Objects, Store, tree};
 use agentloop_proto::link::Link;
 use agentloop_proto::{Context, Error, Result, StoreKey, v1};
 use agentloop_text as text;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
 
-pub const CHUNK_BYTES: usize = 256 << 10;
+use crate::snapshot::frozen::Frozen;
+use crate::snapshot::object::{ObjectId, parse_listing};
+use crate::snapshot::pack::{Unfinished, write_pack};
+use crate::snapshot::store::Store;
 
 /// Sends what the coordinator lacks of a snapshot, and returns how many objects that was.
 pub async fn upload(link: &Link, store: &StoreKey, frozen: Frozen) -> Result<usize> {
     let missing = find_missing(link, store, &frozen).await?;
-    if missing.is_empty() {
+    let count = missing.len();
+    tracing::debug!(%store, tree = %frozen.root, missing = count, "sending a snapshot");
+    if count == 0 {
         return Ok(0);
     }
-    let (sender, chunks) = mpsc::channel(8);
-    let (store, count) = (store.to_string(), missing.len());
-    let packer = tokio::task::spawn_blocking(move || {
-        write_pack(&frozen, &missing, |chunk| {
-            // A closed channel means that the call has failed, and the call's own error is the one to show.
-            sender
-                .blocking_send(v1::UploadPackRequest {
-                    store: store.clone(),
-                    chunk,
-                })
-                .is_ok()
-        })
-    });
-    let sent = link.files().upload_pack(ReceiverStream::new(chunks)).await;
-    packer.await??;
+    let (sender, requests) = mpsc::channel(8);
+    let store = store.to_string();
+    let send = move |chunk| {
+        let request = v1::UploadPackRequest {
+            store: store.clone(),
+            chunk,
+        };
+        sender
+            .blocking_send(request)
+            .map_err(|_| Unfinished::ReceiverGone)
+    };
+    let packer = tokio::task::spawn_blocking(move || write_pack(&frozen, &missing, send));
+    let sent = link
+        .files()
+        .upload_pack(ReceiverStream::new(requests))
+        .await;
+    // When one side fails, so does the other. The error to show is that of the first.
+    if let Err(Unfinished::Failed(error)) = packer.await? {
+        return Err(error);
+    }
     sent?;
     Ok(count)
 }
 
 /// Walks down from the top, a level to a call, into the folders that the coordinator does not have.
+///
+/// A store takes a pack only if all that it refers to is there too, so a folder that the
+/// coordinator has is whole.
 async fn find_missing(link: &Link, store: &StoreKey, frozen: &Frozen) -> Result<Vec<ObjectId>> {
-    let (mut missing, mut level, mut seen) = (Vec::new(), vec![frozen.root], HashSet::new());
+    let mut missing = Vec::new();
+    let mut seen = HashSet::new();
+    let mut level = vec![frozen.root];
     let mut store_is_empty = false;
     while !level.is_empty() {
         if !store_is_empty {
@@ -54,96 +63,36 @@ async fn find_missing(link: &Link, store: &StoreKey, frozen: &Frozen) -> Result<
                 ids: level.iter().flat_map(|id| id.0).collect(),
             };
             let reply = link.files().find_missing(request).await?.into_inner();
-            (level, store_is_empty) = (ObjectId::split(&reply.ids).collect(), reply.store_is_empty);
+            level = ObjectId::split(&reply.ids).collect();
+            store_is_empty = reply.store_is_empty;
         }
-        let children = level
-            .iter()
-            .filter_map(|id| tree::parse(frozen.trees.get(id)?))
-            .flatten();
-        let below = children
-            .map(|(_, entry)| entry.id)
-            .filter(|id| seen.insert(*id))
-            .collect();
-        missing.append(&mut std::mem::replace(&mut level, below));
+        missing.extend_from_slice(&level);
+        level = unseen_children(frozen, &level, &mut seen);
     }
     Ok(missing)
 }
 
-/// Writes git's pack format without deltas or compression. libgit2's own builder cannot leave those out, and they
-/// take longer than everything else in a job's start.
-fn write_pack(
+fn unseen_children(
     frozen: &Frozen,
-    ids: &[ObjectId],
-    send: impl Fn(Vec<u8>) -> bool + Sync,
-) -> Result<()> {
-    let header = [
-        *b"PACK",
-        2u32.to_be_bytes(),
-        (ids.len() as u32).to_be_bytes(),
-    ]
-    .concat();
-    let pack = Mutex::new((header, Sha1::new()));
-    let flush = |(pending, checksum): &mut (Vec<u8>, Sha1)| {
-        checksum.update(&pending);
-        std::mem::take(pending)
-            .chunks(CHUNK_BYTES)
-            .all(|chunk| send(chunk.to_vec()))
-    };
-    let written = ids.par_iter().try_for_each_init(
-        || Compress::new(Compression::none(), true),
-        |zlib, id| {
-            let mode = if frozen.trees.contains_key(id) {
-                Mode::Folder
-            } else {
-                Mode::File
-            };
-            let entry = frozen
-                .read(*id)
-                .and_then(|content| pack_entry(mode, &content, zlib))
-                .map_err(Some)?;
-            let mut pack = pack.lock().expect("no thread panics with the lock");
-            pack.0.extend(entry);
-            if pack.0.len() < CHUNK_BYTES || flush(&mut pack) {
-                Ok(())
-            } else {
-                Err(None)
+    parents: &[ObjectId],
+    seen: &mut HashSet<ObjectId>,
+) -> Vec<ObjectId> {
+    let mut children = Vec::new();
+    for parent in parents {
+        let Some(listing) = frozen.trees.get(parent) else {
+            continue;
+        };
+        for (_, child) in parse_listing(listing).unwrap_or_default() {
+            if seen.insert(child.id) {
+                children.push(child.id);
             }
-        },
-    );
-    let mut pack = pack.lock().expect("no thread panics with the lock");
-    match written {
-        Err(Some(error)) => return Err(error),
-        Ok(()) if flush(&mut pack) => drop(send(pack.1.clone().finalize().to_vec())),
-        _ => {}
+        }
     }
-    Ok(())
+    children
 }
 
-fn pack_entry(mode: Mode, content: &[u8], zlib: &mut Compress) -> Result<Vec<u8>> {
-    if content.len() as u64 > MAX_FILE_BYTES {
-        return Err(Error::bad_input(
-            "a file is over 1 GiB. Find it with `git ls-tree -rl HEAD`, and remove it",
-        ));
-    }
-    let mut entry = Vec::with_capacity(content.len() + content.len() / 1000 + 64);
-    let kind = if mode == Mode::Folder { 2 } else { 3 };
-    let (mut byte, mut size) = (kind << 4 | content.len() as u8 & 15, content.len() >> 4);
-    while size > 0 {
-        entry.push(byte | 128);
-        (byte, size) = (size as u8 & 127, size >> 7);
-    }
-    entry.push(byte);
-    zlib.reset();
-    match zlib
-        .compress_vec(content, &mut entry, FlushCompress::Finish)
-        .context("cannot pack a file")?
-    {
-        flate2::Status::StreamEnd => Ok(entry),
-        _ => Err(Error::failed("cannot pack a file: it outgrew its buffer")),
-    }
-}
-
-/// Brings a snapshot into a local store, unless it is already there. `lease_token` is empty for an operator.
+/// Brings a snapshot into a local store, unless it is already there. `lease_token` is empty for an
+/// operator.
 pub async fn download(
     link: &Link,
     lease_token: &str,
@@ -163,18 +112,22 @@ pub async fn download(
     let mut names: Vec<String> = Vec::new();
     while let Some(v1::DownloadPacksResponse { name, chunk }) = chunks.message().await? {
         if !name.starts_with("pack-") || name.contains(['/', '\\', ':']) {
+            let name = text::quoted(name);
             return Err(Error::failed(format!(
-                "the coordinator sent a file named {name}",
-                name = text::quoted(name)
+                "the coordinator sent a file named {name}"
             )));
         }
         let path = staging.path().join(&name);
-        let file = File::options().create(true).append(true).open(&path);
-        file.and_then(|mut file| file.write_all(&chunk))
+        let mut file = File::options()
+            .create(true)
+            .append(true)
+            .open(&path)
             .cannot("write", &path)?;
+        file.write_all(&chunk).cannot("write", &path)?;
         if names.last() != Some(&name) {
             names.push(name);
         }
     }
+    tracing::debug!(store = snapshot.store, files = names.len(), "fetched packs");
     store.adopt(staging.path(), &names)
 }

@@ -3,12 +3,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
-use super::{Entry, Freezer, Mode, ObjectId, Objects, Origin, Store};
 use agentloop_disk as disk;
 use agentloop_proto::{Error, Result, v1};
 use agentloop_spec::RelPath;
+use rayon::prelude::*;
+
+use crate::snapshot::frozen::{Freezer, Origin};
+use crate::snapshot::manifest::Manifest;
+use crate::snapshot::object::{Entry, Mode, ObjectId, Objects, parse_listing};
+use crate::snapshot::store::Store;
 
 #[derive(Clone)]
 pub struct Tree {
@@ -46,11 +49,8 @@ impl Tree {
                 id: ObjectId::of_file(content.as_bytes()),
                 mode: Mode::File,
             };
-            freezer.add(
-                path.to_owned().try_into().map_err(Error::bad_input)?,
-                entry,
-                Origin::Bytes(content.into()),
-            );
+            let path = RelPath::try_from(path.to_owned()).map_err(Error::bad_input)?;
+            freezer.add(path, entry, Origin::Bytes(content.into()));
         }
         let frozen = freezer.finish();
         Ok(Self {
@@ -77,7 +77,7 @@ impl Tree {
 
     /// The entries of one folder.
     pub fn children(&self, folder: ObjectId) -> Result<Vec<(String, Entry)>> {
-        parse(&self.read(folder)?)
+        parse_listing(&self.read(folder)?)
             .ok_or_else(|| Error::failed(format!("the frozen folder {folder} is damaged")))
     }
 
@@ -101,9 +101,10 @@ impl Tree {
                 let twin = children
                     .iter()
                     .find(|(child, _)| child.to_lowercase() == lower);
-                return Ok(twin.map_or(Located::Missing, |(child, _)| {
-                    Located::OtherCase(walked + child)
-                }));
+                return Ok(match twin {
+                    Some((child, _)) => Located::OtherCase(walked + child),
+                    None => Located::Missing,
+                });
             };
             here = *entry;
             walked = format!("{walked}{name}/");
@@ -112,26 +113,24 @@ impl Tree {
     }
 
     pub fn entry(&self, path: &str) -> Result<Option<Entry>> {
-        Ok(if let Located::Found(entry) = self.locate(path)? {
-            Some(entry)
-        } else {
-            None
-        })
+        match self.locate(path)? {
+            Located::Found(entry) => Ok(Some(entry)),
+            _ => Ok(None),
+        }
     }
 
     /// The content of a regular file.
     pub fn file(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        self.entry(path)?
-            .filter(|entry| entry.mode.is_file())
-            .map(|entry| self.read(entry.id))
-            .transpose()
+        match self.entry(path)? {
+            Some(entry) if entry.mode.is_file() => Ok(Some(self.read(entry.id)?)),
+            _ => Ok(None),
+        }
     }
 
     pub fn manifest(&self) -> Result<Manifest> {
         let mut entries = Vec::new();
         self.collect(self.root, "", &mut entries)?;
-        entries.sort_by(|a, b| a.0.cmp(&b.0));
-        Ok(Manifest(entries))
+        Ok(Manifest::new(entries))
     }
 
     fn collect(
@@ -146,6 +145,7 @@ impl Tree {
             if entry.mode == Mode::Folder {
                 self.collect(entry.id, &format!("{path}/"), entries)?;
             }
+            // A folder is listed only if nothing in it was.
             if entries.len() == before {
                 entries.push((path, entry));
             }
@@ -155,10 +155,8 @@ impl Tree {
 
     /// Creates entries under `top`, where none of them exists yet and no link is in the way.
     pub fn write_out(&self, entries: &[(RelPath, Entry)], top: &Path) -> Result<()> {
-        if let Some(why) = entries
-            .iter()
-            .filter(|_| cfg!(windows))
-            .find_map(|(path, _)| path.windows_problem())
+        if cfg!(windows)
+            && let Some(why) = entries.iter().find_map(|(path, _)| path.windows_problem())
         {
             return Err(Error::refused(format!(
                 "{why}. Rename it, or run the job on another system"
@@ -166,68 +164,21 @@ impl Tree {
         }
         // One folder to a thread, because the kernel locks a folder while it adds a name.
         let folders: Vec<_> = entries
-            .chunk_by(|a, b| a.0.folder() == b.0.folder())
+            .chunk_by(|(first, _), (second, _)| first.folder() == second.folder())
             .collect();
         disk::create_folder(top)?;
-        folders.par_iter().try_for_each(|siblings| {
-            disk::create_folder(siblings[0].0.under(top).parent().unwrap_or(top))?;
-            siblings.iter().try_for_each(|(path, entry)| {
-                entry.mode.create(&path.under(top), &self.read(entry.id)?)
-            })
-        })
-    }
-}
-
-/// A git tree is a run of `mode name\0id`.
-pub(super) fn parse(mut raw: &[u8]) -> Option<Vec<(String, Entry)>> {
-    let mut children = Vec::new();
-    while !raw.is_empty() {
-        let (head, rest) = raw.split_at(raw.iter().position(|byte| *byte == 0)?);
-        let (octal, name) = str::from_utf8(head)
-            .ok()?
-            .split_once(' ')
-            .filter(|(_, name)| !name.contains('/'))?;
-        let mode = [Mode::File, Mode::Executable, Mode::Link, Mode::Folder]
-            .into_iter()
-            .find(|m| m.octal() == octal)?;
-        let (id, rest) = rest[1..].split_first_chunk()?;
-        children.push((
-            name.to_owned(),
-            Entry {
-                id: ObjectId(*id),
-                mode,
-            },
-        ));
-        raw = rest;
-    }
-    Some(children)
-}
-
-/// Every entry of a snapshot, in order of path.
-#[derive(Debug, Clone, Default)]
-pub struct Manifest(Vec<(RelPath, Entry)>);
-
-impl Manifest {
-    pub fn entries(&self) -> &[(RelPath, Entry)] {
-        &self.0
+        folders
+            .par_iter()
+            .try_for_each(|siblings| self.write_siblings(siblings, top))
     }
 
-    pub fn get(&self, path: &str) -> Option<Entry> {
-        self.find(path).map(|(_, entry)| *entry)
-    }
-
-    pub fn find(&self, path: &str) -> Option<&(RelPath, Entry)> {
-        self.0
-            .binary_search_by(|(known, _)| known.as_str().cmp(path))
-            .ok()
-            .map(|index| &self.0[index])
-    }
-
-    /// The regular files.
-    pub fn files(&self) -> impl Iterator<Item = &RelPath> {
-        self.0
-            .iter()
-            .filter(|(_, entry)| entry.mode.is_file())
-            .map(|(path, _)| path)
+    fn write_siblings(&self, siblings: &[(RelPath, Entry)], top: &Path) -> Result<()> {
+        let (first, _) = &siblings[0];
+        disk::create_folder(first.under(top).parent().unwrap_or(top))?;
+        for (path, entry) in siblings {
+            let content = self.read(entry.id)?;
+            entry.mode.create(&path.under(top), &content)?;
+        }
+        Ok(())
     }
 }

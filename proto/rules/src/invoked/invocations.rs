@@ -1,0 +1,20 @@
+//! What was found by following the checks' commands.
+
+use std::collections::BTreeSet;
+
+use agentloop_spec::RelPath;
+use globset::GlobSet;
+
+#[derive(Default)]
+pub struct Invocations {
+    /// Files of the base that judge the work.
+    pub scripts: BTreeSet<RelPath>,
+    /// Shell files that those load into their own process.
+    pub sourced: BTreeSet<RelPath>,
+    /// Make skips a target's recipe if a file has its name.
+    pub(crate) targets: BTreeSet<RelPath>,
+    /// The folders that Python may start in.
+    pub(crate) folders: BTreeSet<String>,
+    /// Settings files of the tools in use.
+    pub(crate) steering: GlobSet,
+}
