@@ -8,17 +8,10 @@ use std::time::Duration;
 use agentloop_root::Root;
 use jiff::Timestamp;
 
-use crate::{Ceilings, Channel, DailyCaps, Prices};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
-    /// Serves its root until it is stopped.
-    Service,
-    /// Opens the root for one `ctl` call while no service runs. It leases nothing.
-    OneCall,
-    /// Serves the one job of `agentloop run`, with no ceilings, daily caps, inbox or result files.
-    OneJob,
-}
+use crate::mode::Mode;
+use crate::notify::channel::Channel;
+use crate::policy::{Ceilings, DailyCaps};
+use crate::prices::Prices;
 
 #[derive(Clone)]
 pub struct Config {

@@ -1,7 +1,10 @@
 //! The operator's limits on all jobs.
 
+use std::fmt::Display;
+
 use agentloop_proto::v1::Limits;
-use jiff::{Timestamp, tz::TimeZone};
+use agentloop_text as text;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 /// The most that a spec may ask for.
@@ -35,35 +38,34 @@ impl Ceilings {
 
     /// Lowers the limits, and says which it lowered.
     pub fn clamp(&self, limits: &mut Limits) -> Vec<String> {
-        fn lower<T: PartialOrd + Copy + std::fmt::Display>(
-            key: &str,
-            asked: &mut T,
-            ceiling: T,
-        ) -> Option<String> {
-            let note = (*asked > ceiling).then(|| {
-                format!("stop.{key} was lowered from {asked} to the ceiling of {ceiling}")
-            })?;
-            *asked = ceiling;
-            Some(note)
+        let mut notes = Vec::new();
+        notes.extend(lower("max_rounds", &mut limits.max_rounds, self.max_rounds));
+        notes.extend(lower(
+            "max_seconds",
+            &mut limits.max_seconds,
+            self.max_seconds,
+        ));
+        notes.extend(lower(
+            "max_llm_calls",
+            &mut limits.max_llm_calls,
+            self.max_llm_calls,
+        ));
+        if let Some(ceiling) = self.max_cost_usd {
+            let asked = limits.max_cost_usd.get_or_insert(ceiling);
+            notes.extend(lower("max_cost_usd", asked, ceiling));
         }
-        let notes = [
-            lower("max_rounds", &mut limits.max_rounds, self.max_rounds),
-            lower("max_seconds", &mut limits.max_seconds, self.max_seconds),
-            lower(
-                "max_llm_calls",
-                &mut limits.max_llm_calls,
-                self.max_llm_calls,
-            ),
-            self.max_cost_usd.and_then(|most| {
-                lower(
-                    "max_cost_usd",
-                    limits.max_cost_usd.get_or_insert(most),
-                    most,
-                )
-            }),
-        ];
-        notes.into_iter().flatten().collect()
+        notes
     }
+}
+
+/// Returns a note if `asked` was above the ceiling.
+fn lower<T: PartialOrd + Display>(key: &str, asked: &mut T, ceiling: T) -> Option<String> {
+    if *asked <= ceiling {
+        return None;
+    }
+    let note = format!("stop.{key} was lowered from {asked} to the ceiling of {ceiling}");
+    *asked = ceiling;
+    Some(note)
 }
 
 /// What all jobs together may use in a day.
@@ -86,33 +88,35 @@ impl Default for DailyCaps {
 }
 
 impl DailyCaps {
-    pub fn zone(&self) -> TimeZone {
-        self.time_zone
-            .as_deref()
-            .and_then(|name| TimeZone::get(name).ok())
-            .unwrap_or_else(TimeZone::system)
+    pub(crate) fn unlimited() -> Self {
+        Self {
+            calls: u32::MAX,
+            cost_usd: None,
+            time_zone: Some("UTC".into()),
+        }
     }
 
-    /// Why no further call may be made today, if none may.
-    pub fn reached(&self, calls: u32, cost_usd: f64, now: Timestamp) -> Option<String> {
-        let cap = match self.cost_usd {
-            _ if calls >= self.calls => {
-                format!(
-                    "the daily cap of {}",
-                    agentloop_text::count(self.calls, "call")
-                )
-            }
-            Some(most) if cost_usd >= most => format!("the daily cost cap of ${most}"),
-            _ => return None,
+    pub fn zone(&self) -> TimeZone {
+        let Some(name) = &self.time_zone else {
+            return TimeZone::system();
         };
-        let reset = now
-            .to_zoned_datetime(self.zone())
-            .tomorrow()
-            .and_then(|day| day.start_of_day())
-            .ok()?;
-        Some(format!(
-            "{cap} is reached; work goes on at {}",
-            reset.strftime("%Y-%m-%d %H:%M %Z")
-        ))
+        TimeZone::get(name).unwrap_or_else(|error| {
+            tracing::warn!(%error, "the daily caps use the machine's time zone");
+            TimeZone::system()
+        })
+    }
+
+    /// The cap that this much use has reached, in words.
+    pub(crate) fn reached_by(&self, calls: u32, cost_usd: f64) -> Option<String> {
+        if calls >= self.calls {
+            return Some(format!(
+                "the daily cap of {}",
+                text::count(self.calls, "call")
+            ));
+        }
+        match self.cost_usd {
+            Some(most) if cost_usd >= most => Some(format!("the daily cost cap of ${most}")),
+            _ => None,
+        }
     }
 }

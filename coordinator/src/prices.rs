@@ -1,6 +1,7 @@
 //! What tokens cost. A model that is not listed has no price; it is never free.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use agentloop_proto::v1::Tokens;
 use agentloop_text as text;
@@ -30,36 +31,23 @@ struct LongPrompt {
 
 impl Price {
     pub fn is_valid(&self) -> bool {
-        let rates = [
-            Some(self.input),
-            Some(self.output),
-            self.cache_read,
-            self.cache_write,
-        ];
-        rates
-            .into_iter()
-            .flatten()
-            .chain(self.long_prompt.as_ref().map(|long| long.times))
-            .all(|rate| (0.0..1e9).contains(&rate))
+        let mut numbers = vec![self.input, self.output];
+        numbers.extend(self.cache_read);
+        numbers.extend(self.cache_write);
+        numbers.extend(self.long_prompt.as_ref().map(|long| long.times));
+        numbers.iter().all(|number| (0.0..1e9).contains(number))
     }
 
     fn of(&self, tokens: Tokens) -> f64 {
-        let parts = [
-            (tokens.input, self.input),
-            (tokens.output, self.output),
-            (tokens.cache_read, self.cache_read.unwrap_or(self.input)),
-            (tokens.cache_write, self.cache_write.unwrap_or(self.input)),
-        ];
-        let long = self
-            .long_prompt
-            .as_ref()
-            .filter(|long| tokens.all_input() > long.above_tokens);
-        parts
-            .iter()
-            .map(|(count, rate)| *count as f64 * rate)
-            .sum::<f64>()
-            / 1e6
-            * long.map_or(1.0, |long| long.times)
+        let millionths = tokens.input as f64 * self.input
+            + tokens.output as f64 * self.output
+            + tokens.cache_read as f64 * self.cache_read.unwrap_or(self.input)
+            + tokens.cache_write as f64 * self.cache_write.unwrap_or(self.input);
+        let dollars = millionths / 1e6;
+        match &self.long_prompt {
+            Some(long) if tokens.all_input() > long.above_tokens => dollars * long.times,
+            _ => dollars,
+        }
     }
 }
 
@@ -77,64 +65,59 @@ impl Prices {
     pub fn with(overrides: BTreeMap<String, Price>) -> Self {
         let built_in: BTreeMap<String, Price> =
             toml::from_str(include_str!("prices.toml")).expect("prices.toml is valid");
-        let named = |(name, price): (String, Price)| {
-            price
-                .also
-                .clone()
-                .into_iter()
-                .chain([name])
-                .map(move |name| (name, price.clone()))
-        };
-        Self(
-            built_in
-                .into_iter()
-                .chain(overrides)
-                .flat_map(named)
-                .collect(),
-        )
+        let mut by_name = BTreeMap::new();
+        for (name, price) in built_in.into_iter().chain(overrides) {
+            for other_name in &price.also {
+                by_name.insert(other_name.clone(), price.clone());
+            }
+            by_name.insert(name, price);
+        }
+        Self(by_name)
     }
 
     pub fn cost(&self, model: &str, tokens: Tokens) -> Option<f64> {
-        let undated = model
-            .rsplit_once('-')
-            .filter(|(_, date)| date.len() == 8 && date.parse::<u32>().is_ok());
-        self.0
+        let price = self
+            .0
             .get(model)
-            .or_else(|| self.0.get(undated?.0))
-            .map(|price| price.of(tokens))
+            .or_else(|| self.0.get(without_date(model)))?;
+        Some(price.of(tokens))
     }
 
     /// Stands in for a call until its reply comes, and for good if none does.
     pub fn typical_call(&self, model: &str) -> Option<f64> {
-        self.cost(
-            model,
-            Tokens {
-                input: 10_000,
-                output: 2_000,
-                ..Tokens::default()
-            },
-        )
+        let tokens = Tokens {
+            input: 10_000,
+            output: 2_000,
+            ..Tokens::default()
+        };
+        self.cost(model, tokens)
     }
 
     /// More than the largest prompt and reply that a worker allows.
     pub fn dearest_call(&self, model: &str) -> Option<f64> {
-        self.cost(
-            model,
-            Tokens {
-                cache_write: 250_000,
-                output: 32_000,
-                ..Tokens::default()
-            },
-        )
+        let tokens = Tokens {
+            cache_write: 250_000,
+            output: 32_000,
+            ..Tokens::default()
+        };
+        self.cost(model, tokens)
     }
 
-    pub fn how_to_set(model: &str, settings: &std::path::Path) -> String {
+    pub fn how_to_set(model: &str, settings: &Path) -> String {
+        let model = text::quoted(model);
         format!(
-            "a cost cap is set, but the price of {model} is unknown. In {}, under [prices.{model}], \
-             set input and output in dollars per million tokens",
-            settings.display(),
-            model = text::quoted(model)
+            "a cost cap is set, but the price of {model} is unknown. In {}, under \
+             [prices.{model}], set input and output in dollars per million tokens",
+            settings.display()
         )
+    }
+}
+
+/// A model's name without an ending such as `-20261101`.
+fn without_date(model: &str) -> &str {
+    match model.rsplit_once('-') {
+        Some((name, date)) if date.len() == 8 && date.parse::<u32>().is_ok() => name,
+        _ => model,
     }
 }
 

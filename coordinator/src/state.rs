@@ -3,27 +3,28 @@
 use agentloop_proto::v1::{Outcome, Status};
 use agentloop_proto::{Error, Result};
 
+/// This many lost leases in a row, with no checkpoint between them, end a job.
 pub const MAX_LOST_LEASES: u32 = 3;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum State {
-    Queued {
-        reason: String,
-        lost_leases: u32,
-    },
+    /// It waits for a worker. `reason` is what its last worker said on giving it back.
+    Queued { reason: String, lost_leases: u32 },
+    /// A worker has it. With `hold`, it is held as soon as that worker lets go.
     Running {
         hold: Option<String>,
         lost_leases: u32,
     },
-    Held {
-        reason: String,
-    },
+    /// It waits until a person resumes or cancels it.
+    Held { reason: String },
+    /// Final, unless the outcome is one that needs a person.
     Ended(Outcome),
+    /// Final.
     Cancelled,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Change {
+pub enum Transition {
     Lease,
     Checkpoint,
     /// The worker gives the job back, and says what it now waits for.
@@ -48,81 +49,101 @@ impl State {
     }
 
     /// A refusal reads as the end of a sentence about the job.
-    pub fn after(self, change: Change) -> Result<Self> {
-        use Change::*;
-        use State::*;
+    pub fn after(self, transition: &Transition) -> Result<Self> {
         let status = self.status();
-        let waits_for_a_person = matches!(status, Status::Held | Status::NeedsHuman);
-        Ok(match (self, change) {
-            (Queued { lost_leases, .. }, Lease) => Running {
-                hold: None,
-                lost_leases,
-            },
-            (Running { hold, .. }, Checkpoint) => Running {
-                hold,
-                lost_leases: 0,
-            },
-            (Running { .. }, End(outcome)) if outcome.status().is_some() => Ended(outcome),
-            (
-                Running {
-                    hold: Some(reason), ..
-                },
-                Release(_) | Lose(_),
-            ) => Held { reason },
-            (Running { lost_leases, .. }, Release(reason)) => Queued {
-                reason,
-                lost_leases,
-            },
-            (Running { lost_leases, .. }, Lose(_)) if lost_leases + 1 >= MAX_LOST_LEASES => {
-                Ended(Outcome::WorkerLost)
-            }
-            (Running { lost_leases, .. }, Lose(reason)) => Queued {
-                reason,
-                lost_leases: lost_leases + 1,
-            },
-            (Running { lost_leases, .. }, Hold(reason)) => Running {
-                hold: Some(reason),
-                lost_leases,
-            },
-            (
-                Running {
-                    hold: Some(_),
-                    lost_leases,
-                },
-                Resume,
-            ) => Running {
-                hold: None,
-                lost_leases,
-            },
-            (Queued { .. } | Held { .. }, Hold(reason)) => Held { reason },
-            (_, Resume) if waits_for_a_person => Queued {
-                reason: String::new(),
-                lost_leases: 0,
-            },
-            (_, Cancel) if waits_for_a_person || status == Status::Queued => Cancelled,
-            (_, change) => {
-                return Err(Error::refused(format!(
-                    "is {}. {}",
-                    status.name(),
-                    advice(status, &change)
-                )));
-            }
+        let next = match self {
+            Self::Queued { lost_leases, .. } => after_queued(lost_leases, transition),
+            Self::Running { hold, lost_leases } => after_running(hold, lost_leases, transition),
+            Self::Held { .. } => after_held(transition),
+            Self::Ended(_) if status == Status::NeedsHuman => after_waiting(transition),
+            Self::Ended(_) | Self::Cancelled => None,
+        };
+        next.ok_or_else(|| {
+            let advice = advice(status, transition);
+            Error::refused(format!("is {}. {advice}", status.name()))
         })
     }
 }
 
-fn advice(status: Status, change: &Change) -> &'static str {
-    match (status, change) {
-        (Status::Running, Change::Cancel) => {
+fn after_queued(lost_leases: u32, transition: &Transition) -> Option<State> {
+    match transition {
+        Transition::Lease => Some(State::Running {
+            hold: None,
+            lost_leases,
+        }),
+        Transition::Hold(reason) => Some(State::Held {
+            reason: reason.clone(),
+        }),
+        Transition::Cancel => Some(State::Cancelled),
+        _ => None,
+    }
+}
+
+fn after_running(hold: Option<String>, lost_leases: u32, transition: &Transition) -> Option<State> {
+    let next = match (transition, hold) {
+        (Transition::Checkpoint, hold) => State::Running {
+            hold,
+            lost_leases: 0,
+        },
+        (Transition::End(outcome), _) if outcome.status().is_some() => State::Ended(*outcome),
+        (Transition::Release(_) | Transition::Lose(_), Some(reason)) => State::Held { reason },
+        (Transition::Release(reason), None) => State::Queued {
+            reason: reason.clone(),
+            lost_leases,
+        },
+        (Transition::Lose(_), None) if lost_leases + 1 >= MAX_LOST_LEASES => {
+            State::Ended(Outcome::WorkerLost)
+        }
+        (Transition::Lose(reason), None) => State::Queued {
+            reason: reason.clone(),
+            lost_leases: lost_leases + 1,
+        },
+        (Transition::Hold(reason), _) => State::Running {
+            hold: Some(reason.clone()),
+            lost_leases,
+        },
+        (Transition::Resume, Some(_)) => State::Running {
+            hold: None,
+            lost_leases,
+        },
+        _ => return None,
+    };
+    Some(next)
+}
+
+fn after_held(transition: &Transition) -> Option<State> {
+    match transition {
+        Transition::Hold(reason) => Some(State::Held {
+            reason: reason.clone(),
+        }),
+        _ => after_waiting(transition),
+    }
+}
+
+/// For a job that waits for a person.
+fn after_waiting(transition: &Transition) -> Option<State> {
+    match transition {
+        Transition::Resume => Some(State::Queued {
+            reason: String::new(),
+            lost_leases: 0,
+        }),
+        Transition::Cancel => Some(State::Cancelled),
+        _ => None,
+    }
+}
+
+fn advice(status: Status, transition: &Transition) -> &'static str {
+    match (status, transition) {
+        (Status::Running, Transition::Cancel) => {
             "Hold it first (`hold`), and cancel it once it is held"
         }
-        (Status::Queued | Status::Running, Change::Resume) => {
+        (Status::Queued | Status::Running, Transition::Resume) => {
             "Only a held or needs_human job can be resumed"
         }
-        (Status::NeedsHuman, Change::Hold(_)) => {
+        (Status::NeedsHuman, Transition::Hold(_)) => {
             "It already waits for you: `resume` or `cancel` it"
         }
-        (_, Change::Hold(_) | Change::Resume | Change::Cancel) => {
+        (_, Transition::Hold(_) | Transition::Resume | Transition::Cancel) => {
             "It has ended; `retry` starts a new job from its spec"
         }
         _ => "A worker cannot do that to it",
@@ -135,55 +156,87 @@ mod tests {
 
     use super::*;
 
-    fn changes() -> impl Strategy<Value = Vec<Change>> {
-        let ends = [
-            Outcome::Passed,
-            Outcome::MaxRounds,
-            Outcome::GaveUp,
-            Outcome::Stopped,
-        ]
-        .map(Change::End);
-        let others = [
-            Change::Checkpoint,
-            Change::Release("r".into()),
-            Change::Hold("h".into()),
-            Change::Resume,
-            Change::Cancel,
+    fn transitions() -> impl Strategy<Value = Vec<Transition>> {
+        let one = prop_oneof![
+            6 => Just(Transition::Lease),
+            6 => Just(Transition::Lose("lost".into())),
+            1 => Just(Transition::Checkpoint),
+            1 => Just(Transition::Release("released".into())),
+            1 => Just(Transition::Hold("held".into())),
+            2 => Just(Transition::Resume),
+            1 => Just(Transition::Cancel),
+            1 => Just(Transition::End(Outcome::Passed)),
+            1 => Just(Transition::End(Outcome::MaxRounds)),
+            1 => Just(Transition::End(Outcome::GaveUp)),
+            1 => Just(Transition::End(Outcome::Stopped)),
         ];
-        let leases = [Change::Lease, Change::Lose("l".into())]
-            .into_iter()
-            .cycle()
-            .take(12);
-        prop::collection::vec(
-            prop::sample::select(
-                ends.into_iter()
-                    .chain(others)
-                    .chain(leases)
-                    .collect::<Vec<_>>(),
-            ),
-            0..40,
-        )
+        prop::collection::vec(one, 0..40)
+    }
+
+    /// The promises of the manual, kept from the history alone.
+    struct Promises {
+        status: Status,
+        is_hold_pending: bool,
+        losses_in_a_row: u32,
+    }
+
+    impl Promises {
+        /// The status that must follow, or `None` if the transition must be refused.
+        fn next_status(&self, transition: &Transition) -> Option<Status> {
+            use Status::*;
+            use Transition::*;
+            match (self.status, transition) {
+                (Queued, Lease) => Some(Running),
+                (Queued | Held, Hold(_)) => Some(Held),
+                (Queued | Held | NeedsHuman, Cancel) => Some(Cancelled),
+                (Held | NeedsHuman, Resume) => Some(Queued),
+                (Running, Checkpoint | Hold(_)) => Some(Running),
+                (Running, Resume) if self.is_hold_pending => Some(Running),
+                (Running, Release(_) | Lose(_)) if self.is_hold_pending => Some(Held),
+                (Running, Lose(_)) if self.losses_in_a_row == 2 => Some(NeedsHuman),
+                (Running, Release(_) | Lose(_)) => Some(Queued),
+                (Running, End(Outcome::Passed)) => Some(Done),
+                (Running, End(Outcome::MaxRounds)) => Some(Failed),
+                (Running, End(Outcome::GaveUp)) => Some(NeedsHuman),
+                _ => None,
+            }
+        }
+
+        fn follow(&mut self, transition: &Transition, status: Status) {
+            match transition {
+                Transition::Hold(_) => self.is_hold_pending = true,
+                Transition::Resume => self.is_hold_pending = false,
+                Transition::Lose(_) => self.losses_in_a_row += 1,
+                Transition::Checkpoint => self.losses_in_a_row = 0,
+                _ => {}
+            }
+            if matches!(status, Status::Held | Status::NeedsHuman) {
+                self.losses_in_a_row = 0;
+            }
+            self.status = status;
+        }
     }
 
     proptest! {
         #![proptest_config(agentloop_tests::seeded())]
 
         #[test]
-        fn no_sequence_breaks_a_promise(changes in changes()) {
+        fn exactly_what_is_promised_is_allowed(transitions in transitions()) {
             let mut state = State::Queued { reason: String::new(), lost_leases: 0 };
-            for change in changes {
-                let Ok(next) = state.clone().after(change.clone()) else { continue };
-                prop_assert!(!matches!(state.status(), Status::Done | Status::Failed | Status::Cancelled), "it ended twice");
-                if next.status() == Status::Done {
-                    prop_assert_eq!((state.status(), &change), (Status::Running, &Change::End(Outcome::Passed)));
-                }
-                if matches!(state, State::Held { .. } | State::Running { hold: Some(_), .. }) && change != Change::Resume {
-                    let is_free = matches!(next, State::Queued { .. } | State::Running { hold: None, .. });
-                    prop_assert!(!is_free, "a hold was lost");
-                }
+            let mut promises =
+                Promises { status: Status::Queued, is_hold_pending: false, losses_in_a_row: 0 };
+            for transition in transitions {
+                let next = state.clone().after(&transition).ok();
+                prop_assert_eq!(
+                    next.as_ref().map(State::status),
+                    promises.next_status(&transition),
+                    "{:?} after {:?}", transition, state
+                );
+                let Some(next) = next else { continue };
                 if let State::Queued { lost_leases, .. } = next {
                     prop_assert!(lost_leases < MAX_LOST_LEASES);
                 }
+                promises.follow(&transition, next.status());
                 state = next;
             }
         }

@@ -6,7 +6,9 @@ const liveParts = (page) => [...page.querySelectorAll("[data-live]")];
 
 function showLocalTimes() {
   for (const time of document.querySelectorAll("time")) {
-    const style = "clock" in time.dataset ? { timeStyle: "medium" } : { dateStyle: "medium", timeStyle: "short" };
+    const style = "clock" in time.dataset
+      ? { timeStyle: "medium" }
+      : { dateStyle: "medium", timeStyle: "short" };
     time.textContent = new Date(time.dateTime).toLocaleString([], { ...style, hour12: false });
   }
 }
@@ -14,7 +16,8 @@ function showLocalTimes() {
 function isInUse(part) {
   const isTypedIn = (field) => field.value || field === document.activeElement;
   const selection = getSelection();
-  return [...part.querySelectorAll("textarea")].some(isTypedIn) || (!selection.isCollapsed && selection.containsNode(part, true));
+  const hasSelection = !selection.isCollapsed && selection.containsNode(part, true);
+  return hasSelection || [...part.querySelectorAll("textarea")].some(isTypedIn);
 }
 
 async function refresh() {
@@ -25,7 +28,9 @@ async function refresh() {
     const shown = document.getElementById(fresh.id);
     if (served.get(fresh.id) === fresh.innerHTML || isInUse(shown)) continue;
     served.set(fresh.id, fresh.innerHTML);
-    for (const { id } of shown.querySelectorAll("details[open]")) page.getElementById(id)?.setAttribute("open", "");
+    for (const { id } of shown.querySelectorAll("details[open]")) {
+      page.getElementById(id)?.setAttribute("open", "");
+    }
     shown.replaceWith(fresh);
   }
   showLocalTimes();

@@ -109,6 +109,12 @@ impl Event {
     pub fn known_kind(&self) -> Option<EventKind> {
         self.kind.parse().ok()
     }
+
+    /// A check's start and its end have one kind, in stored logs too, so only the line's ending
+    /// tells them apart.
+    pub fn is_start_of_check(&self) -> bool {
+        self.known_kind() == Some(EventKind::Check) && self.message.ends_with(": running")
+    }
 }
 
 /// A worker's events read as they are; the coordinator's are named by their kind.

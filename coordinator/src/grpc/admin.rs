@@ -1,59 +1,57 @@
+//! The `Admin` service: looking after the service.
+
+use agentloop_proto::TokenKind::{Invitation, Operator};
 use agentloop_proto::v1::admin_server::Admin;
 use agentloop_proto::v1::*;
 use agentloop_proto::{Error, ErrorKind};
 use tonic::Request;
 
-use super::{Reply, Service};
-use crate::store::TokenKind::{Invitation, Operator};
+use crate::grpc::handler::{Handlers, Reply};
 
 #[tonic::async_trait]
-impl Admin for Service {
+impl Admin for Handlers {
     async fn get_status(&self, request: Request<GetStatusRequest>) -> Reply<GetStatusResponse> {
-        self.handle(Operator, request, async |core, _, _| core.status().await)
-            .await
+        self.handle(Operator, request, async |parts, _, _| {
+            parts.reports.status().await
+        })
+        .await
     }
 
     async fn list_workers(
         &self,
         request: Request<ListWorkersRequest>,
     ) -> Reply<ListWorkersResponse> {
-        self.handle(Operator, request, async |core, _, _| {
-            Ok(ListWorkersResponse {
-                workers: core.workers().await?,
-            })
+        self.handle(Operator, request, async |parts, _, _| {
+            let workers = parts.workers.list().await?;
+            Ok(ListWorkersResponse { workers })
         })
         .await
     }
 
     async fn get_usage(&self, request: Request<GetUsageRequest>) -> Reply<GetUsageResponse> {
-        self.handle(Operator, request, async |core, _, request| {
-            Ok(GetUsageResponse {
-                rows: core.usage(request).await?,
-            })
+        self.handle(Operator, request, async |parts, _, request| {
+            let rows = parts.reports.usage(request).await?;
+            Ok(GetUsageResponse { rows })
         })
         .await
     }
 
     async fn prune(&self, request: Request<PruneRequest>) -> Reply<PruneResponse> {
-        self.handle(Operator, request, async |core, _, request| {
-            Ok(PruneResponse {
-                job_ids: core.prune(request).await?,
-            })
+        self.handle(Operator, request, async |parts, _, request| {
+            let job_ids = parts.clearing.prune(request).await?;
+            Ok(PruneResponse { job_ids })
         })
         .await
     }
 
     async fn backup(&self, request: Request<BackupRequest>) -> Reply<BackupResponse> {
-        self.handle(Operator, request, async |core, caller, request| {
+        self.handle(Operator, request, async |parts, caller, request| {
             if !caller.is_owner() {
-                return Err(Error::new(
-                    ErrorKind::Forbidden,
-                    "run `backup` on the coordinator's machine, with --root",
-                ));
+                let message = "run `backup` on the coordinator's machine, with --root";
+                return Err(Error::new(ErrorKind::Forbidden, message));
             }
-            core.backup(request.directory.as_ref())
-                .await
-                .map(|()| BackupResponse {})
+            parts.backup.write_to(request.directory.as_ref()).await?;
+            Ok(BackupResponse {})
         })
         .await
     }
@@ -62,10 +60,9 @@ impl Admin for Service {
         &self,
         request: Request<CreateSignInLinkRequest>,
     ) -> Reply<CreateSignInLinkResponse> {
-        self.handle(Operator, request, async |core, caller, _| {
-            Ok(CreateSignInLinkResponse {
-                url: core.sign_in_link(caller)?,
-            })
+        self.handle(Operator, request, async |parts, caller, _| {
+            let url = parts.sessions.sign_in_link(caller)?;
+            Ok(CreateSignInLinkResponse { url })
         })
         .await
     }
@@ -74,21 +71,16 @@ impl Admin for Service {
         &self,
         request: Request<CreateTokenRequest>,
     ) -> Reply<CreateTokenResponse> {
-        self.handle(Operator, request, async |core, _, request| {
-            core.create_token(request).await
+        self.handle(Operator, request, async |parts, _, request| {
+            parts.credentials.create(request).await
         })
         .await
     }
 
     async fn list_tokens(&self, request: Request<ListTokensRequest>) -> Reply<ListTokensResponse> {
-        self.handle(Operator, request, async |core, _, _| {
-            let tokens = core.store.read().await?.tokens().await?;
-            Ok(ListTokensResponse {
-                tokens: tokens
-                    .into_iter()
-                    .map(|token| token.view(core.now()))
-                    .collect(),
-            })
+        self.handle(Operator, request, async |parts, _, _| {
+            let tokens = parts.credentials.list().await?;
+            Ok(ListTokensResponse { tokens })
         })
         .await
     }
@@ -97,19 +89,17 @@ impl Admin for Service {
         &self,
         request: Request<RevokeTokenRequest>,
     ) -> Reply<RevokeTokenResponse> {
-        self.handle(Operator, request, async |core, _, request| {
-            core.revoke_token(&request.token_id)
-                .await
-                .map(|()| RevokeTokenResponse {})
+        self.handle(Operator, request, async |parts, _, request| {
+            parts.credentials.revoke(&request.token_id).await?;
+            Ok(RevokeTokenResponse {})
         })
         .await
     }
 
     async fn join(&self, request: Request<JoinRequest>) -> Reply<JoinResponse> {
-        self.handle(Invitation, request, async |core, _, request| {
-            Ok(JoinResponse {
-                token_id: core.join(request).await?,
-            })
+        self.handle(Invitation, request, async |parts, _, request| {
+            let token_id = parts.credentials.join(request).await?;
+            Ok(JoinResponse { token_id })
         })
         .await
     }

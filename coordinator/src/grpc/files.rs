@@ -1,45 +1,37 @@
+//! The `Files` service: moving snapshots as git packs.
+
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::Read;
+use std::iter;
 
 use agentloop_files::snapshot::{CHUNK_BYTES, ObjectId, Store};
+use agentloop_proto::TokenKind::{Operator, Worker};
 use agentloop_proto::v1::files_server::Files;
 use agentloop_proto::v1::*;
-use agentloop_proto::{Context, Error, ErrorKind, Result};
-use tokio::{runtime::Handle, sync::mpsc, task::spawn_blocking};
+use agentloop_proto::{Context, Error, Result};
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+use tokio::task::spawn_blocking;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Streaming};
 
-use super::{Reply, Service, caller_of};
-use crate::Core;
-use crate::store::TokenKind::{Operator, Worker};
+use crate::grpc::handler::{Handlers, Reply, caller_of};
+use crate::queue::results::Results;
+use crate::store::jobs::LeaseClaim;
 
-type Chunks = mpsc::Sender<Result<DownloadPacksResponse, tonic::Status>>;
-
-fn open(core: &Core, store: &str) -> Result<Store> {
-    Store::open(&core.config.root.stores(), &store.parse()?)
-}
+type DownloadItem = Result<DownloadPacksResponse, tonic::Status>;
 
 #[tonic::async_trait]
-impl Files for Service {
-    type DownloadPacksStream = ReceiverStream<Result<DownloadPacksResponse, tonic::Status>>;
+impl Files for Handlers {
+    type DownloadPacksStream = ReceiverStream<DownloadItem>;
 
     async fn find_missing(
         &self,
         request: Request<FindMissingRequest>,
     ) -> Reply<FindMissingResponse> {
-        self.handle(Operator, request, async |core, _, request| {
-            let find = move || {
-                let store = open(&core, &request.store)?;
-                let ids = ObjectId::split(&request.ids)
-                    .filter(|id| !store.has(*id))
-                    .flat_map(|id| id.0)
-                    .collect();
-                Ok(FindMissingResponse {
-                    ids,
-                    store_is_empty: store.pack_files().is_empty(),
-                })
-            };
-            spawn_blocking(find).await?
+        self.handle(Operator, request, async |parts, _, request| {
+            spawn_blocking(move || find_missing(&parts.results, &request)).await?
         })
         .await
     }
@@ -48,19 +40,11 @@ impl Files for Service {
         &self,
         request: Request<Streaming<UploadPackRequest>>,
     ) -> Reply<UploadPackResponse> {
-        self.handle(Operator, request, async |core, _, mut stream| {
-            let first = stream
-                .message()
-                .await?
-                .ok_or_else(|| Error::bad_input("the pack is empty"))?;
-            let runtime = Handle::current();
-            let rest = std::iter::from_fn(move || runtime.block_on(stream.message()).transpose());
-            let chunks = [Ok(first.chunk)]
-                .into_iter()
-                .chain(rest.map(|message| Ok(message?.chunk)));
-            spawn_blocking(move || open(&core, &first.store)?.add_pack(chunks))
-                .await?
-                .map(|()| UploadPackResponse {})
+        self.handle(Operator, request, async |parts, _, mut stream| {
+            let Some(first) = stream.message().await? else {
+                return Err(Error::bad_input("the pack is empty"));
+            };
+            spawn_blocking(move || receive_pack(&parts.results, first, stream)).await?
         })
         .await
     }
@@ -69,29 +53,25 @@ impl Files for Service {
         &self,
         request: Request<DownloadPacksRequest>,
     ) -> Reply<Self::DownloadPacksStream> {
-        if caller_of(&request, Operator).is_err() {
-            let (caller, wanted) = (caller_of(&request, Worker)?, request.get_ref());
-            let mut db = self.0.store.read().await?;
-            let job = db.running_job(&wanted.lease_token, caller.id()).await?;
-            if !db
-                .inputs(job.seq)
-                .await?
-                .sources
-                .snapshots()
-                .any(|snapshot| snapshot.store == wanted.store)
-            {
-                return Err(Error::new(
-                    ErrorKind::Forbidden,
-                    "that store is not one of the leased job's",
-                )
-                .into());
-            }
-        }
+        let caller = caller_of(&request)?;
         let request = request.into_inner();
-        let store = open(&self.0, &request.store)?;
+        let results = &self.parts.results;
+        if !caller.can_act_as(Operator) {
+            caller.require(Worker)?;
+            let claim = LeaseClaim {
+                token: &request.lease_token,
+                worker: &caller.worker_id(),
+            };
+            results
+                .refuse_store_of_other_job(claim, &request.store)
+                .await?;
+        }
+        let store = results.open_store(&request.store)?;
         let (chunks, stream) = mpsc::channel(8);
         spawn_blocking(move || {
             if let Err(error) = send_packs(&store, request.have, &chunks) {
+                tracing::debug!(%error, "a download ended early");
+                // This fails only if the caller has left, and then there is nobody to tell.
                 let _ = chunks.blocking_send(Err(error.into()));
             }
         });
@@ -99,32 +79,60 @@ impl Files for Service {
     }
 }
 
-fn send_packs(store: &Store, have: Vec<String>, chunks: &Chunks) -> Result<()> {
-    let have: std::collections::HashSet<_> = have.into_iter().collect();
-    for name in store
-        .pack_files()
-        .into_iter()
-        .filter(|name| !have.contains(name))
-    {
-        let path = store.pack_file(&name);
-        let file = File::open(&path).cannot("read", &path)?;
-        loop {
-            let mut chunk = Vec::with_capacity(CHUNK_BYTES);
-            if (&file)
-                .take(CHUNK_BYTES as u64)
-                .read_to_end(&mut chunk)
-                .cannot("read", &path)?
-                == 0
-            {
-                break;
-            }
-            chunks
-                .blocking_send(Ok(DownloadPacksResponse {
-                    name: name.clone(),
-                    chunk,
-                }))
-                .context("the caller has left")?;
+fn find_missing(results: &Results, request: &FindMissingRequest) -> Result<FindMissingResponse> {
+    let store = results.open_store(&request.store)?;
+    let mut ids = Vec::new();
+    for id in ObjectId::split(&request.ids) {
+        if !store.has(id) {
+            ids.extend(id.0);
+        }
+    }
+    Ok(FindMissingResponse {
+        ids,
+        store_is_empty: store.pack_files().is_empty(),
+    })
+}
+
+/// Runs on a thread that may block.
+fn receive_pack(
+    results: &Results,
+    first: UploadPackRequest,
+    mut stream: Streaming<UploadPackRequest>,
+) -> Result<UploadPackResponse> {
+    let runtime = Handle::current();
+    let later_chunks = iter::from_fn(move || match runtime.block_on(stream.message()) {
+        Ok(Some(message)) => Some(Ok(message.chunk)),
+        Ok(None) => None,
+        Err(status) => Some(Err(status.into())),
+    });
+    let store = results.open_store(&first.store)?;
+    store.add_pack(iter::once(Ok(first.chunk)).chain(later_chunks))?;
+    Ok(UploadPackResponse {})
+}
+
+fn send_packs(store: &Store, have: Vec<String>, chunks: &mpsc::Sender<DownloadItem>) -> Result<()> {
+    let have: HashSet<_> = have.into_iter().collect();
+    for name in store.pack_files() {
+        if !have.contains(&name) {
+            send_file(store, &name, chunks)?;
         }
     }
     Ok(())
+}
+
+fn send_file(store: &Store, name: &str, chunks: &mpsc::Sender<DownloadItem>) -> Result<()> {
+    let path = store.pack_file(name);
+    let file = File::open(&path).cannot("read", &path)?;
+    loop {
+        let mut chunk = Vec::with_capacity(CHUNK_BYTES);
+        let mut next_part = (&file).take(CHUNK_BYTES as u64);
+        next_part.read_to_end(&mut chunk).cannot("read", &path)?;
+        if chunk.is_empty() {
+            return Ok(());
+        }
+        let name = name.to_owned();
+        chunks
+            .blocking_send(Ok(DownloadPacksResponse { name, chunk }))
+            .context("the caller has left")?;
+    }
 }

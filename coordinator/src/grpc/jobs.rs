@@ -1,102 +1,111 @@
-use std::sync::Arc;
+//! The `Jobs` service. A new verb's handler goes here; `cancel_job` is the pattern.
 
-use agentloop_proto::Result;
+use agentloop_proto::TokenKind::Operator;
 use agentloop_proto::v1::jobs_server::Jobs;
-use agentloop_proto::v1::watch_job_response::Update;
 use agentloop_proto::v1::*;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response};
 
-use super::{Reply, Service, caller_of};
-use crate::Core;
-use crate::access::Caller;
-use crate::store::JobRow;
-use crate::store::TokenKind::Operator;
-
-type Updates = mpsc::Sender<Result<WatchJobResponse, tonic::Status>>;
+use crate::current_jobs::CurrentJob;
+use crate::grpc::handler::{Handlers, Reply, caller_in_role};
+use crate::grpc::watch::{Watch, WatchItem};
 
 #[tonic::async_trait]
-impl Jobs for Service {
-    type WatchJobStream = ReceiverStream<Result<WatchJobResponse, tonic::Status>>;
+impl Jobs for Handlers {
+    type WatchJobStream = ReceiverStream<WatchItem>;
 
     async fn submit_job(&self, request: Request<SubmitJobRequest>) -> Reply<SubmitJobResponse> {
-        self.handle(Operator, request, async |core, caller, request| {
-            let (id, notes) = core.submit(&caller, request).await?;
+        self.handle(Operator, request, async |parts, caller, request| {
+            let accepted = parts.intake.submit(&caller, request).await?;
             Ok(SubmitJobResponse {
-                job_id: id.to_string(),
-                notes,
+                job_id: accepted.id.to_string(),
+                notes: accepted.notes,
             })
         })
         .await
     }
 
     async fn get_job(&self, request: Request<GetJobRequest>) -> Reply<GetJobResponse> {
-        self.handle(Operator, request, async |core, _, request| {
-            Ok(GetJobResponse {
-                job: Some(core.get_job(&request.job_id).await?),
-            })
+        self.handle(Operator, request, async |parts, _, request| {
+            let job = Some(parts.jobs.get(&request.job_id).await?.view);
+            Ok(GetJobResponse { job })
         })
         .await
     }
 
     async fn list_jobs(&self, request: Request<ListJobsRequest>) -> Reply<ListJobsResponse> {
-        self.handle(Operator, request, async |core, _, request| {
-            core.list_jobs(request).await
+        self.handle(Operator, request, async |parts, _, request| {
+            parts.views.list(request).await
         })
         .await
     }
 
     async fn watch_job(&self, request: Request<WatchJobRequest>) -> Reply<Self::WatchJobStream> {
-        let caller = caller_of(&request, Operator)?;
-        let (core, request) = (self.0.clone(), request.into_inner());
-        let job = core.store.read().await?.find_job(&request.job_id).await?;
+        let caller = caller_in_role(&request, Operator)?;
+        let request = request.into_inner();
+        let job = self.parts.views.find(&request.job_id).await?;
         let (updates, stream) = mpsc::channel(64);
-        tokio::spawn(async move {
-            if let Err(error) = follow(core, caller, job, request, &updates).await {
-                let _ = updates.send(Err(error.into())).await;
-            }
-        });
+        let watch = Watch {
+            parts: self.parts.clone(),
+            caller,
+            job: job.seq,
+            after_sequence: request.after_sequence,
+            past_only: request.past_only,
+            updates,
+        };
+        tokio::spawn(watch.run());
         Ok(Response::new(ReceiverStream::new(stream)))
     }
 
     async fn hold_job(&self, request: Request<HoldJobRequest>) -> Reply<HoldJobResponse> {
-        self.handle(Operator, request, async |core, _, request| {
-            Ok(HoldJobResponse {
-                job: Some(core.hold(&request.job_id, &request.reason).await?),
-            })
+        self.handle(Operator, request, async |parts, _, request| {
+            let job = parts.jobs.before_verb(&request.job_id).await?;
+            parts.verbs.hold(&job, &request.reason).await?;
+            let job = Some(parts.jobs.after_verb(&job).await?);
+            Ok(HoldJobResponse { job })
         })
         .await
     }
 
     async fn resume_job(&self, request: Request<ResumeJobRequest>) -> Reply<ResumeJobResponse> {
-        self.handle(Operator, request, async |core, _, request| {
-            Ok(ResumeJobResponse {
-                job: Some(core.resume(&request.job_id).await?),
-            })
+        self.handle(Operator, request, async |parts, _, request| {
+            let job = parts.jobs.before_verb(&request.job_id).await?;
+            parts.verbs.resume(&job).await?;
+            let job = Some(parts.jobs.after_verb(&job).await?);
+            Ok(ResumeJobResponse { job })
         })
         .await
     }
 
     async fn cancel_job(&self, request: Request<CancelJobRequest>) -> Reply<CancelJobResponse> {
-        self.handle(Operator, request, async |core, _, request| {
-            Ok(CancelJobResponse {
-                job: Some(core.cancel(&request.job_id).await?),
-            })
+        self.handle(Operator, request, async |parts, _, request| {
+            let job = parts.jobs.before_verb(&request.job_id).await?;
+            parts.verbs.cancel(&job).await?;
+            let job = Some(parts.jobs.after_verb(&job).await?);
+            Ok(CancelJobResponse { job })
         })
         .await
     }
 
     async fn diff_job(&self, request: Request<DiffJobRequest>) -> Reply<DiffJobResponse> {
-        self.handle(Operator, request, async |core, _, request| {
-            core.diff(&request.job_id, request.full).await
+        self.handle(Operator, request, async |parts, _, request| {
+            let CurrentJob { row, view } = parts.jobs.get(&request.job_id).await?;
+            let mut diff = parts.results.diff(&row, view).await?;
+            if !request.full {
+                diff.patch.clear();
+            }
+            Ok(diff)
         })
         .await
     }
 
     async fn discard_job(&self, request: Request<DiscardJobRequest>) -> Reply<DiscardJobResponse> {
-        self.handle(Operator, request, async |core, _, request| {
-            core.discard(&request.job_id).await
+        self.handle(Operator, request, async |parts, _, request| {
+            let job = parts.jobs.before_verb(&request.job_id).await?;
+            let removed = parts.clearing.discard(&job).await?;
+            let job = Some(parts.jobs.after_verb(&job).await?);
+            Ok(DiscardJobResponse { job, removed })
         })
         .await
     }
@@ -105,31 +114,34 @@ impl Jobs for Service {
         &self,
         request: Request<AnswerQuestionRequest>,
     ) -> Reply<AnswerQuestionResponse> {
-        self.handle(Operator, request, async |core, _, request| {
-            Ok(AnswerQuestionResponse {
-                job: Some(
-                    core.answer(&request.job_id, request.question_id, &request.answer)
-                        .await?,
-                ),
-            })
+        self.handle(Operator, request, async |parts, _, request| {
+            let job = parts.jobs.before_verb(&request.job_id).await?;
+            parts
+                .verbs
+                .answer(&job, request.question_id, &request.answer)
+                .await?;
+            let job = Some(parts.jobs.after_verb(&job).await?);
+            Ok(AnswerQuestionResponse { job })
         })
         .await
     }
 
     async fn retry_job(&self, request: Request<RetryJobRequest>) -> Reply<RetryJobResponse> {
-        self.handle(Operator, request, async |core, caller, request| {
-            let (id, notes) = core.retry(&caller, request).await?;
+        self.handle(Operator, request, async |parts, caller, request| {
+            let job = parts.jobs.before_verb(&request.job_id).await?;
+            let accepted = parts.intake.retry(&caller, &job, request).await?;
             Ok(RetryJobResponse {
-                job_id: id.to_string(),
-                notes,
+                job_id: accepted.id.to_string(),
+                notes: accepted.notes,
             })
         })
         .await
     }
 
     async fn fetch_job(&self, request: Request<FetchJobRequest>) -> Reply<FetchJobResponse> {
-        self.handle(Operator, request, async |core, _, request| {
-            core.fetch(&request.job_id).await
+        self.handle(Operator, request, async |parts, _, request| {
+            let CurrentJob { row, view } = parts.jobs.get(&request.job_id).await?;
+            parts.results.fetch(&row, view).await
         })
         .await
     }
@@ -138,75 +150,12 @@ impl Jobs for Service {
         &self,
         request: Request<RecordDeliveryRequest>,
     ) -> Reply<RecordDeliveryResponse> {
-        self.handle(Operator, request, async |core, _, request| {
-            Ok(RecordDeliveryResponse {
-                job: Some(
-                    core.record_delivery(&request.job_id, &request.commit)
-                        .await?,
-                ),
-            })
+        self.handle(Operator, request, async |parts, _, request| {
+            let job = parts.jobs.before_verb(&request.job_id).await?;
+            parts.results.record_delivery(&job, &request.commit).await?;
+            let job = Some(parts.jobs.after_verb(&job).await?);
+            Ok(RecordDeliveryResponse { job })
         })
         .await
-    }
-}
-
-async fn follow(
-    core: Arc<Core>,
-    caller: Caller,
-    job: JobRow,
-    request: WatchJobRequest,
-    updates: &Updates,
-) -> Result<()> {
-    // A send fails only when the caller has left, which the wait below notices.
-    let send = async |update| {
-        drop(
-            updates
-                .send(Ok(WatchJobResponse {
-                    update: Some(update),
-                }))
-                .await,
-        )
-    };
-    let mut commits = core.store.commits();
-    let mut after = request.after_sequence;
-    loop {
-        commits.mark_unchanged();
-        core.access.confirm(&caller, core.now())?;
-        // The status is read before the events, so that none is missed at the end.
-        let has_ended = core
-            .store
-            .read()
-            .await?
-            .job(job.seq)
-            .await?
-            .status()
-            .has_ended();
-        let last = if has_ended || request.past_only {
-            Some(core.get_job(job.id.as_str()).await?)
-        } else {
-            None
-        };
-        let mut is_caught_up = false;
-        while !is_caught_up {
-            let events = core
-                .store
-                .read()
-                .await?
-                .events_after(Some(job.seq), after)
-                .await?;
-            is_caught_up = events.len() < crate::store::EVENTS_PER_PAGE;
-            for event in events {
-                after = event.sequence;
-                send(Update::Event(event)).await;
-            }
-        }
-        if let Some(job) = last {
-            send(Update::Job(job)).await;
-            return Ok(());
-        }
-        tokio::select! {
-            _ = commits.changed() => {}
-            () = updates.closed() => return Ok(()),
-        }
     }
 }

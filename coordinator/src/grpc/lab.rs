@@ -1,22 +1,22 @@
+//! The `Lab` service: benchmarks, strategies and the record of lessons.
+
+use agentloop_proto::TokenKind::Operator;
 use agentloop_proto::v1::lab_server::Lab;
 use agentloop_proto::v1::*;
 use tonic::Request;
 
-use super::{Reply, Service};
-use crate::store::TokenKind::Operator;
+use crate::grpc::handler::{Handlers, Reply};
 
 #[tonic::async_trait]
-impl Lab for Service {
+impl Lab for Handlers {
     async fn add_strategy(
         &self,
         request: Request<AddStrategyRequest>,
     ) -> Reply<AddStrategyResponse> {
-        self.handle(Operator, request, async |core, _, request| {
-            Ok(AddStrategyResponse {
-                version: core
-                    .add_strategy(request.strategy.unwrap_or_default())
-                    .await?,
-            })
+        self.handle(Operator, request, async |parts, _, request| {
+            let strategy = request.strategy.unwrap_or_default();
+            let version = parts.experiments.add_strategy(strategy).await?;
+            Ok(AddStrategyResponse { version })
         })
         .await
     }
@@ -25,12 +25,8 @@ impl Lab for Service {
         &self,
         request: Request<ListStrategiesRequest>,
     ) -> Reply<ListStrategiesResponse> {
-        self.handle(Operator, request, async |core, _, _| {
-            let mut db = core.store.read().await?;
-            Ok(ListStrategiesResponse {
-                strategies: db.strategies(None).await?,
-                current: db.current_strategy().await?,
-            })
+        self.handle(Operator, request, async |parts, _, _| {
+            parts.experiments.strategies().await
         })
         .await
     }
@@ -39,32 +35,30 @@ impl Lab for Service {
         &self,
         request: Request<UseStrategyRequest>,
     ) -> Reply<UseStrategyResponse> {
-        self.handle(Operator, request, async |core, _, request| {
-            core.use_strategy(request.version, &request.reason)
-                .await
-                .map(|()| UseStrategyResponse {})
+        self.handle(Operator, request, async |parts, _, request| {
+            let UseStrategyRequest { version, reason } = request;
+            parts.experiments.use_strategy(version, &reason).await?;
+            Ok(UseStrategyResponse {})
         })
         .await
     }
 
     async fn open_run(&self, request: Request<OpenRunRequest>) -> Reply<OpenRunResponse> {
-        self.handle(Operator, request, async |core, _, request| {
-            Ok(OpenRunResponse {
-                run_id: core
-                    .open_run(&request.key, request.run.unwrap_or_default())
-                    .await?,
-            })
+        self.handle(Operator, request, async |parts, _, request| {
+            let run = request.run.unwrap_or_default();
+            let run_id = parts.experiments.open_run(&request.key, run).await?;
+            Ok(OpenRunResponse { run_id })
         })
         .await
     }
 
     async fn list_runs(&self, request: Request<ListRunsRequest>) -> Reply<ListRunsResponse> {
-        self.handle(Operator, request, async |core, _, request| {
-            Ok(ListRunsResponse {
-                runs: core
-                    .runs(Some(request.run_id).filter(|id| *id != 0))
-                    .await?,
-            })
+        self.handle(Operator, request, async |parts, _, request| {
+            let runs = match request.run_id {
+                0 => parts.experiments.latest_runs().await?,
+                run_id => vec![parts.experiments.run(run_id).await?],
+            };
+            Ok(ListRunsResponse { runs })
         })
         .await
     }
@@ -73,10 +67,9 @@ impl Lab for Service {
         &self,
         request: Request<SpendHeldOutRequest>,
     ) -> Reply<SpendHeldOutResponse> {
-        self.handle(Operator, request, async |core, _, request| {
-            Ok(SpendHeldOutResponse {
-                uses_left: core.spend_held_out(request).await?,
-            })
+        self.handle(Operator, request, async |parts, _, request| {
+            let uses_left = parts.experiments.spend_held_out(request).await?;
+            Ok(SpendHeldOutResponse { uses_left })
         })
         .await
     }
@@ -85,10 +78,9 @@ impl Lab for Service {
         &self,
         request: Request<ListLessonsRequest>,
     ) -> Reply<ListLessonsResponse> {
-        self.handle(Operator, request, async |core, _, _| {
-            Ok(ListLessonsResponse {
-                lessons: core.list_lessons().await?,
-            })
+        self.handle(Operator, request, async |parts, _, _| {
+            let lessons = parts.lessons.list().await?;
+            Ok(ListLessonsResponse { lessons })
         })
         .await
     }

@@ -1,29 +1,23 @@
-//! Where notifications go, and each service's limits.
+//! Where notifications go, and each service's format and limits.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
-use agentloop_proto::digest;
+use agentloop_proto::v1::Event;
+use agentloop_proto::{EventKind, digest, machine_name};
 use agentloop_text as text;
+use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Notice, Topic, Undelivered, email, http};
+use crate::clock::time_text;
+use crate::notify::email::{self, Mailbox};
+use crate::notify::http;
+use crate::notify::notice::{Notice, Topic};
+use crate::notify::secret::Secret;
+use crate::notify::undelivered::Undelivered;
 
-/// A setting that is never printed. `env:NAME` reads it from the service's environment.
-#[derive(Clone, Deserialize)]
-pub struct Secret(String);
-
-impl Secret {
-    pub fn reveal(&self) -> Result<String, Undelivered> {
-        let Some(name) = self.0.strip_prefix("env:") else {
-            return Ok(self.0.clone());
-        };
-        std::env::var(name)
-            .map(|value| value.trim().into())
-            .map_err(|_| Undelivered::ForNow(format!("the variable {name} is not set"), None))
-    }
-}
+const TELEGRAM_API: &str = "https://api.telegram.org";
+const DISCORD_NO_EMBEDS: u32 = 4;
 
 #[derive(Clone, Deserialize)]
 pub struct Channel {
@@ -54,18 +48,22 @@ enum Service {
     Email(Mailbox),
 }
 
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Mailbox {
-    pub host: String,
-    /// Default: 587, with STARTTLS. Port 465 has TLS from the start.
-    pub port: Option<u16>,
-    pub username: Option<String>,
-    pub password: Option<Secret>,
-    pub from: String,
-    pub to: Vec<String>,
-    /// A PEM file with the authority of a private server.
-    pub ca_file: Option<PathBuf>,
+/// Sends a test message, and returns what went wrong if anything did.
+pub async fn send_test(channel: &Channel) -> Option<String> {
+    let event = Event {
+        kind: EventKind::Test.to_string(),
+        message: format!("This is a test from AgentLoop on {}.", machine_name()),
+        at: time_text(Timestamp::now()),
+        ..Event::default()
+    };
+    let notice = Notice {
+        topic: Topic::Done,
+        event,
+    };
+    match channel.send(&[notice]).await {
+        Ok(()) => None,
+        Err(undelivered) => Some(undelivered.why),
+    }
 }
 
 impl Channel {
@@ -74,18 +72,16 @@ impl Channel {
     }
 
     /// Names its place in the log by where it leads, so that mending a password loses nothing.
-    pub(super) fn place_key(&self) -> String {
+    pub(super) fn fingerprint(&self) -> String {
         let destination = match &self.service {
             Service::Telegram { chat_id, .. } => chat_id.to_string(),
             Service::Slack { url } | Service::Discord { url } | Service::Webhook { url } => {
-                url.0.clone()
+                url.as_written().to_owned()
             }
             Service::Email(mailbox) => mailbox.to.join(","),
         };
-        format!(
-            "notified {}",
-            &digest(format!("{} {destination} {:?}", self.name(), self.events))[..16]
-        )
+        let hash = digest(format!("{} {destination} {:?}", self.name(), self.events));
+        hash[..16].to_owned()
     }
 
     pub(super) fn wants(&self, topic: Topic) -> bool {
@@ -103,14 +99,16 @@ impl Channel {
         }
     }
 
-    /// Telegram allows a message a second, and 20 a minute in a group; Slack one a second; Discord 30 a minute.
+    /// Telegram allows a message a second, and 20 a minute in a group. Slack allows one a second,
+    /// and Discord 30 a minute.
     pub(super) fn gap(&self) -> Duration {
-        Duration::from_secs(match &self.service {
+        let seconds = match &self.service {
             Service::Webhook { .. } => 0,
             Service::Telegram { chat_id, .. } if chat_id.to_string().contains(['-', '@']) => 3,
             Service::Discord { .. } => 2,
             _ => 1,
-        })
+        };
+        Duration::from_secs(seconds)
     }
 
     pub(super) async fn send(&self, notices: &[Notice]) -> Result<(), Undelivered> {
@@ -120,75 +118,116 @@ impl Channel {
                 chat_id,
                 api_url,
             } => {
-                let token = token.reveal()?;
+                let api = api_url.as_deref().unwrap_or(TELEGRAM_API);
                 let url = format!(
-                    "{}/bot{token}/sendMessage",
-                    api_url
-                        .as_deref()
-                        .unwrap_or("https://api.telegram.org")
-                        .trim_end_matches('/')
+                    "{}/bot{}/sendMessage",
+                    api.trim_end_matches('/'),
+                    token.reveal()?
                 );
-                // With no parse_mode, text stays text.
-                let text = message(notices, 4096, String::from);
-                http::post(
-                    &url,
-                    &json!({"chat_id": chat_id, "text": text, "link_preview_options": {"is_disabled": true}}),
-                )
-                .await
+                http::post(&url, &telegram_body(chat_id, notices)).await
             }
-            Service::Slack { url } => {
-                let escape = |c| match c {
-                    '&' => "&amp;".into(),
-                    '<' => "&lt;".into(),
-                    '>' => "&gt;".into(),
-                    other => String::from(other),
-                };
-                http::post(&url.reveal()?, &json!({"text": message(notices, 4000, escape), "mrkdwn": false, "unfurl_links": false, "unfurl_media": false})).await
-            }
-            Service::Discord { url } => {
-                const NO_EMBEDS: u32 = 4;
-                let escape = |c: char| {
-                    if r"\*_~`|<>[]#-".contains(c) {
-                        format!("\\{c}")
-                    } else {
-                        c.into()
-                    }
-                };
-                http::post(&url.reveal()?, &json!({"content": message(notices, 2000, escape), "allowed_mentions": {"parse": []}, "flags": NO_EMBEDS})).await
-            }
+            Service::Slack { url } => http::post(&url.reveal()?, &slack_body(notices)).await,
+            Service::Discord { url } => http::post(&url.reveal()?, &discord_body(notices)).await,
             Service::Webhook { url } => {
-                let (notice, event) = (&notices[0], &notices[0].event);
-                let job_id = Some(&event.job_id).filter(|id| !id.is_empty());
-                let body = json!({"id": event.sequence, "at": event.at, "event": notice.topic.to_string(), "kind": event.kind, "job_id": job_id, "text": notice.text()});
-                http::post(&url.reveal()?, &body).await
+                http::post(&url.reveal()?, &webhook_body(&notices[0])).await
             }
             Service::Email(mailbox) => {
-                let subject = match notices {
-                    [only] => text::one_line(&text::printable(&only.text()), 150),
-                    several => format!("{} notices", several.len()),
-                };
-                email::send(
-                    mailbox,
-                    &format!("AgentLoop: {subject}"),
-                    message(notices, 200_000, String::from),
-                )
-                .await
+                let body = message(notices, 200_000, String::from);
+                email::send(mailbox, &subject(notices), body).await
             }
         }
     }
 }
 
-/// The notices in at most `limit` UTF-16 units, which is the strictest way that any of the services counts.
-fn message(notices: &[Notice], limit: usize, escape: impl Fn(char) -> String) -> String {
-    let fit = |notice: &Notice| {
-        let (mut shown, mut room) = (String::new(), limit / notices.len() - 3);
-        for piece in text::printable(&notice.text()).chars().map(&escape) {
-            let Some(left) = room.checked_sub(piece.encode_utf16().count()) else {
-                return shown + "…";
-            };
-            (shown, room) = (shown + &piece, left);
-        }
-        shown
+/// With no `parse_mode`, text stays text.
+fn telegram_body(chat_id: &toml::Value, notices: &[Notice]) -> Value {
+    json!({
+        "chat_id": chat_id,
+        "text": message(notices, 4096, String::from),
+        "link_preview_options": {"is_disabled": true},
+    })
+}
+
+fn slack_body(notices: &[Notice]) -> Value {
+    json!({
+        "text": message(notices, 4000, escape_for_slack),
+        "mrkdwn": false,
+        "unfurl_links": false,
+        "unfurl_media": false,
+    })
+}
+
+fn escape_for_slack(character: char) -> String {
+    match character {
+        '&' => "&amp;".into(),
+        '<' => "&lt;".into(),
+        '>' => "&gt;".into(),
+        other => other.into(),
+    }
+}
+
+fn discord_body(notices: &[Notice]) -> Value {
+    json!({
+        "content": message(notices, 2000, escape_for_discord),
+        "allowed_mentions": {"parse": []},
+        "flags": DISCORD_NO_EMBEDS,
+    })
+}
+
+fn escape_for_discord(character: char) -> String {
+    if r"\*_~`|<>[]#-".contains(character) {
+        format!("\\{character}")
+    } else {
+        character.into()
+    }
+}
+
+fn webhook_body(notice: &Notice) -> Value {
+    let event = &notice.event;
+    let job_id = match event.job_id.as_str() {
+        "" => None,
+        job_id => Some(job_id),
     };
-    notices.iter().map(fit).collect::<Vec<_>>().join("\n\n")
+    json!({
+        "id": event.sequence,
+        "at": event.at,
+        "event": notice.topic.to_string(),
+        "kind": event.kind,
+        "job_id": job_id,
+        "text": notice.text(),
+    })
+}
+
+fn subject(notices: &[Notice]) -> String {
+    let gist = match notices {
+        [only] => text::one_line(&text::printable(&only.text()), 150),
+        several => format!("{} notices", several.len()),
+    };
+    format!("AgentLoop: {gist}")
+}
+
+/// The notices in at most `limit` UTF-16 units, which is the strictest way that a service counts.
+fn message(notices: &[Notice], limit: usize, escape: fn(char) -> String) -> String {
+    // Each may need an ellipsis, and a blank line after it.
+    let share = limit / notices.len() - 3;
+    let mut parts = Vec::new();
+    for notice in notices {
+        parts.push(fit(&text::printable(&notice.text()), share, escape));
+    }
+    parts.join("\n\n")
+}
+
+/// Never cuts inside an escape.
+fn fit(text: &str, mut room: usize, escape: fn(char) -> String) -> String {
+    let mut shown = String::new();
+    for piece in text.chars().map(escape) {
+        let units = piece.encode_utf16().count();
+        if units > room {
+            shown.push('…');
+            break;
+        }
+        room -= units;
+        shown += &piece;
+    }
+    shown
 }

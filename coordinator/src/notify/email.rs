@@ -1,38 +1,54 @@
 //! Mail, always over TLS.
 
-use std::error::Error;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use lettre::{
-    AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor,
-    message::header::ContentType,
-    transport::smtp::{
-        authentication::Credentials,
-        client::{Certificate, Tls, TlsParameters},
-    },
-};
+use agentloop_proto::Error;
+use lettre::message::header::ContentType;
+use lettre::transport::smtp::authentication::Credentials;
+use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
+use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
+use serde::Deserialize;
+use tokio::time::timeout;
 
-use super::Undelivered;
-use super::channel::Mailbox;
+use crate::notify::secret::Secret;
+use crate::notify::undelivered::Undelivered;
 
-pub async fn send(mailbox: &Mailbox, subject: &str, body: String) -> Result<(), Undelivered> {
-    let password = mailbox
-        .password
-        .as_ref()
-        .map(|password| password.reveal())
-        .transpose()?;
-    // Even a final refusal is nearly always about the settings, so the message waits until they are mended.
-    deliver(mailbox, password, subject, body)
-        .await
-        .map_err(|error| Undelivered::ForNow(agentloop_proto::Error::chain(&*error), None))
+const STARTTLS_PORT: u16 = 587;
+const IMPLICIT_TLS_PORT: u16 = 465;
+const PATIENCE: Duration = Duration::from_secs(60);
+
+type AnyError = Box<dyn std::error::Error + Send + Sync>;
+type Transport = AsyncSmtpTransport<Tokio1Executor>;
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mailbox {
+    host: String,
+    /// Default: 587, with STARTTLS. Port 465 has TLS from the start.
+    port: Option<u16>,
+    username: Option<String>,
+    password: Option<Secret>,
+    from: String,
+    pub to: Vec<String>,
+    /// A PEM file with the authority of a private server.
+    ca_file: Option<PathBuf>,
 }
 
-async fn deliver(
+pub async fn send(mailbox: &Mailbox, subject: &str, body: String) -> Result<(), Undelivered> {
+    let password = mailbox.password.as_ref().map(Secret::reveal).transpose()?;
+    // Even a final refusal is nearly always about the settings, so the message waits until they
+    // are mended.
+    let sent = try_to_send(mailbox, password, subject, body).await;
+    sent.map_err(|error| Undelivered::for_now(Error::chain(&*error)))
+}
+
+async fn try_to_send(
     mailbox: &Mailbox,
     password: Option<String>,
     subject: &str,
     body: String,
-) -> Result<(), Box<dyn Error + Send + Sync>> {
+) -> Result<(), AnyError> {
     let mut message = Message::builder()
         .from(mailbox.from.parse()?)
         .subject(subject)
@@ -40,27 +56,31 @@ async fn deliver(
     for address in &mailbox.to {
         message = message.to(address.parse()?);
     }
+    let transport = transport(mailbox, password)?;
+    let message = message.body(body)?;
+    timeout(PATIENCE, transport.send(message)).await??;
+    Ok(())
+}
+
+fn transport(mailbox: &Mailbox, password: Option<String>) -> Result<Transport, AnyError> {
     let mut trust = TlsParameters::builder(mailbox.host.clone());
     if let Some(file) = &mailbox.ca_file {
         trust = trust.add_root_certificate(Certificate::from_pem(&std::fs::read(file)?)?);
     }
-    let port = mailbox.port.unwrap_or(587);
-    let tls = if port == 465 {
+    let port = mailbox.port.unwrap_or(STARTTLS_PORT);
+    let tls = if port == IMPLICIT_TLS_PORT {
         Tls::Wrapper(trust.build()?)
     } else {
         Tls::Required(trust.build()?)
     };
-    let mut transport = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(&mailbox.host)
+    // "Dangerous" only means that it has no TLS until it is given some.
+    let mut builder = Transport::builder_dangerous(&mailbox.host)
         .port(port)
         .tls(tls);
-    if let Some((username, password)) = mailbox.username.clone().zip(password) {
-        transport = transport.credentials(Credentials::new(username, password));
+    if let Some(username) = &mailbox.username
+        && let Some(password) = password
+    {
+        builder = builder.credentials(Credentials::new(username.clone(), password));
     }
-    let message = message.body(body)?;
-    tokio::time::timeout(
-        Duration::from_secs(60),
-        transport.build::<Tokio1Executor>().send(message),
-    )
-    .await??;
-    Ok(())
+    Ok(builder.build())
 }

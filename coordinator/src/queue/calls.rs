@@ -1,238 +1,248 @@
-//! Reserve, then call. The job's and the day's counts are tested and raised in one transaction.
+//! Reserve, then call.
+//!
+//! A worker may call a model only after the call has a row here. The job's and the day's counts
+//! are tested and raised in one transaction, so no race can pass a cap, and a call that is in
+//! flight at a crash still counts. This is also where a hold or a STOP file reaches the job.
 
 use agentloop_proto::v1::{
-    Decision, Outcome, Question, RecordQuestionRequest, ReserveCallRequest, ReserveCallResponse,
-    SettleCallRequest, Usage,
+    Decision, Outcome, ReserveCallRequest, ReserveCallResponse, SettleCallRequest, Usage,
 };
-use agentloop_proto::{Error, Result};
+use agentloop_proto::{EventKind, Result};
+use agentloop_root::Root;
 use agentloop_text as text;
 
-use crate::access::Caller;
-use crate::state::Change;
-use crate::store::{Connection, Db, JobRow, NewCall, Spend, Transaction};
-use crate::{Core, Prices};
+use crate::prices::Prices;
+use crate::queue::budget::Budget;
+use crate::queue::fleet::Fleet;
+use crate::state::Transition;
+use crate::stop::Stop;
+use crate::store::calls::{NewCall, Spend};
+use crate::store::database::{Database, Transaction};
+use crate::store::job_row::JobRow;
+use crate::store::jobs::LeaseClaim;
+use crate::worker_id::WorkerId;
 
-fn refusal(decision: Decision, reason: impl Into<String>) -> Option<ReserveCallResponse> {
-    Some(ReserveCallResponse {
-        decision: decision.into(),
-        reason: reason.into(),
-        ..ReserveCallResponse::default()
-    })
+/// A reported cost of this many dollars or more is not believed.
+const ABSURD_COST: f64 = 1e6;
+
+pub struct Calls {
+    pub database: Database,
+    pub fleet: Fleet,
+    pub budget: Budget,
+    pub prices: Prices,
+    pub stop: Stop,
+    pub root: Root,
 }
 
-fn ending(outcome: Outcome, reason: String) -> Option<ReserveCallResponse> {
-    refusal(Decision::End, reason).map(|response| ReserveCallResponse {
-        outcome: outcome.into(),
-        ..response
-    })
+pub struct Reservation {
+    pub job: JobRow,
+    /// Its questions are as the database has them.
+    pub response: ReserveCallResponse,
 }
 
-impl Core {
-    pub async fn reserve_call(
+/// What the STOP files say. They are looked for before the transaction.
+#[derive(Clone, Copy)]
+struct Stops {
+    job: bool,
+    service: bool,
+}
+
+enum Refusal {
+    /// The job has reached a limit of its own.
+    End(Outcome, String),
+    /// The limit on the job's money cannot be kept, as the model has no price.
+    EndUnpriced,
+    /// The job is held, or the service stops.
+    Release,
+    /// A daily cap is reached.
+    ReleaseAtCap(String),
+    /// The daily cap on money cannot be kept, as the model has no price.
+    StepAside,
+    /// Calls in flight may use up the day's money.
+    Wait,
+}
+
+impl Calls {
+    pub async fn reserve(
         &self,
-        caller: &Caller,
+        worker: &WorkerId,
         request: ReserveCallRequest,
-    ) -> Result<ReserveCallResponse> {
-        let mut db = self.store.write().await?;
-        let mut job = db.running_job(&request.lease_token, caller.id()).await?;
+    ) -> Result<Reservation> {
+        let token = &request.lease_token;
+        let stops = self.look_for_stops(token);
+        let mut db = self.database.write().await?;
+        let mut job = db.running_job(LeaseClaim { token, worker }).await?;
         let spent = db.job_spend(job.seq).await?;
         let mut call_number = spent.calls;
-        if db
-            .open_call(&request.call_key, caller.id())
-            .await?
-            .is_none()
-        {
+        let reserved_before = db.model_of_open_call(&request.call_key, worker).await?;
+        if reserved_before.is_none() {
             if let Some(refusal) = self
-                .refuse_call(&mut db, &mut job, &request, spent.calls, spent.cost)
+                .refusal(&mut db, &mut job, &request, &spent, stops)
                 .await?
             {
-                return db.commit().await.map(|()| refusal);
+                db.commit().await?;
+                let response = self.explain(refusal, &request.model);
+                tracing::debug!(job = %job.id, decision = ?response.decision(), "refused a call");
+                return Ok(Reservation { job, response });
             }
-            let (day, estimate) = (
-                self.day(db.now),
-                self.config.prices.typical_call(&request.model),
-            );
-            db.reserve_call(NewCall {
+            let call = NewCall {
                 job: &job,
                 key: &request.call_key,
-                day: &day,
+                day: self.budget.day(db.now()),
                 model: &request.model,
-                estimate,
-            })
-            .await?;
+                estimate: self.prices.typical_call(&request.model),
+            };
+            db.reserve_call(call).await?;
             call_number += 1;
         }
-        let has_questions = !db.question_rows(job.seq).await?.is_empty();
+        let questions = db.questions(job.seq).await?;
         db.commit().await?;
-        let questions = if has_questions {
-            self.sync_questions(&job).await?.questions
-        } else {
-            Vec::new()
-        };
-        Ok(ReserveCallResponse {
+        tracing::debug!(job = %job.id, call_number, model = request.model, "reserved a call");
+        let response = ReserveCallResponse {
             decision: Decision::Granted.into(),
             questions,
             call_number,
             ..ReserveCallResponse::default()
-        })
+        };
+        Ok(Reservation { job, response })
     }
 
-    async fn refuse_call(
+    fn look_for_stops(&self, token: &str) -> Stops {
+        let job = self.fleet.leased_job(token);
+        Stops {
+            job: job.is_some_and(|job| self.root.job(&job).stop_file().exists()),
+            service: self.stop.is_requested(),
+        }
+    }
+
+    /// The job's own limits come first, so that a job which cannot go on ends and is not held.
+    async fn refusal(
         &self,
-        db: &mut Transaction<'_>,
+        db: &mut Transaction,
         job: &mut JobRow,
         request: &ReserveCallRequest,
-        calls: u32,
-        cost: f64,
-    ) -> Result<Option<ReserveCallResponse>> {
-        let (limits, prices) = (job.limits, &self.config.prices);
-        let is_unpriced = !request.reports_cost && prices.typical_call(&request.model).is_none();
-        let how_to_set_price = || Prices::how_to_set(&request.model, &self.config.root.settings());
-        if calls >= limits.max_llm_calls {
-            return Ok(ending(
-                Outcome::MaxLlmCalls,
-                format!(
-                    "The limit of {} is reached.",
-                    text::count(limits.max_llm_calls, "model call")
-                ),
-            ));
+        spent: &Spend,
+        stops: Stops,
+    ) -> Result<Option<Refusal>> {
+        let is_priced = request.reports_cost || self.prices.typical_call(&request.model).is_some();
+        if let Some(refusal) = limit_of_job(job, spent, is_priced) {
+            return Ok(Some(refusal));
         }
-        match limits.max_cost_usd {
-            Some(_) if is_unpriced => {
-                return Ok(ending(
-                    Outcome::MaxCost,
-                    format!("No call was made: {}.", how_to_set_price()),
-                ));
-            }
-            Some(most) if cost >= most => {
-                return Ok(ending(
-                    Outcome::MaxCost,
-                    format!("The limit of ${most} is reached."),
-                ));
-            }
-            _ => {}
+        if stops.job && !job.hold_requested {
+            let hold = Transition::Hold("a STOP file is in the job's folder".into());
+            db.apply(job, &hold).await?;
         }
-        if !job.hold_requested && self.config.root.job(&job.id).stop_file().exists() {
-            db.change(
-                job,
-                Change::Hold("a STOP file is in the job's folder".into()),
-            )
-            .await?;
+        if job.hold_requested || stops.service {
+            return Ok(Some(Refusal::Release));
         }
-        if job.hold_requested || self.is_stopping() {
-            return Ok(refusal(Decision::Release, ""));
+        self.limit_of_day(db, is_priced).await
+    }
+
+    async fn limit_of_day(&self, db: &mut Transaction, is_priced: bool) -> Result<Option<Refusal>> {
+        if let Some(reason) = self.budget.cap_reached(db).await? {
+            db.log_once(None, EventKind::CapReached, &reason).await?;
+            return Ok(Some(Refusal::ReleaseAtCap(reason)));
         }
-        if let Some(reason) = self.cap_reached(db).await? {
-            db.log_once(None, "CAP_REACHED", &reason).await?;
-            return Ok(refusal(Decision::Release, reason));
-        }
-        let Some(cap) = self.config.caps.cost_usd else {
+        let Some(cap) = self.budget.caps.cost_usd else {
             return Ok(None);
         };
-        if is_unpriced {
-            return Ok(refusal(Decision::StepAside, how_to_set_price()));
+        if !is_priced {
+            return Ok(Some(Refusal::StepAside));
         }
-        // The cap may be overshot by less than one call, so calls overlap only while even the dearest ones would fit.
-        let day = self.day(db.now);
-        let in_flight = db.calls_in_flight(&day).await?;
-        let at_risk: f64 = in_flight
-            .iter()
-            .map(|(model, _)| prices.dearest_call(model).unwrap_or(f64::INFINITY))
-            .sum();
-        Ok(
-            if !in_flight.is_empty() && db.day_spend(&day).await?.cost + at_risk >= cap {
-                refusal(Decision::Wait, "")
-            } else {
-                None
-            },
-        )
+        // The cap may be overshot by less than one call. So calls overlap only while even the
+        // dearest ones would fit.
+        let day = self.budget.day(db.now());
+        let in_flight = db.calls_in_flight(day).await?;
+        if in_flight.is_empty() {
+            return Ok(None);
+        }
+        let mut at_worst = db.day_spend(day).await?.cost;
+        for call in &in_flight {
+            at_worst += self
+                .prices
+                .dearest_call(&call.model)
+                .unwrap_or(f64::INFINITY);
+        }
+        if at_worst >= cap {
+            return Ok(Some(Refusal::Wait));
+        }
+        Ok(None)
     }
 
-    /// Without the estimates of calls in flight.
-    pub(super) async fn spent_today(&self, db: &mut Db<impl Connection>) -> Result<Spend> {
-        let day = self.day(db.now);
-        let mut spent = db.day_spend(&day).await?;
-        spent.cost -= db
-            .calls_in_flight(&day)
-            .await?
-            .iter()
-            .filter_map(|(_, estimate)| *estimate)
-            .sum::<f64>();
-        Ok(spent)
-    }
-
-    pub(super) async fn cap_reached(&self, db: &mut Db<impl Connection>) -> Result<Option<String>> {
-        let spent = if self.config.caps.cost_usd.is_some() {
-            self.spent_today(db).await?
-        } else {
-            db.day_spend(&self.day(db.now)).await?
+    /// Finding the settings file touches the disk, so this comes after the commit.
+    fn explain(&self, refusal: Refusal, model: &str) -> ReserveCallResponse {
+        let how_to_set_price = || Prices::how_to_set(model, &self.root.settings());
+        let response = |decision: Decision, reason: String| ReserveCallResponse {
+            decision: decision.into(),
+            reason,
+            ..ReserveCallResponse::default()
         };
-        Ok(self
-            .config
-            .caps
-            .reached(spent.calls, spent.cost + 1e-9, db.now))
+        match refusal {
+            Refusal::End(outcome, reason) => ReserveCallResponse {
+                outcome: outcome.into(),
+                ..response(Decision::End, reason)
+            },
+            Refusal::EndUnpriced => {
+                let reason = format!("No call was made: {}.", how_to_set_price());
+                self.explain(Refusal::End(Outcome::MaxCost, reason), model)
+            }
+            Refusal::Release => response(Decision::Release, String::new()),
+            Refusal::ReleaseAtCap(reason) => response(Decision::Release, reason),
+            Refusal::StepAside => response(Decision::StepAside, how_to_set_price()),
+            Refusal::Wait => response(Decision::Wait, String::new()),
+        }
     }
 
-    /// Taken even after the lease is lost, because the money was spent all the same.
-    pub async fn settle_call(&self, caller: &Caller, request: SettleCallRequest) -> Result<()> {
-        let mut db = self.store.write().await?;
-        let Some(model) = db.open_call(&request.call_key, caller.id()).await? else {
+    /// Records what a call cost. There is no fence, because the money was spent even if the lease
+    /// has been lost since.
+    pub async fn settle(&self, worker: &WorkerId, request: SettleCallRequest) -> Result<()> {
+        let key = &request.call_key;
+        let mut db = self.database.write().await?;
+        let Some(model) = db.model_of_open_call(key, worker).await? else {
             return Ok(());
         };
-        let Some(usage) = request.usage else {
-            db.refund_call(&request.call_key).await?;
+        let Some(reported) = request.usage else {
+            db.refund_call(key).await?;
             db.commit().await?;
+            tracing::debug!(%worker, model, "took back a call that the provider turned away");
             self.fleet.wake();
             return Ok(());
         };
-        let prices = &self.config.prices;
-        let usage = match (
-            usage.cost_usd.filter(|cost| (0.0..1e6).contains(cost)),
-            usage.tokens,
-        ) {
-            (Some(_), _) => usage,
-            (None, Some(tokens)) => Usage {
-                cost_usd: prices.cost(&model, tokens),
-                ..usage
-            },
-            (None, None) => Usage {
-                cost_usd: prices.typical_call(&model),
-                cost_is_estimate: true,
-                ..usage
-            },
-        };
-        db.settle_call(&request.call_key, usage).await?;
+        db.settle_call(key, self.priced(&model, reported)).await?;
         db.commit().await
     }
 
-    pub async fn record_question(
-        &self,
-        caller: &Caller,
-        request: RecordQuestionRequest,
-    ) -> Result<Question> {
-        let asked = request
-            .question
-            .filter(|asked| !asked.question.is_empty())
-            .ok_or_else(|| Error::bad_input("`question` is required"))?;
-        let mut db = self.store.write().await?;
-        let job = db.running_job(&request.lease_token, caller.id()).await?;
-        let known = db.question_rows(job.seq).await?.len();
-        let recorded = db.record_question(job.seq, &asked).await?;
-        if recorded.question_id as usize > known {
-            let kind = if recorded.sensitive {
-                "SENSITIVE_QUESTION"
-            } else {
-                "QUESTION"
-            };
-            db.log(
-                Some(job.seq),
-                kind,
-                &format!("question {}: {}", recorded.question_id, recorded.question),
-            )
-            .await?;
+    /// The provider's own figure, or else the price of the tokens, or else an estimate.
+    fn priced(&self, model: &str, mut usage: Usage) -> Usage {
+        if usage
+            .cost_usd
+            .is_some_and(|cost| (0.0..ABSURD_COST).contains(&cost))
+        {
+            return usage;
         }
-        db.commit().await?;
-        self.sync_questions(&job).await?;
-        Ok(recorded)
+        if let Some(tokens) = usage.tokens {
+            usage.cost_usd = self.prices.cost(model, tokens);
+        } else {
+            usage.cost_usd = self.prices.typical_call(model);
+            usage.cost_is_estimate = true;
+        }
+        usage
     }
+}
+
+fn limit_of_job(job: &JobRow, spent: &Spend, is_priced: bool) -> Option<Refusal> {
+    if spent.calls >= job.limits.max_llm_calls {
+        let limit = text::count(job.limits.max_llm_calls, "model call");
+        let reason = format!("The limit of {limit} is reached.");
+        return Some(Refusal::End(Outcome::MaxLlmCalls, reason));
+    }
+    let most = job.limits.max_cost_usd?;
+    if !is_priced {
+        return Some(Refusal::EndUnpriced);
+    }
+    if spent.cost >= most {
+        let reason = format!("The limit of ${most} is reached.");
+        return Some(Refusal::End(Outcome::MaxCost, reason));
+    }
+    None
 }

@@ -1,153 +1,161 @@
-//! Taking a worker's checkpoints and log lines, without taking its word.
+//! What a worker stores under its lease: checkpoints, questions and lines of the log.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use agentloop_files::snapshot::Tree;
 use agentloop_proto::v1::{
-    Edit, LogEventsRequest, Outcome, Progress, SaveCheckpointRequest, Status,
+    LogEventsRequest, Outcome, Question, RecordQuestionRequest, SaveCheckpointRequest, Status,
 };
-use agentloop_proto::{Error, Result};
-use agentloop_rules::{PathRules, check_file_count};
-use agentloop_spec::{RelPath, Spec};
+use agentloop_proto::{Error, EventKind, Result};
 use agentloop_text as text;
+use tokio::task::block_in_place;
 
-use crate::Core;
-use crate::access::Caller;
-use crate::state::Change;
+use crate::needs::Platform;
+use crate::queue::fleet::Fleet;
+use crate::queue::job_rules::JobRules;
+use crate::state::Transition;
+use crate::store::checkpoints::NewCheckpoint;
+use crate::store::database::Database;
+use crate::store::events::NewEvent;
+use crate::store::job_row::JobRow;
+use crate::store::jobs::LeaseClaim;
+use crate::worker_id::WorkerId;
 
-/// The kinds of event that a worker may log. The others are the coordinator's own word.
-const WORKER_EVENTS: [&str; 6] = ["SETUP", "CHECK", "CALL", "REPLY", "ROUND", "NOTE"];
+const MAX_EVENTS_IN_BATCH: usize = 1000;
+const MAX_LINE_BYTES: usize = 500;
 
-pub struct JobRules {
-    spec: Spec,
-    paths: PathRules,
+pub struct Checkpoints {
+    pub database: Database,
+    pub fleet: Fleet,
+    /// The folder of the frozen files.
+    pub stores: PathBuf,
 }
 
-impl JobRules {
-    fn check(&self, edits: &[Edit], progress: &Progress, outcome: Outcome) -> Result<()> {
-        let refuse = |why: String| {
-            Err(Error::bad_input(format!(
-                "the coordinator refuses the checkpoint: {why}"
-            )))
-        };
-        for edit in edits {
-            let forbidden = match RelPath::portable(&edit.path) {
-                Ok(path) if path.as_str() == edit.path => self
-                    .paths
-                    .check_change(&path, edit.content.as_deref())?
-                    .map(|why| why.to_string()),
-                Ok(_) => Some("it is not in its plain form".into()),
-                Err(why) => Some(why),
-            };
-            if let Some(why) = forbidden {
-                return refuse(format!(
-                    "{} cannot be changed: {why}",
-                    text::quoted(&edit.path)
-                ));
-            }
-        }
-        let all_passed = progress.checks.len() >= self.spec.checks.len()
-            && progress.checks.iter().all(|check| check.passed);
-        if outcome.is_delivered() && (!all_passed || progress.files_changed.is_empty()) {
-            return refuse("a pass needs a change, and every check passed".into());
-        }
-        check_file_count(&self.spec, progress.files_changed.len()).map_or(Ok(()), refuse)
-    }
+pub struct RecordedQuestion {
+    pub job: JobRow,
+    pub question: Question,
 }
 
-impl Core {
-    pub async fn save_checkpoint(
-        &self,
-        caller: &Caller,
-        request: SaveCheckpointRequest,
-    ) -> Result<()> {
-        let (token, outcome) = (&request.lease_token, request.outcome());
-        let mut checkpoint = request
-            .checkpoint
-            .ok_or_else(|| Error::bad_input("`checkpoint` is required"))?;
-        let progress = checkpoint.progress.take().unwrap_or_default();
-        let is_repeat = |status: Status, ended_as: Outcome| {
-            status != Status::Running && outcome != Outcome::Unspecified && ended_as == outcome
+impl Checkpoints {
+    /// With an outcome, it ends the job in the same transaction.
+    pub async fn save(&self, worker: &WorkerId, request: SaveCheckpointRequest) -> Result<()> {
+        let outcome = request.outcome();
+        let claim = LeaseClaim {
+            token: &request.lease_token,
+            worker,
         };
-        let rules = match self.rules(caller, token).await {
+        let Some(checkpoint) = request.checkpoint else {
+            return Err(Error::bad_input("`checkpoint` is required"));
+        };
+        let progress = checkpoint.progress.unwrap_or_default();
+        let rules = match self.rules(claim).await {
             Ok(rules) => rules,
-            Err(error) => {
-                let job = self
-                    .store
-                    .read()
-                    .await?
-                    .job_leased_by(token, caller.id())
-                    .await?;
-                return if job.is_some_and(|job| is_repeat(job.status(), job.outcome())) {
-                    Ok(())
-                } else {
-                    Err(error)
-                };
-            }
+            Err(_) if self.has_already_ended_as(claim, outcome).await? => return Ok(()),
+            Err(error) => return Err(error),
         };
-        tokio::task::block_in_place(|| rules.check(&checkpoint.edits, &progress, outcome))?;
-        let mut db = self.store.write().await?;
-        let mut job = db.running_job(token, caller.id()).await?;
-        db.save_checkpoint(
-            job.seq,
-            &checkpoint,
-            &progress.files_changed,
-            &request.lessons,
-        )
-        .await?;
+        block_in_place(|| rules.check(&checkpoint.edits, &progress, outcome))?;
+        let transition = match outcome {
+            Outcome::Unspecified => Transition::Checkpoint,
+            outcome => Transition::End(outcome),
+        };
+        let new = NewCheckpoint {
+            format: checkpoint.format,
+            state: &checkpoint.state,
+            edits: &checkpoint.edits,
+            files_changed: &progress.files_changed,
+            lessons: &request.lessons,
+        };
+
+        let mut db = self.database.write().await?;
+        let mut job = db.running_job(claim).await?;
+        db.save_checkpoint(job.seq, new).await?;
         job.progress = progress;
-        db.change(
-            &mut job,
-            if outcome == Outcome::Unspecified {
-                Change::Checkpoint
-            } else {
-                Change::End(outcome)
-            },
-        )
-        .await?;
-        self.commit_changes(db, &[job]).await
+        db.apply(&mut job, &transition).await?;
+        db.commit().await?;
+        tracing::debug!(job = %job.id, rounds = job.progress.rounds, "saved a checkpoint");
+        self.fleet.note_transition(&job);
+        Ok(())
+    }
+
+    /// Whether this is a last checkpoint that is sent again because its reply was lost.
+    async fn has_already_ended_as(&self, claim: LeaseClaim<'_>, outcome: Outcome) -> Result<bool> {
+        if outcome == Outcome::Unspecified {
+            return Ok(false);
+        }
+        let job = self.database.read().await?.job_leased_by(claim).await?;
+        Ok(job.is_some_and(|job| job.status() != Status::Running && job.outcome() == outcome))
     }
 
     /// Made once for each lease.
-    async fn rules(&self, caller: &Caller, token: &str) -> Result<Arc<JobRules>> {
-        let make = || async {
-            let mut db = self.store.read().await?;
-            let job = db.running_job(token, caller.id()).await?;
-            let inputs = db.inputs(job.seq).await?;
-            let (spec, base) = (
-                inputs.spec()?,
-                Tree::open(&self.config.root.stores(), inputs.sources.base()?)?,
-            );
-            let on_windows = self
-                .fleet
-                .worker(caller.id())
-                .is_none_or(|seen| seen.info.os == "windows");
-            Ok(Arc::new(JobRules {
-                paths: PathRules::for_results(&spec, base, &inputs.sources.read_only, on_windows)?,
-                spec,
-            }))
-        };
-        self.fleet.rules(token).get_or_try_init(make).await.cloned()
+    async fn rules(&self, claim: LeaseClaim<'_>) -> Result<Arc<JobRules>> {
+        let cell = self.fleet.rules_cell(claim.token);
+        let rules = cell.get_or_try_init(|| self.make_rules(claim)).await?;
+        Ok(rules.clone())
     }
 
-    pub async fn log_events(&self, caller: &Caller, request: LogEventsRequest) -> Result<()> {
-        let mut db = self.store.write().await?;
-        let job = db.running_job(&request.lease_token, caller.id()).await?;
-        if self.fleet.take_batch(&request.lease_token, request.batch) {
-            for event in request.events.iter().take(1000) {
-                let kind = WORKER_EVENTS
-                    .into_iter()
-                    .find(|kind| *kind == event.kind)
-                    .unwrap_or("NOTE");
-                db.log_with_detail(
-                    Some(job.seq),
-                    kind,
-                    &text::one_line(&event.message, 500),
-                    &event.detail,
-                )
-                .await?;
-            }
+    async fn make_rules(&self, claim: LeaseClaim<'_>) -> Result<Arc<JobRules>> {
+        let mut db = self.database.read().await?;
+        let job = db.running_job(claim).await?;
+        let inputs = db.inputs(job.seq).await?;
+        let on_windows = match self.fleet.worker(claim.worker) {
+            Some(online) => Platform::of_worker(&online.info) == Some(Platform::Windows),
+            None => true,
+        };
+        Ok(Arc::new(JobRules::new(&inputs, &self.stores, on_windows)?))
+    }
+
+    /// A batch counts as taken only once it is committed, so one that failed can be sent again.
+    pub async fn log_events(&self, worker: &WorkerId, request: LogEventsRequest) -> Result<()> {
+        let token = &request.lease_token;
+        let mut db = self.database.write().await?;
+        let job = db.running_job(LeaseClaim { token, worker }).await?;
+        if !self.fleet.is_new_batch(token, request.batch) {
+            tracing::debug!(job = %job.id, batch = request.batch, "dropped a repeated batch");
+            return Ok(());
         }
-        db.commit().await
+        for event in request.events.iter().take(MAX_EVENTS_IN_BATCH) {
+            let kind = match event.known_kind() {
+                Some(kind) if kind.is_from_worker() => kind,
+                _ => EventKind::Note,
+            };
+            let line = NewEvent {
+                job: Some(job.seq),
+                kind,
+                message: &text::one_line(&event.message, MAX_LINE_BYTES),
+                detail: &event.detail,
+                outcome: None,
+            };
+            db.insert_event(line).await?;
+        }
+        db.commit_and(|| self.fleet.note_committed_batch(token, request.batch))
+            .await
+    }
+
+    pub async fn record_question(
+        &self,
+        worker: &WorkerId,
+        request: RecordQuestionRequest,
+    ) -> Result<RecordedQuestion> {
+        let asked = request.question.unwrap_or_default();
+        if asked.question.is_empty() {
+            return Err(Error::bad_input("`question` is required"));
+        }
+        let token = &request.lease_token;
+        let mut db = self.database.write().await?;
+        let job = db.running_job(LeaseClaim { token, worker }).await?;
+        let known = db.question_rows(job.seq).await?.len();
+        let question = db.record_question(job.seq, &asked).await?;
+        let is_new = question.question_id as usize > known;
+        if is_new {
+            let kind = if question.sensitive {
+                EventKind::SensitiveQuestion
+            } else {
+                EventKind::Question
+            };
+            let message = format!("question {}: {}", question.question_id, question.question);
+            db.log(Some(job.seq), kind, &message).await?;
+        }
+        db.commit().await?;
+        Ok(RecordedQuestion { job, question })
     }
 }

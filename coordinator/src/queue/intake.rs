@@ -1,124 +1,141 @@
-//! New jobs.
+//! New jobs. A job's id follows from its request's key, so a repeated request adds nothing.
 
 use std::path::{Component, Path, PathBuf};
 
 use agentloop_disk as disk;
 use agentloop_files::snapshot::Store;
 use agentloop_files::submit::{Notes, Submission};
+use agentloop_proto::link::Link;
 use agentloop_proto::v1::{RetryJobRequest, Sources, SubmitJobRequest, Trial};
-use agentloop_proto::{Error, ErrorKind, JobId, Result, random_secret};
-use agentloop_spec::Spec;
+use agentloop_proto::{Error, ErrorKind, EventKind, JobId, Result, random_secret, trace};
+use agentloop_root::Root;
+use agentloop_spec::{NamedFolder, Spec};
 
-use crate::access::Caller;
-use crate::store::{Inputs, JobSeq, Needs, NewJob};
-use crate::{Core, Mode};
+use crate::mode::Mode;
+use crate::needs::Needs;
+use crate::policy::Ceilings;
+use crate::queue::access::Caller;
+use crate::queue::fleet::Fleet;
+use crate::store::database::{Database, Transaction};
+use crate::store::inputs::Inputs;
+use crate::store::job_row::{JobRow, JobSeq};
+use crate::store::jobs::NewJob;
 
-enum Lineage {
-    New(Option<Trial>),
-    /// It gets this job's answers.
-    Retry(JobSeq),
+pub struct Intake {
+    pub database: Database,
+    pub fleet: Fleet,
+    pub root: Root,
+    pub mode: Mode,
+    pub ceilings: Ceilings,
+    /// The folders that a spec sent as plain JSON may name.
+    pub allowed_paths: Vec<PathBuf>,
+    /// A client of this same coordinator, so that files found here go the way that all files go.
+    pub own_link: Link,
 }
 
-fn key_or_random(key: String) -> String {
-    if key.is_empty() { random_secret() } else { key }
+pub struct Accepted {
+    pub id: JobId,
+    pub notes: Notes,
 }
 
-impl Core {
-    pub async fn submit(
+/// A job on its way into the queue.
+struct Draft {
+    request_key: String,
+    inputs: Inputs,
+    notes: Notes,
+    trial: Option<Trial>,
+    /// The job whose questions and answers it starts with.
+    retry_of: Option<JobSeq>,
+}
+
+impl Draft {
+    fn new(mut request_key: String, inputs: Inputs) -> Self {
+        if request_key.is_empty() {
+            request_key = random_secret();
+        }
+        Self {
+            request_key,
+            inputs,
+            notes: Notes::new(),
+            trial: None,
+            retry_of: None,
+        }
+    }
+
+    /// Whoever sends sources says where they came from, and only the root's owner is believed.
+    fn take_sources_from(&mut self, caller: &Caller, sources: Sources) {
+        self.inputs.sources = sources;
+        self.inputs.home_is_here = caller.is_owner();
+    }
+}
+
+impl Intake {
+    pub async fn submit(&self, caller: &Caller, request: SubmitJobRequest) -> Result<Accepted> {
+        let spec = Spec::parse(&request.spec_json, "spec_json")?;
+        let inputs = Inputs {
+            spec_id: spec.id.clone().unwrap_or(request.default_id),
+            spec_json: request.spec_json,
+            ..Inputs::default()
+        };
+        let mut draft = Draft::new(request.request_key, inputs);
+        draft.trial = request.trial;
+        if let Some(sources) = request.sources {
+            draft.take_sources_from(caller, sources);
+        } else {
+            self.refuse_unallowed_paths(&spec)?;
+            self.read_files_here(&mut draft, PathBuf::new()).await?;
+        }
+        self.enqueue(draft).await
+    }
+
+    pub async fn retry(
         &self,
         caller: &Caller,
-        request: SubmitJobRequest,
-    ) -> Result<(JobId, Notes)> {
-        let spec = Spec::parse(&request.spec_json, "spec_json")?;
-        let spec_id = spec.id.clone().unwrap_or(request.default_id);
-        let key = key_or_random(request.request_key);
-        // Whoever sends sources says where they came from, and only the root's owner is believed.
-        let home_is_here = request.sources.is_none() || caller.is_owner();
-        let (sources, notes) = match request.sources {
-            Some(sources) => (sources, Notes::new()),
-            None => {
-                self.refuse_unallowed_paths(&spec)?;
-                self.read_files_here(&request.spec_json, &spec_id, PathBuf::new(), &key)
-                    .await?
-            }
-        };
-        self.enqueue(
-            &key,
-            Inputs {
-                spec_id,
-                spec_json: request.spec_json,
-                sources,
-                home_is_here,
-                traceparent: String::new(),
-            },
-            notes,
-            Lineage::New(request.trial),
-        )
-        .await
-    }
-
-    pub async fn retry(&self, caller: &Caller, request: RetryJobRequest) -> Result<(JobId, Notes)> {
-        let earlier = self.settled_job(&request.job_id).await?;
-        let mut inputs = self.store.read().await?.inputs(earlier.seq).await?;
-        let key = key_or_random(request.request_key);
+        earlier: &JobRow,
+        request: RetryJobRequest,
+    ) -> Result<Accepted> {
+        let inputs = self.database.read().await?.inputs(earlier.seq).await?;
         let spec_dir = PathBuf::from(&inputs.sources.spec_dir);
-        let is_readable = inputs.home_is_here
-            && inputs
-                .spec()?
-                .folders(&spec_dir)
-                .iter()
-                .all(|folder| folder.path.is_dir());
-        let mut notes = Notes::new();
+        let mut draft = Draft::new(request.request_key, inputs);
+        draft.retry_of = Some(earlier.seq);
         if let Some(sources) = request.sources {
-            (inputs.sources, inputs.home_is_here) = (sources, caller.is_owner());
-        } else if is_readable {
-            (inputs.sources, notes) = self
-                .read_files_here(&inputs.spec_json, &inputs.spec_id, spec_dir, &key)
-                .await?;
-        } else if let Some(home) = &inputs.sources.repo {
-            let machine = &inputs.sources.machine;
+            draft.take_sources_from(caller, sources);
+        } else if are_folders_here(&draft.inputs, &spec_dir)? {
+            self.read_files_here(&mut draft, spec_dir).await?;
+        } else if let Some(home) = &draft.inputs.sources.repo {
             return Err(Error::refused(format!(
-                "the repository must be read again. Run `retry` on {machine}, with it at {}",
-                home.path
+                "the repository must be read again. Run `retry` on {}, with it at {}",
+                draft.inputs.sources.machine, home.path
             )));
         } else {
-            notes.push(
-                "the spec's folders cannot be read from here, so the job starts from the files as first submitted"
-                    .into(),
-            );
+            let note = "the spec's folders cannot be read from here, \
+                        so the job starts from the files as first submitted";
+            draft.notes.push(note.into());
         }
-        self.enqueue(&key, inputs, notes, Lineage::Retry(earlier.seq))
-            .await
+        self.enqueue(draft).await
     }
 
-    async fn read_files_here(
-        &self,
-        json: &str,
-        spec_id: &str,
-        spec_dir: PathBuf,
-        key: &str,
-    ) -> Result<(Sources, Notes)> {
-        let submission = Submission::new(json.into(), "spec_json", spec_id, spec_dir)?;
-        let submission = submission.skipping(self.config.root.path())?;
-        let uploaded = submission.upload(self.link(), key).await?;
-        Ok((uploaded.sources, uploaded.notes))
+    async fn read_files_here(&self, draft: &mut Draft, spec_dir: PathBuf) -> Result<()> {
+        let json = draft.inputs.spec_json.clone();
+        let submission = Submission::new(json, "spec_json", &draft.inputs.spec_id, spec_dir)?;
+        let submission = submission.skipping(self.root.path())?;
+        let uploaded = submission
+            .upload(&self.own_link, &draft.request_key)
+            .await?;
+        draft.inputs.sources = uploaded.sources;
+        draft.inputs.home_is_here = true;
+        draft.notes = uploaded.notes;
+        Ok(())
     }
 
     fn refuse_unallowed_paths(&self, spec: &Spec) -> Result<()> {
-        for agentloop_spec::NamedFolder { key, path: folder } in spec.folders(Path::new("")) {
-            let is_plain = folder.is_absolute()
-                && !folder.components().any(|part| part == Component::ParentDir);
-            let real = disk::absolute(&folder)?;
-            let is_allowed = self
-                .config
-                .allowed_paths
-                .iter()
-                .any(|top| disk::absolute(top).is_ok_and(|top| real.starts_with(top)));
-            if !is_plain || !is_allowed || real.starts_with(self.config.root.path()) {
+        for NamedFolder { key, path } in spec.folders(Path::new("")) {
+            if !self.is_allowed(&path)? {
                 let message = format!(
-                    "{key}: {} is not an absolute path under one of `allowed_paths` in the coordinator's agentloop.toml. \
-                     Add its folder there, or submit with `agentloop ctl`, which sends the files",
-                    folder.display()
+                    "{key}: {} is not an absolute path under one of `allowed_paths` in the \
+                     coordinator's agentloop.toml. Add its folder there, or submit with \
+                     `agentloop ctl`, which sends the files",
+                    path.display()
                 );
                 return Err(Error::new(ErrorKind::Forbidden, message));
             }
@@ -126,97 +143,110 @@ impl Core {
         Ok(())
     }
 
+    fn is_allowed(&self, folder: &Path) -> Result<bool> {
+        let climbs = folder.components().any(|part| part == Component::ParentDir);
+        let real = disk::absolute(folder)?;
+        if !folder.is_absolute() || climbs || real.starts_with(self.root.path()) {
+            return Ok(false);
+        }
+        for allowed in &self.allowed_paths {
+            match disk::absolute(allowed) {
+                Ok(allowed) if real.starts_with(&allowed) => return Ok(true),
+                Ok(_) => {}
+                Err(error) => tracing::warn!(%error, "skipping one of `allowed_paths`"),
+            }
+        }
+        Ok(false)
+    }
+
     #[tracing::instrument(skip_all, fields(agentloop.job_id))]
-    async fn enqueue(
-        &self,
-        key: &str,
-        mut inputs: Inputs,
-        mut notes: Notes,
-        lineage: Lineage,
-    ) -> Result<(JobId, Notes)> {
-        let spec = inputs.spec()?;
-        self.refuse_missing_files(&spec, &inputs.sources)?;
-        let id = JobId::derive(spec.id(), key);
+    async fn enqueue(&self, mut draft: Draft) -> Result<Accepted> {
+        let spec = draft.inputs.spec()?;
+        self.refuse_missing_files(&spec, &draft.inputs.sources)?;
+        let id = JobId::derive(spec.id(), &draft.request_key);
         tracing::Span::current().record("agentloop.job_id", id.as_str());
-        inputs.traceparent = agentloop_proto::trace::current().unwrap_or_default();
-        let is_queue = self.config.mode != Mode::OneJob;
+        draft.inputs.traceparent = trace::current().unwrap_or_default();
         let mut limits = spec.limits();
-        let clamps = if is_queue {
-            self.config.ceilings.clamp(&mut limits)
+        let mut needs = Needs::of(&spec);
+        let mut clamps = Vec::new();
+        if self.mode == Mode::OneJob {
+            // No other worker will come, so a missing Python is a failed setup and not a wait.
+            needs.python = false;
         } else {
-            Vec::new()
-        };
-        let mut db = self.store.write().await?;
-        match db.job_named(id.as_str()).await? {
-            Some(existing) if existing.request_key == key => return Ok((id, clamps)),
-            Some(_) => {
-                return Err(Error::refused(format!(
-                    "the id {id} happens to be taken. Submit the spec again"
-                )));
-            }
-            None => {}
+            clamps = self.ceilings.clamp(&mut limits);
         }
-        // With one worker and no other to come, a missing Python is a failed setup and not a reason to wait.
-        let needs = Needs::of(&spec, is_queue && spec.needs_python());
-        let trial = if let Lineage::New(trial) = &lineage {
-            trial.clone()
-        } else {
-            None
-        };
-        let strategy = match &trial {
-            Some(trial) => {
-                db.runs(Some(trial.run_id))
-                    .await?
-                    .pop()
-                    .ok_or_else(|| Error::bad_input("`trial` names no run"))?
-                    .strategy
+
+        let mut db = self.database.write().await?;
+        if let Some(existing) = db.job_named(&id).await? {
+            if existing.request_key == draft.request_key {
+                return Ok(Accepted { id, notes: clamps });
             }
-            None => db.current_strategy().await?,
+            let message = format!("the id {id} happens to be taken. Submit the spec again");
+            return Err(Error::refused(message));
+        }
+        let job = NewJob {
+            id: &id,
+            request_key: &draft.request_key,
+            goal: &spec.goal,
+            limits,
+            needs,
+            inputs: &draft.inputs,
+            strategy: strategy_for(&mut db, draft.trial.as_ref()).await?,
+            trial: draft.trial,
         };
-        let seq = db
-            .insert_job(NewJob {
-                id: &id,
-                request_key: key,
-                goal: &spec.goal,
-                limits,
-                needs,
-                inputs: &inputs,
-                strategy,
-                trial,
-            })
+        let seq = db.insert_job(job).await?;
+        db.log(Some(seq), EventKind::Submitted, &draft.notes.join("; "))
             .await?;
-        db.log(Some(seq), "SUBMITTED", &notes.join("; ")).await?;
         for clamp in &clamps {
-            db.log(Some(seq), "SPEC_CLAMPED", clamp).await?;
+            db.log(Some(seq), EventKind::SpecClamped, clamp).await?;
         }
-        if let Lineage::Retry(earlier) = lineage {
+        if let Some(earlier) = draft.retry_of {
             db.copy_questions(earlier, seq).await?;
         }
         db.commit().await?;
+        tracing::debug!(job = %id, "queued a job");
         self.fleet.wake();
+
+        let mut notes = draft.notes;
         notes.extend(clamps);
-        Ok((id, notes))
+        Ok(Accepted { id, notes })
     }
 
     fn refuse_missing_files(&self, spec: &Spec, sources: &Sources) -> Result<()> {
         sources.base()?;
-        if spec.repo.is_some() != sources.repo.is_some()
-            || spec.holdout.is_some() != sources.holdout.is_some()
-        {
+        let fits_repo = spec.repo.is_some() == sources.repo.is_some();
+        let fits_holdout = spec.holdout.is_some() == sources.holdout.is_some();
+        if !fits_repo || !fits_holdout {
             return Err(Error::bad_input(
                 "`sources` do not fit the spec's repo and holdout",
             ));
         }
         for snapshot in sources.snapshots() {
-            if !Store::open(&self.config.root.stores(), &snapshot.store.parse()?)?
-                .has(snapshot.tree.parse()?)
-            {
-                return Err(Error::refused(format!(
-                    "the tree {} has not been uploaded",
-                    snapshot.tree
-                )));
+            let store = Store::open(&self.root.stores(), &snapshot.store.parse()?)?;
+            if !store.has(snapshot.tree.parse()?) {
+                let message = format!("the tree {} has not been uploaded", snapshot.tree);
+                return Err(Error::refused(message));
             }
         }
         Ok(())
+    }
+}
+
+fn are_folders_here(inputs: &Inputs, spec_dir: &Path) -> Result<bool> {
+    if !inputs.home_is_here {
+        return Ok(false);
+    }
+    let folders = inputs.spec()?.folders(spec_dir);
+    Ok(folders.iter().all(|folder| folder.path.is_dir()))
+}
+
+/// A benchmark's job has its run's strategy, and any other job the current one.
+async fn strategy_for(db: &mut Transaction, trial: Option<&Trial>) -> Result<u32> {
+    let Some(trial) = trial else {
+        return db.current_strategy().await;
+    };
+    match db.run(trial.run_id).await? {
+        Some(run) => Ok(run.strategy),
+        None => Err(Error::bad_input("`trial` names no run")),
     }
 }

@@ -1,226 +1,221 @@
 //! Handing jobs to workers, and taking them back.
+//!
+//! A lease is made in two steps. [`Leases::find`] only reads, so a worker with nothing to do never
+//! takes the writer. The caller then reads the job's lessons from their file, and
+//! [`Leases::grant`] looks at the job again in the transaction that leases it. Workers take turns
+//! from the first step to the end of the second, so no two prepare the same job, and the
+//! checkpoint that was read is still the latest.
 
+use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use agentloop_disk as disk;
-use agentloop_proto::v1::{
-    AcquireLeaseRequest, AcquireLeaseResponse, Lease, ReleaseLeaseRequest, Status, WorkerInfo,
-};
-use agentloop_proto::{Error, LeaseToken, Result};
+use agentloop_proto::v1::{Checkpoint, Lease, ReleaseLeaseRequest, Status, Strategy, WorkerInfo};
+use agentloop_proto::{EventKind, LeaseToken, Result};
 use agentloop_text as text;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::sync::{Mutex, MutexGuard, Notify};
 
-use crate::access::{Caller, LOCAL};
-use crate::state::Change;
-use crate::store::{JobRow, LeaseHolder, Needs};
-use crate::{Core, Mode};
+use crate::needs::Offer;
+use crate::queue::budget::Budget;
+use crate::queue::fleet::Fleet;
+use crate::state::Transition;
+use crate::stop::Stop;
+use crate::store::database::Database;
+use crate::store::inputs::Inputs;
+use crate::store::job_row::JobRow;
+use crate::store::jobs::LeaseClaim;
+use crate::store::lessons::ExposureRow;
+use crate::worker_id::WorkerId;
 
-/// Also how late a job may start after the daily caps reset.
-const LONG_POLL: Duration = Duration::from_secs(10);
+const MAX_REASON_BYTES: usize = 2000;
 
-impl Core {
-    pub async fn acquire_lease(
-        self: Arc<Self>,
-        caller: Caller,
-        request: AcquireLeaseRequest,
-    ) -> Result<AcquireLeaseResponse> {
-        if self.config.mode == Mode::OneCall {
-            return Err(Error::refused("no service is running on this root"));
-        }
-        let token: LeaseToken = request.lease_token.try_into()?;
-        let worker = self.check_in(&caller, request.worker).await?;
-        let room = self.fleet.waiting_room(&Needs::met_by(&worker));
-        let deadline = Instant::now() + LONG_POLL;
-        loop {
-            self.access.confirm(&caller, self.now())?;
-            // Read first: a file that leaves the inbox after this is in the queue by the time it does.
-            let inbox_is_empty =
-                request.report_idle && (request.only_run != 0 || self.inbox_is_empty());
-            let (core, caller, token, worker) =
-                (self.clone(), caller.clone(), token.clone(), worker.clone());
-            // Spawned, so that a caller who leaves cannot stop it between the commit and the bookkeeping.
-            let lease = tokio::spawn(async move {
-                core.try_lease(&caller, &token, &worker, request.only_run)
-                    .await
-            })
-            .await??;
-            if lease.is_some() {
-                room.notify_one();
-            }
-            let idle = lease.is_none()
-                && request.report_idle
-                && (inbox_is_empty || self.draining.is_cancelled());
-            if lease.is_some() || idle || Instant::now() >= deadline {
-                return Ok(AcquireLeaseResponse { lease, idle });
-            }
-            let recheck = if request.report_idle {
-                Instant::now() + Duration::from_millis(100)
-            } else {
-                deadline
-            };
-            tokio::select! {
-                () = room.notified() => {}
-                () = sleep_until(recheck) => {}
-            }
+#[derive(Clone)]
+pub struct Leases {
+    pub database: Database,
+    pub fleet: Fleet,
+    pub budget: Budget,
+    pub stop: Stop,
+    pub turn: Arc<Mutex<()>>,
+}
+
+/// A worker that asks for a job.
+pub struct Applicant {
+    pub id: WorkerId,
+    pub info: WorkerInfo,
+    /// Becomes the lease's token, so a repeated request gets the same job.
+    pub token: LeaseToken,
+    pub only_run: Option<u32>,
+}
+
+impl Applicant {
+    fn claim(&self) -> LeaseClaim<'_> {
+        LeaseClaim {
+            token: self.token.as_str(),
+            worker: &self.id,
         }
     }
+}
 
-    async fn try_lease(
-        &self,
-        caller: &Caller,
-        token: &LeaseToken,
-        worker: &WorkerInfo,
-        only_run: u32,
-    ) -> Result<Option<Lease>> {
-        let mut db = self.store.write().await?;
-        let job = match db.job_leased_by(token.as_str(), caller.id()).await? {
-            Some(job) if job.status() == Status::Running => job,
-            Some(_) => return Ok(None),
-            None => {
-                let is_current = self
-                    .fleet
-                    .worker(caller.id())
-                    .is_none_or(|seen| seen.info.session == worker.session);
-                if !is_current || !worker.paused.is_empty() || self.is_stopping() {
-                    return Ok(None);
-                }
-                let Some(mut job) = db.next_queued(&Needs::met_by(worker), only_run).await? else {
-                    return Ok(None);
-                };
-                if let Some(reason) = self.cap_reached(&mut db).await? {
-                    db.log_once(None, "CAP_REACHED", &reason).await?;
-                    return db.commit().await.map(|()| None);
-                }
-                db.lease(
-                    &mut job,
-                    LeaseHolder {
-                        token,
-                        worker_id: caller.id(),
-                        worker,
-                    },
-                )
-                .await?;
-                job
+/// A job that is about to be leased. Other workers wait until this is granted or dropped.
+pub struct FoundJob<'a> {
+    pub job: JobRow,
+    pub inputs: Inputs,
+    pub strategy: Strategy,
+    checkpoint: Option<Checkpoint>,
+    _turn: MutexGuard<'a, ()>,
+}
+
+#[derive(Default)]
+pub struct ChosenLessons {
+    /// For the job's prompts, oldest first.
+    pub texts: Vec<String>,
+    /// To be counted when the job ends.
+    pub exposures: Vec<ExposureRow>,
+}
+
+impl Leases {
+    /// Notified when there may be a job for a worker with this offer.
+    pub fn waiting_room(&self, offer: &Offer) -> Arc<Notify> {
+        self.fleet.waiting_room(offer)
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.stop.draining.is_cancelled()
+    }
+
+    pub async fn find(&self, applicant: &Applicant) -> Result<Option<FoundJob<'_>>> {
+        let turn = self.turn.lock().await;
+        let claim = applicant.claim();
+        let offer = Offer::of(&applicant.info);
+        let mut db = self.database.read().await?;
+        let Some(job) = db.job_for_worker(claim, &offer, applicant.only_run).await? else {
+            return Ok(None);
+        };
+        if claim.is_latest_of(&job) {
+            if job.status() != Status::Running {
+                return Ok(None);
             }
-        };
-        let (inputs, checkpoint) = (db.inputs(job.seq).await?, db.checkpoint(&job).await?);
-        let strategy = super::lab::strategy(&mut db, job.strategy).await?;
-        let lessons = if strategy.without_learned_lessons {
-            Vec::new()
-        } else {
-            self.lessons_for(&mut db, &job, &inputs.sources).await?
-        };
-        db.commit().await?;
-        self.fleet.open_lease(token.as_str(), caller.id());
-        Ok(Some(Lease {
-            job_id: job.id.to_string(),
-            lessons,
-            strategy: Some(strategy),
-            for_advisor: job.trial.is_some_and(|trial| trial.for_advisor),
-            spec_json: inputs.spec_json,
-            sources: Some(inputs.sources),
-            limits: Some(job.limits),
-            checkpoint,
-            traceparent: inputs.traceparent,
+        } else if !self.may_start_a_job(applicant) || self.stop.is_requested() {
+            return Ok(None);
+        } else if let Some(reason) = self.budget.cap_reached(&mut db).await? {
+            drop(db);
+            self.database
+                .log_once(None, EventKind::CapReached, &reason)
+                .await?;
+            return Ok(None);
+        }
+        Ok(Some(FoundJob {
+            inputs: db.inputs(job.seq).await?,
+            strategy: db.strategy(job.strategy).await?,
+            checkpoint: db.checkpoint(&job).await?,
+            job,
+            _turn: turn,
         }))
     }
 
-    pub async fn release_lease(&self, caller: &Caller, request: ReleaseLeaseRequest) -> Result<()> {
-        let mut db = self.store.write().await?;
-        let job = db.job_leased_by(&request.lease_token, caller.id()).await?;
-        let Some(mut job) = job.filter(|job| job.status() == Status::Running) else {
-            return Ok(());
-        };
-        job.progress.active_seconds = job.progress.active_seconds.max(request.active_seconds);
-        let reason = text::shorten(&request.reason, 2000).into_owned();
-        db.change(
-            &mut job,
-            if request.failed {
-                Change::Lose(reason)
-            } else {
-                Change::Release(reason)
-            },
-        )
-        .await?;
-        self.commit_changes(db, &[job]).await
+    fn may_start_a_job(&self, applicant: &Applicant) -> bool {
+        let has_restarted = self
+            .fleet
+            .worker(&applicant.id)
+            .is_some_and(|online| online.info.session != applicant.info.session);
+        let is_paused = !applicant.info.paused.is_empty();
+        !has_restarted && !is_paused && !self.is_draining()
     }
 
-    pub async fn lose_leases(&self, is_lost: impl Fn(&JobRow) -> bool, why: &str) -> Result<()> {
-        let mut db = self.store.write().await?;
+    /// `None` if the job or the worker has moved on since it was found. Then find another.
+    pub async fn grant(
+        &self,
+        applicant: &Applicant,
+        found: FoundJob<'_>,
+        lessons: ChosenLessons,
+    ) -> Result<Option<Lease>> {
+        let claim = applicant.claim();
+        let mut db = self.database.write().await?;
+        let mut job = db.job(found.job.seq).await?;
+        let is_repeat = claim.is_latest_of(&job);
+        match job.status() {
+            Status::Running if is_repeat => {}
+            Status::Queued if !is_repeat && self.may_start_a_job(applicant) => {
+                db.lease(&mut job, claim, &applicant.info).await?;
+            }
+            _ => return Ok(None),
+        }
+        for exposure in &lessons.exposures {
+            db.add_exposure(job.seq, exposure).await?;
+        }
+        db.commit_and(|| self.fleet.open_lease(&job)).await?;
+        tracing::debug!(job = %job.id, worker = %applicant.id, is_repeat, "leased a job");
+        Ok(Some(Lease {
+            job_id: job.id.to_string(),
+            spec_json: found.inputs.spec_json,
+            sources: Some(found.inputs.sources),
+            limits: Some(job.limits),
+            checkpoint: found.checkpoint,
+            lessons: lessons.texts,
+            traceparent: found.inputs.traceparent,
+            strategy: Some(found.strategy),
+            for_advisor: job.trial.is_some_and(|trial| trial.for_advisor),
+        }))
+    }
+
+    /// The worker gives its job back. Doing so again changes nothing.
+    pub async fn release(&self, worker: &WorkerId, request: ReleaseLeaseRequest) -> Result<()> {
+        let claim = LeaseClaim {
+            token: &request.lease_token,
+            worker,
+        };
+        let reason = text::shorten(&request.reason, MAX_REASON_BYTES).into_owned();
+        let transition = if request.failed {
+            Transition::Lose(reason)
+        } else {
+            Transition::Release(reason)
+        };
+        let mut db = self.database.write().await?;
+        let mut job = match db.job_leased_by(claim).await? {
+            Some(job) if job.status() == Status::Running => job,
+            _ => return Ok(()),
+        };
+        job.progress.active_seconds = job.progress.active_seconds.max(request.active_seconds);
+        db.apply(&mut job, &transition).await?;
+        db.commit().await?;
+        self.fleet.note_transition(&job);
+        Ok(())
+    }
+
+    /// Ends the leases of the running jobs that `is_lost` picks.
+    pub async fn take_back(&self, is_lost: impl Fn(&JobRow) -> bool, why: &str) -> Result<()> {
+        let mut db = self.database.write().await?;
         let mut jobs = db.running_jobs().await?;
         jobs.retain(is_lost);
         for job in &mut jobs {
-            db.change(
-                job,
-                Change::Lose(format!(
-                    "{why} ({})",
-                    job.worker_name.as_deref().unwrap_or_default()
-                )),
-            )
-            .await?;
+            tracing::warn!(job = %job.id, why, "taking a lease back");
+            let worker = job.worker_name.as_deref().unwrap_or_default();
+            let transition = Transition::Lose(format!("{why} ({worker})"));
+            db.apply(job, &transition).await?;
         }
-        self.commit_changes(db, &jobs).await
-    }
-
-    /// At a start, every lease gets its full time. Those of this root's own worker end if that worker is gone.
-    pub async fn recover_leases(&self) -> Result<()> {
-        let running = self.store.read().await?.running_jobs().await?;
-        for job in &running {
-            self.fleet.open_lease(
-                job.lease_token.as_deref().unwrap_or_default(),
-                job.worker_id.as_deref().unwrap_or_default(),
-            );
-        }
-        let is_local = |job: &JobRow| job.worker_id.as_deref() == Some(LOCAL);
-        if running.iter().any(is_local)
-            && disk::Lock::try_take(&self.config.root.worker_lock())?.is_some()
-        {
-            self.lose_leases(is_local, "its worker ended without handing it back")
-                .await?;
+        db.commit().await?;
+        for job in &jobs {
+            self.fleet.note_transition(job);
         }
         Ok(())
     }
 
-    pub async fn reap_leases(self: Arc<Self>) {
-        let tick = (self.config.lease / 4).min(Duration::from_secs(1));
-        loop {
-            let before = (Instant::now(), self.now());
-            sleep(tick).await;
-            if before
-                .0
-                .elapsed()
-                .max(self.now().duration_since(before.1).unsigned_abs())
-                > tick * 2
-            {
-                self.fleet.extend_all();
-            }
-            self.report(self.reap_once().await);
+    /// At a start, every lease gets its full time. Those of the root's own worker end if that
+    /// worker is gone, which its free lock shows.
+    pub async fn recover(&self, worker_lock: &Path) -> Result<()> {
+        let running = self.database.read().await?.running_jobs().await?;
+        for job in &running {
+            self.fleet.open_lease(job);
         }
-    }
-
-    async fn reap_once(&self) -> Result<()> {
-        let expired = self.fleet.expired_leases();
-        if !expired.is_empty() {
-            let is_expired = |job: &JobRow| {
-                job.lease_token
-                    .as_ref()
-                    .is_some_and(|token| expired.contains(token))
-            };
-            self.lose_leases(is_expired, "its worker went silent")
-                .await?;
-            expired
-                .iter()
-                .for_each(|token| self.fleet.close_lease(token));
+        let local = WorkerId::local();
+        if !running.iter().any(|job| job.went_to(&local)) {
+            return Ok(());
         }
-        self.note_silent_workers().await
-    }
-
-    /// Looks for the STOP file now, so that no call begins after it was made.
-    pub fn is_stopping(&self) -> bool {
-        if self.config.mode == Mode::Service && self.config.root.stop_file().exists() {
-            self.draining.cancel();
+        let is_worker_gone = disk::Lock::try_take(worker_lock)?.is_some();
+        if is_worker_gone {
+            let why = "its worker ended without handing it back";
+            self.take_back(|job| job.went_to(&local), why).await?;
         }
-        self.draining.is_cancelled()
+        Ok(())
     }
 }

@@ -1,70 +1,88 @@
-//! What a person can do to a job's state.
+//! What a person can do to a job. A new verb's operation goes here.
+
+use std::sync::Arc;
 
 use agentloop_disk as disk;
-use agentloop_proto::v1::{Job, Status};
+use agentloop_proto::v1::Status;
 use agentloop_proto::{Error, ErrorKind, Result};
+use agentloop_root::Root;
 use agentloop_text as text;
+use tokio::sync::RwLock;
 
-use crate::Core;
-use crate::state::Change;
+use crate::queue::fleet::Fleet;
+use crate::state::Transition;
+use crate::store::database::Database;
+use crate::store::job_row::JobRow;
 
 pub const MAX_ANSWER_BYTES: usize = 16 << 10;
+const MAX_REASON_BYTES: usize = 2000;
 
-impl Core {
-    pub async fn hold(&self, job_id: &str, reason: &str) -> Result<Job> {
+pub struct Verbs {
+    pub database: Database,
+    pub fleet: Fleet,
+    pub root: Root,
+    /// Shared with `Clearing`, so that no job is resumed while its workspace is being removed.
+    pub workspaces: Arc<RwLock<()>>,
+}
+
+impl Verbs {
+    pub async fn hold(&self, job: &JobRow, reason: &str) -> Result<()> {
         let reason = if reason.trim().is_empty() {
             "held by a person".into()
         } else {
-            text::shorten(reason, 2000)
+            text::shorten(reason, MAX_REASON_BYTES).into_owned()
         };
-        self.steer(job_id, Change::Hold(reason.into())).await
+        self.apply(job, Transition::Hold(reason)).await
     }
 
-    pub async fn resume(&self, job_id: &str) -> Result<Job> {
-        self.steer(job_id, Change::Resume).await
+    pub async fn resume(&self, job: &JobRow) -> Result<()> {
+        // The STOP file goes first, or it could hold the job again. A refused verb leaves it.
+        job.state_after(&Transition::Resume)?;
+        disk::remove(&self.root.job(&job.id).stop_file())?;
+        self.apply(job, Transition::Resume).await
     }
 
-    pub async fn cancel(&self, job_id: &str) -> Result<Job> {
-        self.steer(job_id, Change::Cancel).await
+    pub async fn cancel(&self, job: &JobRow) -> Result<()> {
+        self.apply(job, Transition::Cancel).await
     }
 
-    async fn steer(&self, job_id: &str, change: Change) -> Result<Job> {
-        // A result that awaits its branch gets it before the job moves on.
-        let seq = self.settled_job(job_id).await?.seq;
-        let _no_clearing_meanwhile = self.files.clearing.read().await;
-        let mut db = self.store.write().await?;
-        let mut job = db.job(seq).await?;
-        // So that a request repeated after a lost reply leaves no second line in the log.
-        let is_held_already = job.hold_requested || job.status() == Status::Held;
-        if !(is_held_already && change == Change::Hold(job.reason.clone())) {
-            db.change(&mut job, change.clone()).await?;
-        }
-        if change == Change::Resume {
-            disk::remove(&self.config.root.job(&job.id).stop_file())?;
-        }
-        self.commit_changes(db, std::slice::from_ref(&job)).await?;
-        self.get_job(job.id.as_str()).await
-    }
-
-    pub async fn answer(&self, job_id: &str, question_id: u32, answer: &str) -> Result<Job> {
+    pub async fn answer(&self, job: &JobRow, question_id: u32, answer: &str) -> Result<()> {
         if answer.trim().is_empty() || answer.len() > MAX_ANSWER_BYTES {
             return Err(Error::bad_input(
                 "an answer needs some text, and at most 16 KiB of it",
             ));
         }
-        let job = self.settled_job(job_id).await?;
-        let mut db = self.store.write().await?;
-        if !db
+        let mut db = self.database.write().await?;
+        let has_question = db
             .answer_question(job.seq, question_id, answer.trim())
-            .await?
-        {
+            .await?;
+        if !has_question {
             let message = format!(
                 "{} has no question {question_id}. `show` lists its questions",
                 job.id
             );
             return Err(Error::new(ErrorKind::NotFound, message));
         }
-        db.commit().await?;
-        self.get_job(job.id.as_str()).await
+        db.commit().await
     }
+
+    /// Moves the job from the state that it has now, which may be newer than `job`.
+    async fn apply(&self, job: &JobRow, transition: Transition) -> Result<()> {
+        let _no_clearing_meanwhile = self.workspaces.read().await;
+        let mut db = self.database.write().await?;
+        let mut job = db.job(job.seq).await?;
+        if is_repeated_hold(&job, &transition) {
+            return Ok(());
+        }
+        db.apply(&mut job, &transition).await?;
+        db.commit().await?;
+        self.fleet.note_transition(&job);
+        Ok(())
+    }
+}
+
+/// A request that is sent again after a lost reply must leave no second line in the log.
+fn is_repeated_hold(job: &JobRow, transition: &Transition) -> bool {
+    let is_held = job.hold_requested || job.status() == Status::Held;
+    is_held && matches!(transition, Transition::Hold(reason) if *reason == job.reason)
 }

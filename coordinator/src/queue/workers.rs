@@ -1,149 +1,156 @@
-//! Workers' comings and goings.
+//! Workers checking in, and the list of them.
 
 use agentloop_proto::v1::{HeartbeatRequest, HeartbeatResponse, Worker, WorkerInfo};
-use agentloop_proto::{Error, ErrorKind, PROTOCOL, Result, VERSION};
-use jiff::SignedDuration;
+use agentloop_proto::{Error, ErrorKind, EventKind, PROTOCOL, Result, VERSION, WorkerState};
 
-use crate::access::Caller;
-use crate::store::{JobRow, time_text};
-use crate::{Core, Mode};
+use crate::clock::time_text;
+use crate::mode::Mode;
+use crate::queue::fleet::Fleet;
+use crate::queue::leases::Leases;
+use crate::store::database::Database;
+use crate::store::job_row::JobRow;
+use crate::store::jobs::LeaseClaim;
+use crate::store::workers::WorkerRow;
+use crate::worker_id::WorkerId;
 
-impl Core {
+const LONGEST_HEARTBEAT_SECONDS: f64 = 15.0;
+
+pub struct Workers {
+    pub database: Database,
+    pub fleet: Fleet,
+    pub leases: Leases,
+    pub mode: Mode,
+}
+
+impl Workers {
+    /// As [`Self::check_in`], for a worker that asks for a job.
+    pub async fn admit(&self, id: &WorkerId, info: Option<WorkerInfo>) -> Result<WorkerInfo> {
+        if self.mode == Mode::OneCall {
+            return Err(Error::refused("no service is running on this root"));
+        }
+        self.check_in(id, info).await
+    }
+
     /// Notes that a worker is alive. Only a change in what it says of itself is written down.
-    pub async fn check_in(
+    async fn check_in(&self, id: &WorkerId, info: Option<WorkerInfo>) -> Result<WorkerInfo> {
+        let info = info.ok_or_else(|| Error::bad_input("`worker` is required"))?;
+        refuse_other_protocol(&info)?;
+        let before = self.fleet.worker(id).map(|online| online.info);
+        if self.mode == Mode::Service && before.as_ref() != Some(&info) {
+            let is_new_session = before.is_none_or(|before| before.session != info.session);
+            self.record_news(id, &info, is_new_session).await?;
+        }
+        self.fleet.see(id, info.clone(), self.database.now());
+        Ok(info)
+    }
+
+    async fn record_news(
         &self,
-        caller: &Caller,
-        worker: Option<WorkerInfo>,
-    ) -> Result<WorkerInfo> {
-        let worker = worker.ok_or_else(|| Error::bad_input("`worker` is required"))?;
-        if worker.protocol != PROTOCOL {
-            let older = if worker.protocol < PROTOCOL {
-                "worker"
-            } else {
-                "coordinator"
+        id: &WorkerId,
+        info: &WorkerInfo,
+        is_new_session: bool,
+    ) -> Result<()> {
+        if is_new_session {
+            tracing::debug!(worker = %id, name = info.name, "a worker is online");
+            let is_of_earlier_session = |job: &JobRow| {
+                job.went_to(id) && job.worker_session.as_ref() != Some(&info.session)
             };
-            let message = format!(
-                "this worker ({}) and the coordinator ({VERSION}) cannot work together. Upgrade the {older}",
-                worker.version
-            );
-            return Err(Error::new(ErrorKind::NeedsPerson, message));
-        }
-        let before = self.fleet.worker(caller.id()).map(|seen| seen.info);
-        if self.config.mode == Mode::Service && before.as_ref() != Some(&worker) {
-            let is_stale = |job: &JobRow| {
-                job.worker_id.as_deref() == Some(caller.id())
-                    && job.worker_session.as_ref() != Some(&worker.session)
-            };
-            let is_new = before
-                .as_ref()
-                .is_none_or(|before| before.session != worker.session);
-            if is_new {
-                self.lose_leases(is_stale, "its worker restarted").await?;
-            }
-            let mut db = self.store.write().await?;
-            db.save_worker(caller.id(), &worker).await?;
-            if is_new {
-                db.log(None, "WORKER_ONLINE", &worker.name).await?;
-            }
-            if !worker.paused.is_empty() && !worker.leaving {
-                db.log_once(
-                    None,
-                    "WORKER_PAUSED",
-                    &format!("{}: {}", worker.name, worker.paused),
-                )
+            self.leases
+                .take_back(is_of_earlier_session, "its worker restarted")
                 .await?;
-            }
-            db.commit().await?;
         }
-        self.fleet.see(caller.id(), worker.clone(), self.now());
-        Ok(worker)
+        let mut db = self.database.write().await?;
+        db.save_worker(id, info, db.now()).await?;
+        if is_new_session {
+            db.log(None, EventKind::WorkerOnline, &info.name).await?;
+        }
+        if !info.paused.is_empty() && !info.leaving {
+            let message = format!("{}: {}", info.name, info.paused);
+            db.log_once(None, EventKind::WorkerPaused, &message).await?;
+        }
+        db.commit().await
     }
 
     pub async fn heartbeat(
         &self,
-        caller: &Caller,
-        mut request: HeartbeatRequest,
+        worker: &WorkerId,
+        request: HeartbeatRequest,
     ) -> Result<HeartbeatResponse> {
-        request
-            .lease_tokens
-            .retain(|token| !self.fleet.extend_lease(token, caller.id()));
-        self.check_in(caller, request.worker).await?;
-        let unwanted_workspaces = match &request.kept_workspaces[..] {
-            [] => Vec::new(),
-            kept => self.store.read().await?.cleared_among(kept).await?,
-        };
-        let interval_seconds = (self.config.lease.as_secs_f64() / 4.0).min(15.0);
+        let mut lost_lease_tokens = Vec::new();
+        for token in &request.lease_tokens {
+            if !self.fleet.extend_lease(LeaseClaim { token, worker }) {
+                lost_lease_tokens.push(token.clone());
+            }
+        }
+        self.check_in(worker, request.worker).await?;
+        let mut unwanted_workspaces = Vec::new();
+        if !request.kept_workspaces.is_empty() {
+            let mut db = self.database.read().await?;
+            unwanted_workspaces = db.cleared_among(&request.kept_workspaces).await?;
+        }
+        let quarter_lease = self.fleet.lease_time.as_secs_f64() / 4.0;
         Ok(HeartbeatResponse {
-            lost_lease_tokens: request.lease_tokens,
-            interval_seconds,
+            lost_lease_tokens,
+            interval_seconds: quarter_lease.min(LONGEST_HEARTBEAT_SECONDS),
             unwanted_workspaces,
         })
     }
 
-    pub(super) async fn note_silent_workers(&self) -> Result<()> {
-        for (worker_id, seen) in self.fleet.remove_silent_workers() {
-            let mut db = self.store.write().await?;
-            db.log(
-                None,
-                if seen.info.leaving {
-                    "WORKER_LEFT"
-                } else {
-                    "WORKER_SILENT"
-                },
-                &seen.info.name,
-            )
-            .await?;
-            db.forget_workers_unseen_since(&time_text(
-                db.now - SignedDuration::from_hours(30 * 24),
-            ))
-            .await?;
-            db.now = seen.at;
-            db.save_worker(&worker_id, &seen.info).await?;
-            db.commit().await?;
-        }
-        Ok(())
+    pub async fn list(&self) -> Result<Vec<Worker>> {
+        let mut db = self.database.read().await?;
+        let running = db.running_jobs().await?;
+        let known = db.known_workers().await?;
+        Ok(known
+            .into_iter()
+            .map(|row| self.view(row, &running))
+            .collect())
     }
 
-    pub async fn workers(&self) -> Result<Vec<Worker>> {
-        let mut db = self.store.read().await?;
-        let running = db.running_jobs().await?;
-        let view = |(worker_id, info, last_seen): (String, WorkerInfo, String)| {
-            let seen = self.fleet.worker(&worker_id);
-            let jobs = running
-                .iter()
-                .filter(|job| job.worker_id.as_ref() == Some(&worker_id));
-            let jobs: Vec<_> = jobs.map(|job| job.id.to_string()).collect();
-            let state = match &seen {
-                Some(_) if !jobs.is_empty() => "busy",
-                Some(_) if !info.leaving && !info.paused.is_empty() => "paused",
-                Some(_) if !info.leaving => "idle",
-                _ => "offline",
-            };
-            let last_seen = seen.map_or(last_seen, |seen| time_text(seen.at));
-            let WorkerInfo {
-                name,
-                os,
-                labels,
-                isolation,
-                slots,
-                version,
-                paused: reason,
-                ..
-            } = info;
-            Worker {
-                worker_id,
-                name,
-                state: state.into(),
-                reason,
-                os,
-                labels,
-                isolation,
-                slots,
-                version,
-                jobs,
-                last_seen,
-            }
+    fn view(&self, row: WorkerRow, running: &[JobRow]) -> Worker {
+        let online = self.fleet.worker(&row.worker_id);
+        let its_jobs = running.iter().filter(|job| job.went_to(&row.worker_id));
+        let jobs: Vec<_> = its_jobs.map(|job| job.id.to_string()).collect();
+        let info = row.info;
+        let state = match online {
+            None => WorkerState::Offline,
+            Some(_) if !jobs.is_empty() => WorkerState::Busy,
+            Some(_) if info.leaving => WorkerState::Offline,
+            Some(_) if !info.paused.is_empty() => WorkerState::Paused,
+            Some(_) => WorkerState::Idle,
         };
-        Ok(db.known_workers().await?.into_iter().map(view).collect())
+        let last_seen = match online {
+            Some(online) => time_text(online.seen_at),
+            None => row.last_seen,
+        };
+        Worker {
+            worker_id: row.worker_id.to_string(),
+            name: info.name,
+            state: state.to_string(),
+            reason: info.paused,
+            os: info.os,
+            labels: info.labels,
+            isolation: info.isolation,
+            slots: info.slots,
+            version: info.version,
+            jobs,
+            last_seen,
+        }
     }
+}
+
+fn refuse_other_protocol(info: &WorkerInfo) -> Result<()> {
+    if info.protocol == PROTOCOL {
+        return Ok(());
+    }
+    let older = if info.protocol < PROTOCOL {
+        "worker"
+    } else {
+        "coordinator"
+    };
+    let message = format!(
+        "this worker ({}) and the coordinator ({VERSION}) cannot work together. \
+         Upgrade the {older}",
+        info.version
+    );
+    Err(Error::new(ErrorKind::NeedsPerson, message))
 }

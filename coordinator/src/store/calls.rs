@@ -1,22 +1,21 @@
-//! The ledger of model calls.
+//! The ledger of model calls. Triggers keep each day's sums in `daily_usage`.
 
 use std::collections::HashMap;
 
 use agentloop_proto::Result;
 use agentloop_proto::v1::{Tokens, Usage, UsageRow};
+use jiff::civil::Date;
 use sqlx::FromRow;
 
-use super::{Connection, Db, DbResult, JobRow, JobSeq, Transaction};
+use crate::store::database::{Connection, Db, Transaction};
+use crate::store::errors::Explained;
+use crate::store::job_row::{JobRow, JobSeq};
+use crate::worker_id::WorkerId;
 
 /// The sum of some calls.
 #[derive(Debug, Clone, Default, FromRow)]
+#[sqlx(default)]
 pub struct Spend {
-    #[sqlx(default)]
-    job: i64,
-    #[sqlx(default)]
-    day: String,
-    #[sqlx(default)]
-    model: String,
     pub calls: u32,
     input: u64,
     output: u64,
@@ -30,184 +29,191 @@ pub struct Spend {
 
 impl Spend {
     pub fn usage(&self) -> Usage {
-        let Self {
-            input,
-            output,
-            cache_read,
-            cache_write,
-            ..
-        } = *self;
-        let cost_usd = (self.unpriced == 0).then_some(self.cost.max(0.0));
-        let tokens = Some(Tokens {
-            input,
-            output,
-            cache_read,
-            cache_write,
-        });
+        let is_priced = self.unpriced == 0;
+        let tokens = Tokens {
+            input: self.input,
+            output: self.output,
+            cache_read: self.cache_read,
+            cache_write: self.cache_write,
+        };
         Usage {
-            tokens,
-            cost_usd,
-            cost_is_estimate: self.estimated > 0 && cost_usd.is_some(),
-        }
-    }
-
-    fn into_row(self) -> UsageRow {
-        UsageRow {
-            usage: Some(self.usage()),
-            day: self.day,
-            model: self.model,
-            calls: self.calls,
+            tokens: Some(tokens),
+            cost_usd: is_priced.then_some(self.cost.max(0.0)),
+            cost_is_estimate: is_priced && self.estimated > 0,
         }
     }
 }
 
-macro_rules! sum_of_calls {
-    ($columns:literal, $rest:literal) => {
-        concat!(
-            "SELECT ", $columns, " count(*) AS calls, coalesce(sum(input), 0) AS input, coalesce(sum(output), 0) AS output,
-                 coalesce(sum(cache_read), 0) AS cache_read, coalesce(sum(cache_write), 0) AS cache_write, total(cost) AS cost,
-                 count(*) - count(cost) AS unpriced, coalesce(sum(estimated), 0) AS estimated
-             FROM calls ", $rest
-        )
-    };
+#[derive(FromRow)]
+struct SpendOfJob {
+    job: JobSeq,
+    #[sqlx(flatten)]
+    spend: Spend,
+}
+
+#[derive(FromRow)]
+struct SpendOfModel {
+    day: String,
+    model: String,
+    #[sqlx(flatten)]
+    spend: Spend,
+}
+
+impl From<SpendOfModel> for UsageRow {
+    fn from(row: SpendOfModel) -> Self {
+        Self {
+            day: row.day,
+            model: row.model,
+            calls: row.spend.calls,
+            usage: Some(row.spend.usage()),
+        }
+    }
+}
+
+/// A call whose reply may still come.
+#[derive(FromRow)]
+pub struct CallInFlight {
+    pub model: String,
+    pub estimate: Option<f64>,
 }
 
 pub struct NewCall<'a> {
     pub job: &'a JobRow,
     pub key: &'a str,
-    pub day: &'a str,
+    pub day: Date,
     pub model: &'a str,
     pub estimate: Option<f64>,
 }
 
+macro_rules! sum_of_calls {
+    ($group_columns:literal, $rest:literal) => {
+        sqlx::query_as(concat!(
+            "SELECT ",
+            $group_columns,
+            " count(*) AS calls, total(cost) AS cost, count(*) - count(cost) AS unpriced,
+              coalesce(sum(input), 0) AS input, coalesce(sum(output), 0) AS output,
+              coalesce(sum(cache_read), 0) AS cache_read,
+              coalesce(sum(cache_write), 0) AS cache_write,
+              coalesce(sum(estimated), 0) AS estimated
+              FROM calls ",
+            $rest
+        ))
+    };
+}
+
 impl<C: Connection> Db<C> {
     pub async fn job_spend(&mut self, job: JobSeq) -> Result<Spend> {
-        sqlx::query_as(sum_of_calls!("", "WHERE job = ?"))
+        sum_of_calls!("", "WHERE job = ?")
             .bind(job)
             .fetch_one(self.sql())
             .await
-            .db()
+            .explained()
     }
 
     pub async fn run_spend(&mut self, run_id: u32) -> Result<HashMap<JobSeq, Spend>> {
-        let query = sqlx::query_as(sum_of_calls!(
+        let query = sum_of_calls!(
             "job,",
             "WHERE job IN (SELECT seq FROM jobs WHERE trial_run = ?) GROUP BY job"
-        ));
-        let rows: Vec<Spend> = query.bind(run_id).fetch_all(self.sql()).await.db()?;
-        Ok(rows
-            .into_iter()
-            .map(|spent| (JobSeq(spent.job), spent))
-            .collect())
+        );
+        let rows: Vec<SpendOfJob> = query.bind(run_id).fetch_all(self.sql()).await.explained()?;
+        Ok(rows.into_iter().map(|row| (row.job, row.spend)).collect())
     }
 
     pub async fn job_usage(&mut self, job: JobSeq) -> Result<Vec<UsageRow>> {
-        let query = sqlx::query_as(sum_of_calls!(
+        let query = sum_of_calls!(
             "day, model,",
             "WHERE job = ? GROUP BY day, model ORDER BY day DESC, model"
-        ));
-        Ok(query
-            .bind(job)
-            .fetch_all(self.sql())
-            .await
-            .db()?
-            .into_iter()
-            .map(Spend::into_row)
-            .collect())
+        );
+        let rows: Vec<SpendOfModel> = query.bind(job).fetch_all(self.sql()).await.explained()?;
+        Ok(rows.into_iter().map(UsageRow::from).collect())
     }
 
-    pub async fn usage_since(&mut self, first_day: &str) -> Result<Vec<UsageRow>> {
-        let query = sqlx::query_as(
-            "SELECT * FROM daily_usage WHERE day >= ? AND calls > 0 ORDER BY day DESC, model",
-        );
-        Ok(query
-            .bind(first_day)
+    pub async fn usage_since(&mut self, first_day: Date) -> Result<Vec<UsageRow>> {
+        let sql = "SELECT * FROM daily_usage WHERE day >= ? AND calls > 0 ORDER BY day DESC, model";
+        let rows: Vec<SpendOfModel> = sqlx::query_as(sql)
+            .bind(first_day.to_string())
             .fetch_all(self.sql())
             .await
-            .db()?
-            .into_iter()
-            .map(Spend::into_row)
-            .collect())
+            .explained()?;
+        Ok(rows.into_iter().map(UsageRow::from).collect())
     }
 
     /// Only the count and the cost are filled in.
-    pub async fn day_spend(&mut self, day: &str) -> Result<Spend> {
-        let query = sqlx::query_as(
-            "SELECT coalesce(sum(calls), 0), total(cost), coalesce(sum(unpriced), 0) FROM daily_usage WHERE day = ?",
-        );
-        let (calls, cost, unpriced) = query.bind(day).fetch_one(self.sql()).await.db()?;
-        Ok(Spend {
-            calls,
-            cost,
-            unpriced,
-            ..Spend::default()
-        })
-    }
-
-    /// The model and the estimate of each call whose reply may still come.
-    pub async fn calls_in_flight(&mut self, day: &str) -> Result<Vec<(String, Option<f64>)>> {
-        let query = sqlx::query_as(
-            "SELECT model, cost FROM calls JOIN jobs ON jobs.seq = calls.job AND jobs.lease_token = calls.lease_token
-             WHERE NOT settled AND day = ? AND status = 'running'",
-        );
-        query.bind(day).fetch_all(self.sql()).await.db()
-    }
-
-    /// The model of a call that this worker has reserved and not settled.
-    pub async fn open_call(&mut self, key: &str, worker_id: &str) -> Result<Option<String>> {
-        let query = sqlx::query_scalar(
-            "SELECT model FROM calls WHERE key = ? AND worker_id = ? AND NOT settled",
-        );
-        query
-            .bind(key)
-            .bind(worker_id)
-            .fetch_optional(self.sql())
+    pub async fn day_spend(&mut self, day: Date) -> Result<Spend> {
+        let sql = "SELECT coalesce(sum(calls), 0) AS calls, total(cost) AS cost,
+                          coalesce(sum(unpriced), 0) AS unpriced
+                   FROM daily_usage WHERE day = ?";
+        sqlx::query_as(sql)
+            .bind(day.to_string())
+            .fetch_one(self.sql())
             .await
-            .db()
+            .explained()
+    }
+
+    pub async fn calls_in_flight(&mut self, day: Date) -> Result<Vec<CallInFlight>> {
+        let sql = "SELECT model, cost AS estimate
+                   FROM calls
+                   JOIN jobs ON jobs.seq = calls.job AND jobs.lease_token = calls.lease_token
+                   WHERE NOT settled AND day = ? AND status = 'running'";
+        sqlx::query_as(sql)
+            .bind(day.to_string())
+            .fetch_all(self.sql())
+            .await
+            .explained()
+    }
+
+    /// `None` unless this worker has reserved the call and not settled it.
+    pub async fn model_of_open_call(
+        &mut self,
+        key: &str,
+        worker: &WorkerId,
+    ) -> Result<Option<String>> {
+        sqlx::query_scalar(
+            "SELECT model FROM calls WHERE key = ? AND worker_id = ? AND NOT settled",
+        )
+        .bind(key)
+        .bind(worker)
+        .fetch_optional(self.sql())
+        .await
+        .explained()
     }
 }
 
-impl Transaction<'_> {
+impl Transaction {
     pub async fn reserve_call(&mut self, call: NewCall<'_>) -> Result<()> {
-        let query = sqlx::query(
-            "INSERT INTO calls (job, key, lease_token, worker_id, day, model, cost) VALUES (?, ?, ?, ?, ?, ?, ?)",
-        );
-        let query = query
+        let sql = "INSERT INTO calls (job, key, lease_token, worker_id, day, model, cost)
+                   VALUES (?, ?, ?, ?, ?, ?, ?)";
+        sqlx::query(sql)
             .bind(call.job.seq)
             .bind(call.key)
             .bind(&call.job.lease_token)
-            .bind(&call.job.worker_id);
-        query
-            .bind(call.day)
+            .bind(&call.job.worker_id)
+            .bind(call.day.to_string())
             .bind(call.model)
             .bind(call.estimate)
             .execute(self.sql())
             .await
-            .db()
-            .map(drop)
+            .explained()?;
+        Ok(())
     }
 
     pub async fn settle_call(&mut self, key: &str, usage: Usage) -> Result<()> {
         let tokens = usage.tokens.unwrap_or_default();
-        let mut query = sqlx::query(
-            "UPDATE calls SET settled = 1, input = ?, output = ?, cache_read = ?, cache_write = ?, cost = ?, estimated = ? WHERE key = ?",
-        );
-        for count in [
-            tokens.input,
-            tokens.output,
-            tokens.cache_read,
-            tokens.cache_write,
-        ] {
-            query = query.bind(u32::try_from(count).unwrap_or(u32::MAX));
-        }
-        query
+        let sql = "UPDATE calls SET settled = 1, input = ?, output = ?, cache_read = ?,
+                                    cache_write = ?, cost = ?, estimated = ?
+                   WHERE key = ?";
+        sqlx::query(sql)
+            .bind(bounded(tokens.input))
+            .bind(bounded(tokens.output))
+            .bind(bounded(tokens.cache_read))
+            .bind(bounded(tokens.cache_write))
             .bind(usage.cost_usd)
             .bind(usage.cost_is_estimate)
             .bind(key)
             .execute(self.sql())
             .await
-            .db()
-            .map(drop)
+            .explained()?;
+        Ok(())
     }
 
     pub async fn refund_call(&mut self, key: &str) -> Result<()> {
@@ -215,7 +221,12 @@ impl Transaction<'_> {
             .bind(key)
             .execute(self.sql())
             .await
-            .db()
-            .map(drop)
+            .explained()?;
+        Ok(())
     }
+}
+
+/// So that no count that a worker reports can overflow a sum.
+fn bounded(tokens: u64) -> u32 {
+    u32::try_from(tokens).unwrap_or(u32::MAX)
 }

@@ -1,32 +1,74 @@
 //! A job's work so far.
 
+use std::collections::HashSet;
+
 use agentloop_proto::v1::{Checkpoint, Edit};
 use agentloop_proto::{Error, MAX_EDIT_BYTES, Result};
+use sqlx::FromRow;
 use sqlx::types::Json;
 
-use super::{Connection, Db, DbResult, JobRow, JobSeq, Transaction};
+use crate::store::database::{Connection, Db, Transaction};
+use crate::store::errors::Explained;
+use crate::store::job_row::{JobRow, JobSeq};
+
+pub struct NewCheckpoint<'a> {
+    pub format: u32,
+    pub state: &'a [u8],
+    /// The edits that are new or different since the last checkpoint.
+    pub edits: &'a [Edit],
+    /// Every edited file. Stored edits of other files are dropped.
+    pub files_changed: &'a [String],
+    pub lessons: &'a [String],
+}
+
+#[derive(FromRow)]
+struct CheckpointRow {
+    format: u32,
+    state: Vec<u8>,
+}
+
+#[derive(FromRow)]
+struct EditRow {
+    path: String,
+    content: Option<Vec<u8>>,
+    executable: bool,
+}
+
+impl From<EditRow> for Edit {
+    fn from(row: EditRow) -> Self {
+        Self {
+            path: row.path,
+            content: row.content,
+            executable: row.executable,
+        }
+    }
+}
+
+#[derive(FromRow)]
+struct EditSize {
+    path: String,
+    bytes: u32,
+}
 
 impl<C: Connection> Db<C> {
     pub async fn edits(&mut self, job: JobSeq) -> Result<Vec<Edit>> {
-        let query = sqlx::query_as(
-            "SELECT path, content, executable FROM edits WHERE job = ? ORDER BY path",
-        );
-        let rows: Vec<(String, Option<Vec<u8>>, bool)> =
-            query.bind(job).fetch_all(self.sql()).await.db()?;
-        Ok(rows
-            .into_iter()
-            .map(|(path, content, executable)| Edit {
-                path,
-                content,
-                executable,
-            })
-            .collect())
+        let sql = "SELECT path, content, executable FROM edits WHERE job = ? ORDER BY path";
+        let rows: Vec<EditRow> = sqlx::query_as(sql)
+            .bind(job)
+            .fetch_all(self.sql())
+            .await
+            .explained()?;
+        Ok(rows.into_iter().map(Edit::from).collect())
     }
 
     pub async fn checkpoint(&mut self, job: &JobRow) -> Result<Option<Checkpoint>> {
-        let query =
-            sqlx::query_as("SELECT format, state FROM checkpoints WHERE job = ?").bind(job.seq);
-        let Some((format, state)) = query.fetch_optional(self.sql()).await.db()? else {
+        let sql = "SELECT format, state FROM checkpoints WHERE job = ?";
+        let row = sqlx::query_as(sql)
+            .bind(job.seq)
+            .fetch_optional(self.sql())
+            .await
+            .explained()?;
+        let Some(CheckpointRow { format, state }) = row else {
             return Ok(None);
         };
         Ok(Some(Checkpoint {
@@ -38,57 +80,61 @@ impl<C: Connection> Db<C> {
     }
 }
 
-impl Transaction<'_> {
-    /// `changed` names every edited file; `checkpoint.edits` holds those that are new or different.
+impl Transaction {
     pub async fn save_checkpoint(
         &mut self,
         job: JobSeq,
-        checkpoint: &Checkpoint,
-        changed: &[String],
-        lessons: &[String],
+        checkpoint: NewCheckpoint<'_>,
     ) -> Result<()> {
-        let query = sqlx::query("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?)")
+        sqlx::query("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?)")
             .bind(job)
-            .bind(checkpoint.format);
-        query
-            .bind(&checkpoint.state)
-            .bind(Json(lessons))
+            .bind(checkpoint.format)
+            .bind(checkpoint.state)
+            .bind(Json(checkpoint.lessons))
             .execute(self.sql())
             .await
-            .db()?;
-        for edit in &checkpoint.edits {
-            let query = sqlx::query("INSERT OR REPLACE INTO edits VALUES (?, ?, ?, ?)")
+            .explained()?;
+        for edit in checkpoint.edits {
+            sqlx::query("INSERT OR REPLACE INTO edits VALUES (?, ?, ?, ?)")
                 .bind(job)
-                .bind(&edit.path);
-            query
+                .bind(&edit.path)
                 .bind(edit.executable)
                 .bind(&edit.content)
                 .execute(self.sql())
                 .await
-                .db()?;
+                .explained()?;
         }
-        let query =
-            sqlx::query_as("SELECT path, coalesce(length(content), 0) FROM edits WHERE job = ?")
-                .bind(job);
-        let stored: Vec<(String, u32)> = query.fetch_all(self.sql()).await.db()?;
-        let changed: std::collections::HashSet<_> = changed.iter().collect();
-        let (kept, undone): (Vec<_>, Vec<_>) = stored
-            .into_iter()
-            .partition(|(path, _)| changed.contains(path));
-        for (path, _) in undone {
+        self.keep_only_edits_of(job, checkpoint.files_changed).await
+    }
+
+    /// Fails unless the edits that remain are those of exactly these files, and not too large.
+    async fn keep_only_edits_of(&mut self, job: JobSeq, files: &[String]) -> Result<()> {
+        let sql = "SELECT path, coalesce(length(content), 0) AS bytes FROM edits WHERE job = ?";
+        let stored: Vec<EditSize> = sqlx::query_as(sql)
+            .bind(job)
+            .fetch_all(self.sql())
+            .await
+            .explained()?;
+        let mut missing: HashSet<&String> = files.iter().collect();
+        let mut kept_bytes = 0;
+        for edit in &stored {
+            if missing.remove(&edit.path) {
+                kept_bytes += edit.bytes as usize;
+                continue;
+            }
             sqlx::query("DELETE FROM edits WHERE job = ? AND path = ?")
                 .bind(job)
-                .bind(path)
+                .bind(&edit.path)
                 .execute(self.sql())
                 .await
-                .db()?;
+                .explained()?;
         }
-        if kept.len() != changed.len() {
+        if !missing.is_empty() {
             return Err(Error::bad_input(
                 "the checkpoint names a changed file whose content was never sent",
             ));
         }
-        if kept.iter().map(|(_, size)| *size as usize).sum::<usize>() > MAX_EDIT_BYTES {
+        if kept_bytes > MAX_EDIT_BYTES {
             return Err(Error::bad_input(
                 "the job's edited files hold more than 64 MiB",
             ));

@@ -1,68 +1,71 @@
-//! What the service remembers about itself and its workers.
+//! Small things that the service remembers about itself, as JSON.
 
 use agentloop_proto::Result;
-use agentloop_proto::v1::WorkerInfo;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use sqlx::types::Json;
 
-use super::{Connection, Db, DbResult, Transaction, time_text};
+use crate::store::database::{Connection, Database, Db, Transaction};
+use crate::store::errors::Explained;
 
-impl<C: Connection> Db<C> {
-    pub async fn fact<T: DeserializeOwned + Send + Unpin + 'static>(
-        &mut self,
-        name: &str,
-    ) -> Result<Option<T>> {
-        let query = sqlx::query_scalar("SELECT value FROM facts WHERE name = ?").bind(name);
-        Ok(query
-            .fetch_optional(self.sql())
-            .await
-            .db()?
-            .map(|Json(value)| value))
-    }
+#[derive(Clone, Copy)]
+pub enum Fact<'a> {
+    /// The daily caps of the latest service.
+    Caps,
+    /// Where other machines reach the service.
+    Address,
+    /// The version of the strategy that new jobs get.
+    Strategy,
+    /// The last event that the channel with this fingerprint has dealt with.
+    Notified(&'a str),
+}
 
-    /// Each worker's id, what it last said of itself, and when.
-    pub async fn known_workers(&mut self) -> Result<Vec<(String, WorkerInfo, String)>> {
-        let rows: Vec<_> = sqlx::query_as("SELECT * FROM workers ORDER BY last_seen DESC")
-            .fetch_all(self.sql())
-            .await
-            .db()?;
-        Ok(rows
-            .into_iter()
-            .map(|(id, Json(info), last_seen)| (id, info, last_seen))
-            .collect())
+impl Fact<'_> {
+    fn stored_name(self) -> String {
+        match self {
+            Self::Caps => "caps".into(),
+            Self::Address => "address".into(),
+            Self::Strategy => "strategy".into(),
+            Self::Notified(channel) => format!("notified {channel}"),
+        }
     }
 }
 
-impl Transaction<'_> {
-    pub async fn set_fact(&mut self, name: &str, value: &(impl Serialize + Sync)) -> Result<()> {
+impl<C: Connection> Db<C> {
+    pub async fn fact<T>(&mut self, fact: Fact<'_>) -> Result<Option<T>>
+    where
+        T: DeserializeOwned + Send + Unpin + 'static,
+    {
+        let found = sqlx::query_scalar("SELECT value FROM facts WHERE name = ?")
+            .bind(fact.stored_name())
+            .fetch_optional(self.sql())
+            .await
+            .explained()?;
+        Ok(found.map(|Json(value)| value))
+    }
+}
+
+impl Transaction {
+    pub async fn set_fact(
+        &mut self,
+        fact: Fact<'_>,
+        value: &(impl Serialize + Sync),
+    ) -> Result<()> {
         sqlx::query("INSERT OR REPLACE INTO facts VALUES (?, ?)")
-            .bind(name)
+            .bind(fact.stored_name())
             .bind(Json(value))
             .execute(self.sql())
             .await
-            .db()
-            .map(drop)
+            .explained()?;
+        Ok(())
     }
+}
 
-    pub async fn save_worker(&mut self, worker_id: &str, info: &WorkerInfo) -> Result<()> {
-        let query = sqlx::query("INSERT OR REPLACE INTO workers VALUES (?, ?, ?)")
-            .bind(worker_id)
-            .bind(Json(info));
-        query
-            .bind(time_text(self.now))
-            .execute(self.sql())
-            .await
-            .db()
-            .map(drop)
-    }
-
-    /// Containers come and go, and each joins as a new worker.
-    pub async fn forget_workers_unseen_since(&mut self, time: &str) -> Result<()> {
-        sqlx::query("DELETE FROM workers WHERE last_seen < ?")
-            .bind(time)
-            .execute(self.sql())
-            .await
-            .db()
-            .map(drop)
+impl Database {
+    /// For a fact that goes with no other write.
+    pub async fn set_fact(&self, fact: Fact<'_>, value: &(impl Serialize + Sync)) -> Result<()> {
+        let mut db = self.write().await?;
+        db.set_fact(fact, value).await?;
+        db.commit().await
     }
 }

@@ -2,9 +2,29 @@
 
 use agentloop_proto::Result;
 use serde::{Deserialize, Serialize};
+use sqlx::FromRow;
 use sqlx::types::Json;
 
-use super::{Connection, Db, DbResult, JobSeq, Transaction};
+use crate::store::database::{Connection, Db, Transaction};
+use crate::store::errors::Explained;
+use crate::store::job_row::JobSeq;
+
+/// Equal for two lessons that differ only in case, spacing, quotes or closing marks.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, sqlx::Type)]
+#[sqlx(transparent)]
+pub struct LessonKey(String);
+
+impl LessonKey {
+    pub fn of(lesson: &str) -> Self {
+        let is_ignored = |character: char| character.is_whitespace() || "`'\"".contains(character);
+        let bare = lesson.to_lowercase().replace(is_ignored, "");
+        Self(bare.trim_end_matches(['.', '!']).into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -12,12 +32,14 @@ pub enum Standing {
     /// A person wrote it.
     #[default]
     Yours,
+    /// A model wrote it, and too few jobs have ended to judge it.
     #[strum(to_string = "on trial")]
     OnTrial,
     Kept,
     Retired,
 }
 
+/// Sums over some jobs that have ended.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Endings {
@@ -31,8 +53,9 @@ pub struct Endings {
 pub struct LessonRecord {
     pub standing: Standing,
     pub shown: Endings,
-    /// The jobs that chance gave it to, and kept it from.
+    /// The jobs that chance gave it to.
     pub with: Endings,
+    /// The jobs that chance kept it from.
     pub without: Endings,
 }
 
@@ -40,71 +63,80 @@ pub struct LessonRecord {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, sqlx::Type)]
 #[sqlx(rename_all = "lowercase")]
 pub enum Exposure {
+    /// Every job got it.
     Shown,
+    /// Chance gave it to this job.
     With,
+    /// Chance kept it from this job.
     Without,
+}
+
+#[derive(FromRow)]
+pub struct ExposureRow {
+    pub lesson: LessonKey,
+    pub exposure: Exposure,
 }
 
 impl<C: Connection> Db<C> {
     /// What the job's model wrote.
     pub async fn lessons_of(&mut self, job: JobSeq) -> Result<Vec<String>> {
-        let query =
-            sqlx::query_scalar("SELECT value FROM checkpoints, json_each(lessons) WHERE job = ?");
-        query.bind(job).fetch_all(self.sql()).await.db()
+        sqlx::query_scalar("SELECT value FROM checkpoints, json_each(lessons) WHERE job = ?")
+            .bind(job)
+            .fetch_all(self.sql())
+            .await
+            .explained()
     }
 
     pub async fn lesson_record(
         &mut self,
         file: &str,
-        lesson: &str,
+        lesson: &LessonKey,
     ) -> Result<Option<LessonRecord>> {
-        let query = sqlx::query_scalar("SELECT record FROM lessons WHERE file = ? AND lesson = ?")
+        let found = sqlx::query_scalar("SELECT record FROM lessons WHERE file = ? AND lesson = ?")
             .bind(file)
-            .bind(lesson);
-        Ok(query
+            .bind(lesson)
             .fetch_optional(self.sql())
             .await
-            .db()?
-            .map(|Json(record)| record))
+            .explained()?;
+        Ok(found.map(|Json(record)| record))
     }
 
-    pub async fn exposures(&mut self, job: JobSeq) -> Result<Vec<(String, Exposure)>> {
+    /// Those that have not been counted yet.
+    pub async fn exposures(&mut self, job: JobSeq) -> Result<Vec<ExposureRow>> {
         sqlx::query_as("SELECT lesson, exposure FROM exposures WHERE job = ?")
             .bind(job)
             .fetch_all(self.sql())
             .await
-            .db()
+            .explained()
     }
 }
 
-impl Transaction<'_> {
+impl Transaction {
     pub async fn save_lesson_record(
         &mut self,
         file: &str,
-        lesson: &str,
+        lesson: &LessonKey,
         record: &LessonRecord,
     ) -> Result<()> {
-        let query = sqlx::query("INSERT OR REPLACE INTO lessons VALUES (?, ?, ?)")
+        sqlx::query("INSERT OR REPLACE INTO lessons VALUES (?, ?, ?)")
             .bind(file)
-            .bind(lesson);
-        query
+            .bind(lesson)
             .bind(Json(record))
             .execute(self.sql())
             .await
-            .db()
-            .map(drop)
+            .explained()?;
+        Ok(())
     }
 
-    pub async fn expose(&mut self, job: JobSeq, lesson: &str, exposure: Exposure) -> Result<()> {
-        let query = sqlx::query("INSERT OR IGNORE INTO exposures VALUES (?, ?, ?)")
+    pub async fn add_exposure(&mut self, job: JobSeq, row: &ExposureRow) -> Result<()> {
+        sqlx::query("INSERT OR IGNORE INTO exposures VALUES (?, ?, ?)")
             .bind(job)
-            .bind(lesson);
-        query
-            .bind(exposure)
+            .bind(&row.lesson)
+            .bind(row.exposure)
             .execute(self.sql())
             .await
-            .db()
-            .map(drop)
+            .explained()?;
+        Ok(())
     }
 
     pub async fn clear_exposures(&mut self, job: JobSeq) -> Result<()> {
@@ -112,7 +144,7 @@ impl Transaction<'_> {
             .bind(job)
             .execute(self.sql())
             .await
-            .db()
-            .map(drop)
+            .explained()?;
+        Ok(())
     }
 }

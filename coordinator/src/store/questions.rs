@@ -1,43 +1,37 @@
 //! The model's questions and their answers.
 
-use agentloop_proto::Result;
 use agentloop_proto::v1::Question;
+use agentloop_proto::{EventKind, Result};
 use sqlx::FromRow;
 
-use super::{Connection, Db, DbResult, JobSeq, Transaction, time_text};
+use crate::clock::time_text;
+use crate::store::database::{Connection, Db, Transaction};
+use crate::store::errors::Explained;
+use crate::store::job_row::JobSeq;
 
-#[derive(Debug, Clone, FromRow)]
+#[derive(Debug, Clone, PartialEq, FromRow)]
 pub struct QuestionRow {
-    question_id: u32,
+    pub question_id: u32,
     asked_at: String,
     round_number: u32,
     question: String,
     sensitive: bool,
-    advisor_answer: Option<String>,
+    pub advisor_answer: Option<String>,
     human_answer: Option<String>,
+    /// The answer last seen in `pending_questions.json`. It tells a new one from a stale one.
     pub answer_in_file: Option<String>,
 }
 
-impl QuestionRow {
-    pub fn question(&self) -> Question {
-        let Self {
-            question_id,
-            asked_at,
-            round_number,
-            question,
-            sensitive,
-            advisor_answer,
-            human_answer,
-            ..
-        } = self.clone();
-        Question {
-            question_id,
-            asked_at,
-            round_number,
-            question,
-            sensitive,
-            advisor_answer,
-            human_answer,
+impl From<QuestionRow> for Question {
+    fn from(row: QuestionRow) -> Self {
+        Self {
+            question_id: row.question_id,
+            asked_at: row.asked_at,
+            round_number: row.round_number,
+            question: row.question,
+            sensitive: row.sensitive,
+            advisor_answer: row.advisor_answer,
+            human_answer: row.human_answer,
         }
     }
 }
@@ -48,40 +42,37 @@ impl<C: Connection> Db<C> {
             .bind(job)
             .fetch_all(self.sql())
             .await
-            .db()
+            .explained()
     }
 
     pub async fn questions(&mut self, job: JobSeq) -> Result<Vec<Question>> {
-        Ok(self
-            .question_rows(job)
-            .await?
-            .iter()
-            .map(QuestionRow::question)
-            .collect())
+        let rows = self.question_rows(job).await?;
+        Ok(rows.into_iter().map(Question::from).collect())
     }
 }
 
-impl Transaction<'_> {
+impl Transaction {
     /// Adds a question, or gives the one with the same text its first advisor's answer.
     pub async fn record_question(&mut self, job: JobSeq, asked: &Question) -> Result<Question> {
-        let query = sqlx::query_as(
-            "INSERT INTO questions (job, question_id, asked_at, round_number, question, sensitive, advisor_answer)
-             VALUES (?1, (SELECT count(*) + 1 FROM questions WHERE job = ?1), ?2, ?3, ?4, ?5, ?6)
-             ON CONFLICT (job, question) DO UPDATE SET advisor_answer = coalesce(advisor_answer, ?6), sensitive = sensitive OR ?5
-             RETURNING *",
-        );
-        let query = query
+        let sql = "INSERT INTO questions (job, question_id, asked_at, round_number, question,
+                                          sensitive, advisor_answer)
+                   VALUES (?1, (SELECT count(*) + 1 FROM questions WHERE job = ?1),
+                           ?2, ?3, ?4, ?5, ?6)
+                   ON CONFLICT (job, question) DO UPDATE
+                   SET advisor_answer = coalesce(advisor_answer, ?6), sensitive = sensitive OR ?5
+                   RETURNING *";
+        // `fetch_all` runs the statement to its end, which a commit needs.
+        let mut rows: Vec<QuestionRow> = sqlx::query_as(sql)
             .bind(job)
-            .bind(time_text(self.now))
+            .bind(time_text(self.now()))
             .bind(asked.round_number)
             .bind(&asked.question)
-            .bind(asked.sensitive);
-        let rows: Vec<QuestionRow> = query
+            .bind(asked.sensitive)
             .bind(&asked.advisor_answer)
             .fetch_all(self.sql())
             .await
-            .db()?;
-        Ok(rows.first().map(QuestionRow::question).unwrap_or_default())
+            .explained()?;
+        Ok(rows.pop().expect("an upsert returns its row").into())
     }
 
     /// Says whether there is such a question.
@@ -91,54 +82,51 @@ impl Transaction<'_> {
         question_id: u32,
         answer: &str,
     ) -> Result<bool> {
-        let query =
-            sqlx::query("UPDATE questions SET human_answer = ? WHERE job = ? AND question_id = ?");
-        let found = query
+        let sql = "UPDATE questions SET human_answer = ? WHERE job = ? AND question_id = ?";
+        let updated = sqlx::query(sql)
             .bind(answer)
             .bind(job)
             .bind(question_id)
             .execute(self.sql())
             .await
-            .db()?
-            .rows_affected()
-            > 0;
-        if found {
-            self.mark_unpublished(job).await?;
-            self.log_once(
-                Some(job),
-                "ANSWERED",
-                &format!("question {question_id}: {answer}"),
-            )
-            .await?;
+            .explained()?;
+        if updated.rows_affected() == 0 {
+            return Ok(false);
         }
-        Ok(found)
+        self.mark_unpublished(job).await?;
+        let message = format!("question {question_id}: {answer}");
+        self.log_once(Some(job), EventKind::Answered, &message)
+            .await?;
+        Ok(true)
     }
 
-    pub async fn note_answer_in_file(&mut self, job: JobSeq, question: &Question) -> Result<()> {
-        let query = sqlx::query(
-            "UPDATE questions SET answer_in_file = ? WHERE job = ? AND question_id = ?",
-        );
-        query
-            .bind(&question.human_answer)
+    pub async fn note_answer_in_file(
+        &mut self,
+        job: JobSeq,
+        question_id: u32,
+        answer: Option<&str>,
+    ) -> Result<()> {
+        sqlx::query("UPDATE questions SET answer_in_file = ? WHERE job = ? AND question_id = ?")
+            .bind(answer)
             .bind(job)
-            .bind(question.question_id)
+            .bind(question_id)
             .execute(self.sql())
             .await
-            .db()
-            .map(drop)
+            .explained()?;
+        Ok(())
     }
 
     pub async fn copy_questions(&mut self, from: JobSeq, to: JobSeq) -> Result<()> {
-        let query = sqlx::query(
-            "INSERT INTO questions
-             SELECT ?, question_id, asked_at, 0, question, sensitive, advisor_answer, human_answer, NULL FROM questions WHERE job = ?",
-        );
-        query
+        let sql = "INSERT INTO questions
+                   SELECT ?, question_id, asked_at, 0, question, sensitive, advisor_answer,
+                          human_answer, NULL
+                   FROM questions WHERE job = ?";
+        sqlx::query(sql)
             .bind(to)
             .bind(from)
             .execute(self.sql())
             .await
-            .db()
-            .map(drop)
+            .explained()?;
+        Ok(())
     }
 }

@@ -1,26 +1,19 @@
 //! Credentials. Only their hashes are stored.
 
-use agentloop_proto::Result;
 use agentloop_proto::v1::Token;
+use agentloop_proto::{Result, TokenKind, TokenState};
 use jiff::Timestamp;
 use sqlx::FromRow;
 
-use super::{Connection, Db, DbResult, Transaction, time_text};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, sqlx::Type, strum::Display)]
-#[sqlx(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum TokenKind {
-    Operator,
-    /// Good only for joining.
-    Invitation,
-    Worker,
-}
+use crate::clock::time_text;
+use crate::store::database::{Connection, Db, Transaction};
+use crate::store::errors::Explained;
 
 #[derive(Debug, Clone, FromRow)]
 pub struct TokenRow {
     pub token_id: String,
     pub secret_hash: String,
+    #[sqlx(try_from = "&'a str")]
     pub kind: TokenKind,
     pub name: String,
     pub created_at: String,
@@ -29,30 +22,24 @@ pub struct TokenRow {
 }
 
 impl TokenRow {
-    pub fn state(&self, now: Timestamp) -> &'static str {
+    pub fn state(&self, now: Timestamp) -> TokenState {
+        if self.revoked {
+            return TokenState::Revoked;
+        }
         match &self.expires_at {
-            _ if self.revoked => "revoked",
-            Some(end) if *end <= time_text(now) => "expired",
-            _ => "active",
+            Some(end) if *end <= time_text(now) => TokenState::Expired,
+            _ => TokenState::Active,
         }
     }
 
     pub fn view(self, now: Timestamp) -> Token {
-        let (state, kind) = (self.state(now).into(), self.kind.to_string());
-        let Self {
-            token_id,
-            name,
-            created_at,
-            expires_at,
-            ..
-        } = self;
         Token {
-            token_id,
-            kind,
-            name,
-            created_at,
-            expires_at: expires_at.unwrap_or_default(),
-            state,
+            state: self.state(now).to_string(),
+            kind: self.kind.to_string(),
+            token_id: self.token_id,
+            name: self.name,
+            created_at: self.created_at,
+            expires_at: self.expires_at.unwrap_or_default(),
         }
     }
 }
@@ -62,32 +49,35 @@ impl<C: Connection> Db<C> {
         sqlx::query_as("SELECT * FROM tokens ORDER BY created_at")
             .fetch_all(self.sql())
             .await
-            .db()
+            .explained()
     }
 }
 
-impl Transaction<'_> {
+impl Transaction {
     pub async fn insert_token(&mut self, token: &TokenRow) -> Result<()> {
-        let query = sqlx::query(
-            "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, 0) ON CONFLICT (secret_hash) DO NOTHING",
-        );
-        let query = query
+        let sql = "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, 0)
+                   ON CONFLICT (secret_hash) DO NOTHING";
+        sqlx::query(sql)
             .bind(&token.token_id)
             .bind(&token.secret_hash)
-            .bind(token.kind)
-            .bind(&token.name);
-        query
+            .bind(token.kind.to_string())
+            .bind(&token.name)
             .bind(&token.created_at)
             .bind(&token.expires_at)
             .execute(self.sql())
             .await
-            .db()
-            .map(drop)
+            .explained()?;
+        Ok(())
     }
 
     pub async fn revoke_token(&mut self, token_id: &str) -> Result<Option<TokenRow>> {
-        let query = sqlx::query_as("UPDATE tokens SET revoked = 1 WHERE token_id = ? RETURNING *")
-            .bind(token_id);
-        Ok(query.fetch_all(self.sql()).await.db()?.pop())
+        let sql = "UPDATE tokens SET revoked = 1 WHERE token_id = ? RETURNING *";
+        // `fetch_all` runs the statement to its end, which a commit needs.
+        let mut rows = sqlx::query_as(sql)
+            .bind(token_id)
+            .fetch_all(self.sql())
+            .await
+            .explained()?;
+        Ok(rows.pop())
     }
 }

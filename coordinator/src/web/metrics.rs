@@ -2,84 +2,75 @@
 
 use std::sync::Arc;
 
-use axum::{
-    extract::State,
-    http::{HeaderMap, header},
-    response::{IntoResponse, Response},
-};
+use agentloop_proto::TokenKind;
+use agentloop_proto::v1::{GetStatusResponse, Status};
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
 
-use super::Problem;
-use crate::Core;
-use crate::store::TokenKind;
+use crate::parts::Parts;
+use crate::web::page::{ErrorPage, header};
 
 pub async fn for_operators(
-    State(core): State<Arc<Core>>,
+    State(parts): State<Arc<Parts>>,
     headers: HeaderMap,
-) -> Result<Response, Problem> {
-    let bearer = headers
-        .get(header::AUTHORIZATION)
-        .and_then(|value| value.to_str().ok());
-    core.access
-        .identify(bearer.unwrap_or_default(), core.now())?
-        .may_act_as(TokenKind::Operator)?;
-    for_anyone(State(core)).await
+) -> Result<Response, ErrorPage> {
+    let authorization = header(&headers, "authorization").unwrap_or_default();
+    let caller = parts.access.identify(authorization)?;
+    caller.require(TokenKind::Operator)?;
+    for_anyone(State(parts)).await
 }
 
-pub async fn for_anyone(State(core): State<Arc<Core>>) -> Result<Response, Problem> {
-    let status = core.status().await?;
-    let runnable = if status.waiting_for.is_empty() {
-        status.jobs.get("queued").copied().unwrap_or(0)
-    } else {
-        0
-    };
-    let gauges = [
-        (
-            "queue_depth",
-            "Queued jobs that no cap or STOP file holds back.",
-            Some(runnable.into()),
-        ),
-        (
-            "workers_online",
-            "Workers that have been heard from within a lease.",
-            Some(status.workers_online.into()),
-        ),
-        (
-            "calls_today",
-            "Model calls since midnight.",
-            Some(status.calls_today.into()),
-        ),
-        (
-            "daily_cap_calls",
-            "The daily cap on calls.",
-            Some(status.daily_cap.into()),
-        ),
-        (
-            "cost_today_usd",
-            "Dollars since midnight; absent while a price is unknown.",
-            status.cost_today_usd,
-        ),
-        (
-            "daily_cap_usd",
-            "The daily cap on dollars, if there is one.",
-            status.daily_cost_cap_usd,
-        ),
-    ];
-    let heading = |name: &str, help: &str| {
-        format!("# HELP agentloop_{name} {help}\n# TYPE agentloop_{name} gauge\n")
-    };
+pub async fn for_anyone(State(parts): State<Arc<Parts>>) -> Result<Response, ErrorPage> {
+    let text = gauges(&parts.reports.status().await?);
+    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4")], text).into_response())
+}
+
+fn gauges(status: &GetStatusResponse) -> String {
     let mut text = heading("jobs", "Jobs by status.");
-    text.extend(
-        status
-            .jobs
-            .iter()
-            .map(|(status, count)| format!("agentloop_jobs{{status=\"{status}\"}} {count}\n")),
+    for (name, count) in &status.jobs {
+        text += &format!("agentloop_jobs{{status=\"{name}\"}} {count}\n");
+    }
+    let runnable = match status.jobs.get(Status::Queued.name()) {
+        Some(queued) if status.waiting_for.is_empty() => *queued,
+        _ => 0,
+    };
+    text += &gauge(
+        "queue_depth",
+        "Queued jobs that no cap or STOP file holds back.",
+        runnable,
     );
-    text.extend(gauges.into_iter().filter_map(|(name, help, value)| {
-        Some(format!(
-            "{}agentloop_{name} {}\n",
-            heading(name, help),
-            value?
-        ))
-    }));
-    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], text).into_response())
+    text += &gauge(
+        "workers_online",
+        "Workers that have been heard from within a lease.",
+        status.workers_online,
+    );
+    text += &gauge(
+        "calls_today",
+        "Model calls since midnight.",
+        status.calls_today,
+    );
+    text += &gauge(
+        "daily_cap_calls",
+        "The daily cap on calls.",
+        status.daily_cap,
+    );
+    if let Some(cost) = status.cost_today_usd {
+        let help = "Dollars since midnight; absent while a price is unknown.";
+        text += &gauge("cost_today_usd", help, cost);
+    }
+    if let Some(cap) = status.daily_cost_cap_usd {
+        let help = "The daily cap on dollars, if there is one.";
+        text += &gauge("daily_cap_usd", help, cap);
+    }
+    text
+}
+
+fn gauge(name: &str, help: &str, value: impl Into<f64>) -> String {
+    format!("{}agentloop_{name} {}\n", heading(name, help), value.into())
+}
+
+fn heading(name: &str, help: &str) -> String {
+    format!("# HELP agentloop_{name} {help}\n# TYPE agentloop_{name} gauge\n")
 }

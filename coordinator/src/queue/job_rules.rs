@@ -1,0 +1,60 @@
+//! What a checkpoint must satisfy. The worker applies the same rules, but its word is not taken.
+
+use std::path::Path;
+
+use agentloop_files::snapshot::Tree;
+use agentloop_proto::v1::{Edit, Outcome, Progress};
+use agentloop_proto::{Error, Result};
+use agentloop_rules::{PathRules, check_file_count};
+use agentloop_spec::{RelPath, Spec};
+use agentloop_text as text;
+
+use crate::store::inputs::Inputs;
+
+pub struct JobRules {
+    spec: Spec,
+    paths: PathRules,
+}
+
+impl JobRules {
+    pub fn new(inputs: &Inputs, stores: &Path, on_windows: bool) -> Result<Self> {
+        let spec = inputs.spec()?;
+        let base = Tree::open(stores, inputs.sources.base()?)?;
+        let paths = PathRules::for_results(&spec, base, &inputs.sources.read_only, on_windows)?;
+        Ok(Self { spec, paths })
+    }
+
+    pub fn check(&self, edits: &[Edit], progress: &Progress, outcome: Outcome) -> Result<()> {
+        for edit in edits {
+            if let Some(why) = self.objection_to(edit)? {
+                let path = text::quoted(&edit.path);
+                return Err(refusal(&format!("{path} cannot be changed: {why}")));
+            }
+        }
+        let all_ran = progress.checks.len() >= self.spec.checks.len();
+        let all_passed = all_ran && progress.checks.iter().all(|check| check.passed);
+        if outcome.is_delivered() && (!all_passed || progress.files_changed.is_empty()) {
+            return Err(refusal("a pass needs a change, and every check passed"));
+        }
+        match check_file_count(&self.spec, progress.files_changed.len()) {
+            Some(why) => Err(refusal(&why)),
+            None => Ok(()),
+        }
+    }
+
+    fn objection_to(&self, edit: &Edit) -> Result<Option<String>> {
+        let path = match RelPath::portable(&edit.path) {
+            Ok(path) => path,
+            Err(why) => return Ok(Some(why)),
+        };
+        if path.as_str() != edit.path {
+            return Ok(Some("it is not in its plain form".into()));
+        }
+        let objection = self.paths.check_change(&path, edit.content.as_deref())?;
+        Ok(objection.map(|why| why.to_string()))
+    }
+}
+
+fn refusal(why: &str) -> Error {
+    Error::bad_input(format!("the coordinator refuses the checkpoint: {why}"))
+}

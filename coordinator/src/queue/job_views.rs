@@ -1,0 +1,203 @@
+//! Jobs and their logs as callers see them. Nothing here writes.
+
+use agentloop_proto::v1::{Event, Job, ListJobsRequest, ListJobsResponse, Status};
+use agentloop_proto::{Error, Result};
+use tokio::sync::watch;
+
+use crate::mode::Mode;
+use crate::queue::budget::Budget;
+use crate::queue::fleet::Fleet;
+use crate::queue::publishing::Publishing;
+use crate::store::database::{Database, Reader};
+use crate::store::job_row::{JobRow, JobSeq};
+
+const USUAL_PAGE_SIZE: u32 = 50;
+const MAX_PAGE_SIZE: u32 = 1000;
+
+#[derive(Clone)]
+pub struct JobViews {
+    pub database: Database,
+    pub fleet: Fleet,
+    pub budget: Budget,
+    pub publishing: Publishing,
+    pub mode: Mode,
+}
+
+impl JobViews {
+    /// The job with this id, or the only one whose id starts with it. It may not be published yet.
+    pub async fn find(&self, job_id: &str) -> Result<JobRow> {
+        self.database.read().await?.find_job(job_id).await
+    }
+
+    /// It may not be published yet.
+    pub async fn row(&self, job: JobSeq) -> Result<JobRow> {
+        self.database.read().await?.job(job).await
+    }
+
+    /// The job once the publisher has tried it, so that nobody sees it done and misses its branch.
+    pub async fn published(&self, mut job: JobRow) -> Result<JobRow> {
+        while self.publishing.is_pending(&job) {
+            self.publishing.wait_for_pass().await?;
+            job = self.row(job.seq).await?;
+        }
+        Ok(job)
+    }
+
+    pub async fn list(&self, request: ListJobsRequest) -> Result<ListJobsResponse> {
+        let before = start_of_page(&request.page_token)?;
+        let size = match request.page_size {
+            0 => USUAL_PAGE_SIZE,
+            size => size.min(MAX_PAGE_SIZE),
+        };
+        let status = match request.status() {
+            Status::Unspecified => None,
+            status => Some(status),
+        };
+        let mut rows = self
+            .database
+            .read()
+            .await?
+            .jobs_before(before, status, size + 1)
+            .await?;
+        let mut next_page_token = String::new();
+        if rows.len() > size as usize {
+            rows.pop();
+            next_page_token = rows[rows.len() - 1].seq.0.to_string();
+        }
+        let rows = self.all_published(rows).await?;
+        let mut db = self.database.read().await?;
+        let mut jobs = Vec::new();
+        for job in &rows {
+            // A job may have moved on during the wait.
+            if status.is_none_or(|status| status == job.status()) {
+                jobs.push(self.view_with(&mut db, job).await?);
+            }
+        }
+        Ok(ListJobsResponse {
+            jobs,
+            next_page_token,
+        })
+    }
+
+    /// As [`Self::published`], with one wait for all.
+    async fn all_published(&self, mut rows: Vec<JobRow>) -> Result<Vec<JobRow>> {
+        if !rows.iter().any(|job| job.unpublished > 0) {
+            return Ok(rows);
+        }
+        if rows.iter().any(|job| self.publishing.is_pending(job)) {
+            self.publishing.wait_for_pass().await?;
+        }
+        for job in &mut rows {
+            if job.unpublished > 0 {
+                *job = self.published(self.row(job.seq).await?).await?;
+            }
+        }
+        Ok(rows)
+    }
+
+    /// The job as this row has it, with the publisher's error if there is one.
+    pub async fn view(&self, job: &JobRow) -> Result<Job> {
+        self.view_with(&mut self.database.read().await?, job).await
+    }
+
+    async fn view_with(&self, db: &mut Reader, job: &JobRow) -> Result<Job> {
+        let mut view = self.stored_view(db, job).await?;
+        if let Some(error) = self.publishing.failure_of(job) {
+            view.warnings.push(error.message);
+        }
+        Ok(view)
+    }
+
+    /// What a result file holds.
+    pub async fn stored_view(&self, db: &mut Reader, job: &JobRow) -> Result<Job> {
+        let spent = db.job_spend(job.seq).await?;
+        let mut view = Job {
+            job_id: job.id.to_string(),
+            status: job.status().into(),
+            outcome: job.outcome().into(),
+            reason: self.reason(db, job).await?,
+            goal: job.goal.clone(),
+            worker: job.worker_name.clone().unwrap_or_default(),
+            limits: Some(job.limits),
+            progress: Some(job.progress.clone()),
+            llm_calls: spent.calls,
+            usage: Some(spent.usage()),
+            questions: db.questions(job.seq).await?,
+            submitted_at: job.submitted_at.clone(),
+            ended_at: job.ended_at.clone().unwrap_or_default(),
+            strategy: job.strategy,
+            ..Job::default()
+        };
+        if job.has_branch() && !job.is_discarded() {
+            view.branch = job.id.branch();
+        }
+        if job.delivered && !job.is_discarded() {
+            view.commit = job.commit_id.clone();
+        }
+        if !job.delivery_error.is_empty() {
+            view.warnings.push(job.delivery_error.clone());
+        }
+        Ok(view)
+    }
+
+    async fn reason(&self, db: &mut Reader, job: &JobRow) -> Result<String> {
+        if job.status() == Status::Queued {
+            return self.reason_for_waiting(db, job).await;
+        }
+        if job.hold_requested {
+            return Ok(format!(
+                "to be held at the end of the round: {}",
+                job.reason
+            ));
+        }
+        if job.is_discarded() {
+            return Ok("discarded".into());
+        }
+        if job.has_branch() && !job.delivered {
+            return Ok("its branch waits for `fetch`".into());
+        }
+        Ok(job.reason.clone())
+    }
+
+    /// It is worked out when it is asked for, so it is never stale.
+    async fn reason_for_waiting(&self, db: &mut Reader, job: &JobRow) -> Result<String> {
+        if let Some(cap) = self.budget.cap_reached(db).await? {
+            return Ok(cap);
+        }
+        // Without a service no worker is online, so the last one's word says more.
+        if self.mode != Mode::Service && !job.reason.is_empty() {
+            return Ok(job.reason.clone());
+        }
+        let obstacle = self.fleet.obstacle(&job.needs);
+        Ok(obstacle.unwrap_or_else(|| job.reason.clone()))
+    }
+
+    /// The next page of the job's log.
+    pub async fn events_after(&self, job: JobSeq, sequence: i64) -> Result<Vec<Event>> {
+        self.database
+            .read()
+            .await?
+            .job_events_after(job, sequence)
+            .await
+    }
+
+    /// The last page of the job's log.
+    pub async fn latest_events(&self, job: JobSeq) -> Result<Vec<Event>> {
+        self.database.read().await?.latest_job_events(job).await
+    }
+
+    /// Changes whenever a job or its log may have.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.database.commits()
+    }
+}
+
+fn start_of_page(page_token: &str) -> Result<JobSeq> {
+    if page_token.is_empty() {
+        return Ok(JobSeq::AFTER_ALL);
+    }
+    page_token.parse().map(JobSeq).map_err(|cause| {
+        let message = "page_token must be the next_page_token of an earlier reply";
+        Error::bad_input(message).with_source(cause)
+    })
+}

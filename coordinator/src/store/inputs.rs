@@ -1,0 +1,66 @@
+//! The large parts of a job, which never change.
+
+use std::path::Path;
+
+use agentloop_proto::Result;
+use agentloop_proto::v1::Sources;
+use agentloop_spec::Spec;
+use sqlx::FromRow;
+use sqlx::types::Json;
+
+use crate::store::database::{Connection, Db, Transaction};
+use crate::store::errors::Explained;
+use crate::store::job_row::JobSeq;
+
+#[derive(Debug, Clone, Default, FromRow)]
+pub struct Inputs {
+    pub spec_id: String,
+    pub spec_json: String,
+    #[sqlx(json)]
+    pub sources: Sources,
+    /// The files are on this machine, and the submitter may have the coordinator touch them.
+    pub home_is_here: bool,
+    pub traceparent: String,
+}
+
+impl Inputs {
+    pub fn spec(&self) -> Result<Spec> {
+        let mut spec = Spec::parse(&self.spec_json, "the stored spec")?;
+        spec.id = Some(self.spec_id.clone());
+        Ok(spec)
+    }
+
+    /// The job's repository, if this coordinator may write to it.
+    pub fn repo_here(&self) -> Option<&Path> {
+        match &self.sources.repo {
+            Some(home) if self.home_is_here => Some(Path::new(&home.path)),
+            _ => None,
+        }
+    }
+}
+
+impl<C: Connection> Db<C> {
+    pub async fn inputs(&mut self, job: JobSeq) -> Result<Inputs> {
+        sqlx::query_as("SELECT * FROM inputs WHERE job = ?")
+            .bind(job)
+            .fetch_one(self.sql())
+            .await
+            .explained()
+    }
+}
+
+impl Transaction {
+    pub(super) async fn insert_inputs(&mut self, job: JobSeq, inputs: &Inputs) -> Result<()> {
+        sqlx::query("INSERT INTO inputs VALUES (?, ?, ?, ?, ?, ?)")
+            .bind(job)
+            .bind(&inputs.spec_id)
+            .bind(&inputs.spec_json)
+            .bind(Json(&inputs.sources))
+            .bind(inputs.home_is_here)
+            .bind(&inputs.traceparent)
+            .execute(self.sql())
+            .await
+            .explained()?;
+        Ok(())
+    }
+}

@@ -1,0 +1,150 @@
+//! A job as it is stored.
+
+use agentloop_proto::v1::{Limits, Outcome, Progress, Status, Trial};
+use agentloop_proto::{Error, JobId, Result};
+use sqlx::FromRow;
+
+use crate::needs::Needs;
+use crate::state::{State, Transition};
+use crate::worker_id::WorkerId;
+
+/// A job's row number, which is also its place in the queue.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, sqlx::Type)]
+#[sqlx(transparent)]
+pub struct JobSeq(pub i64);
+
+impl JobSeq {
+    pub const BEFORE_ALL: Self = Self(0);
+    pub const AFTER_ALL: Self = Self(i64::MAX);
+}
+
+/// Why a job no longer has a workspace.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, sqlx::Type)]
+#[sqlx(rename_all = "lowercase")]
+pub enum Cleared {
+    Pruned,
+    Discarded,
+}
+
+#[derive(Debug, Clone, FromRow)]
+pub struct JobRow {
+    pub seq: JobSeq,
+    #[sqlx(try_from = "String")]
+    pub id: JobId,
+    pub request_key: String,
+    pub submitted_at: String,
+    pub goal: String,
+    #[sqlx(json)]
+    pub limits: Limits,
+    #[sqlx(json)]
+    pub needs: Needs,
+    pub is_repo: bool,
+    pub strategy: u32,
+    #[sqlx(json(nullable))]
+    pub trial: Option<Trial>,
+
+    // Together these are its `State`.
+    pub(super) status: String,
+    pub(super) outcome: Option<String>,
+    pub reason: String,
+    pub hold_requested: bool,
+    pub(super) lost_leases: u32,
+
+    // The latest lease. It stays after it ends, so that a repeated last call is recognised.
+    pub lease_token: Option<String>,
+    pub worker_id: Option<WorkerId>,
+    pub worker_session: Option<String>,
+    pub worker_name: Option<String>,
+
+    #[sqlx(json)]
+    pub progress: Progress,
+    pub ended_at: Option<String>,
+    /// Counts the changes that the branch and the result file do not show yet.
+    pub unpublished: u32,
+    pub commit_id: String,
+    pub delivered: bool,
+    pub delivery_error: String,
+    pub cleared: Option<Cleared>,
+}
+
+impl JobRow {
+    pub fn status(&self) -> Status {
+        // The table's CHECK allows only names that parse.
+        self.status.parse().unwrap_or_default()
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        self.outcome
+            .as_deref()
+            .and_then(Outcome::from_name)
+            .unwrap_or_default()
+    }
+
+    /// Whether it has a result that belongs on a branch.
+    pub fn has_branch(&self) -> bool {
+        self.is_repo && self.trial.is_none() && self.outcome().is_delivered()
+    }
+
+    pub fn is_discarded(&self) -> bool {
+        self.cleared == Some(Cleared::Discarded)
+    }
+
+    /// Whether its latest lease, which may have ended, is or was this worker's.
+    pub fn went_to(&self, worker: &WorkerId) -> bool {
+        self.worker_id.as_ref() == Some(worker)
+    }
+
+    /// The state that a transition would lead to, or the refusal.
+    pub fn state_after(&self, transition: &Transition) -> Result<State> {
+        self.state()
+            .after(transition)
+            .map_err(|why| Error::refused(format!("{} {why}", self.id)))
+    }
+
+    fn state(&self) -> State {
+        let reason = self.reason.clone();
+        let lost_leases = self.lost_leases;
+        match self.status() {
+            Status::Queued => State::Queued {
+                reason,
+                lost_leases,
+            },
+            Status::Running if self.hold_requested => State::Running {
+                hold: Some(reason),
+                lost_leases,
+            },
+            Status::Running => State::Running {
+                hold: None,
+                lost_leases,
+            },
+            Status::Held => State::Held { reason },
+            Status::Cancelled => State::Cancelled,
+            _ => State::Ended(self.outcome()),
+        }
+    }
+
+    pub(super) fn set_state(&mut self, state: State) {
+        self.status = state.status().name().into();
+        self.outcome = None;
+        self.reason.clear();
+        self.hold_requested = false;
+        self.lost_leases = 0;
+        match state {
+            State::Queued {
+                reason,
+                lost_leases,
+            } => {
+                self.reason = reason;
+                self.lost_leases = lost_leases;
+            }
+            State::Running { hold, lost_leases } => {
+                self.hold_requested = hold.is_some();
+                self.reason = hold.unwrap_or_default();
+                self.lost_leases = lost_leases;
+            }
+            State::Held { reason } => self.reason = reason,
+            State::Ended(outcome) => self.outcome = Some(outcome.name().into()),
+            State::Cancelled => {}
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! What has become of an ended job: whether it is published, delivered or cleared.
+
+use agentloop_proto::{EventKind, Result};
+use jiff::Timestamp;
+use sqlx::types::Json;
+
+use crate::clock::time_text;
+use crate::store::database::{Connection, Db, Transaction};
+use crate::store::errors::Explained;
+use crate::store::job_row::{Cleared, JobRow, JobSeq};
+
+pub const JOBS_PER_PAGE: usize = 200;
+
+impl<C: Connection> Db<C> {
+    /// A page of the jobs whose branch or result file lags behind, oldest first.
+    pub async fn unpublished_jobs(&mut self, after: JobSeq) -> Result<Vec<JobRow>> {
+        // Left to itself, SQLite may walk every job after `after`.
+        let sql = "SELECT * FROM jobs INDEXED BY jobs_to_publish WHERE unpublished > 0 AND seq > ?
+                   ORDER BY seq LIMIT ?";
+        sqlx::query_as(sql)
+            .bind(after)
+            .bind(JOBS_PER_PAGE as u32)
+            .fetch_all(self.sql())
+            .await
+            .explained()
+    }
+
+    /// A page of the jobs that had ended by a time and still have their workspace, oldest first.
+    pub async fn uncleared_jobs(
+        &mut self,
+        ended_by: Timestamp,
+        after: JobSeq,
+    ) -> Result<Vec<JobRow>> {
+        let sql = "SELECT * FROM jobs WHERE ended_at <= ? AND cleared IS NULL AND seq > ?
+                   ORDER BY seq LIMIT ?";
+        sqlx::query_as(sql)
+            .bind(time_text(ended_by))
+            .bind(after)
+            .bind(JOBS_PER_PAGE as u32)
+            .fetch_all(self.sql())
+            .await
+            .explained()
+    }
+
+    pub async fn cleared_among(&mut self, job_ids: &[String]) -> Result<Vec<String>> {
+        let sql = "SELECT id FROM jobs
+                   WHERE cleared IS NOT NULL AND id IN (SELECT value FROM json_each(?))";
+        sqlx::query_scalar(sql)
+            .bind(Json(job_ids))
+            .fetch_all(self.sql())
+            .await
+            .explained()
+    }
+}
+
+impl Transaction {
+    /// Does nothing if the job has changed since `job` was read.
+    pub async fn mark_published(&mut self, job: &JobRow) -> Result<()> {
+        sqlx::query("UPDATE jobs SET unpublished = 0 WHERE seq = ? AND unpublished = ?")
+            .bind(job.seq)
+            .bind(job.unpublished)
+            .execute(self.sql())
+            .await
+            .explained()?;
+        Ok(())
+    }
+
+    /// Does nothing to a job that has not ended.
+    pub async fn mark_unpublished(&mut self, job: JobSeq) -> Result<()> {
+        let sql = "UPDATE jobs SET unpublished = unpublished + 1
+                   WHERE seq = ? AND ended_at IS NOT NULL";
+        sqlx::query(sql)
+            .bind(job)
+            .execute(self.sql())
+            .await
+            .explained()?;
+        Ok(())
+    }
+
+    pub async fn record_delivery(&mut self, job: JobSeq, commit: &str) -> Result<()> {
+        let sql = "UPDATE jobs SET commit_id = ?, delivered = 1, delivery_error = '',
+                                   cleared = nullif(cleared, 'discarded')
+                   WHERE seq = ?";
+        sqlx::query(sql)
+            .bind(commit)
+            .bind(job)
+            .execute(self.sql())
+            .await
+            .explained()?;
+        self.log(Some(job), EventKind::Delivered, &format!("commit {commit}"))
+            .await
+    }
+
+    pub async fn record_failed_delivery(&mut self, job: JobSeq, why: &str) -> Result<()> {
+        sqlx::query("UPDATE jobs SET delivery_error = ? WHERE seq = ?")
+            .bind(why)
+            .bind(job)
+            .execute(self.sql())
+            .await
+            .explained()?;
+        self.log(Some(job), EventKind::DeliveryFailed, why).await
+    }
+
+    pub async fn mark_cleared(&mut self, job: JobSeq, cleared: Cleared) -> Result<()> {
+        sqlx::query("UPDATE jobs SET cleared = ? WHERE seq = ? AND ended_at IS NOT NULL")
+            .bind(cleared)
+            .bind(job)
+            .execute(self.sql())
+            .await
+            .explained()?;
+        Ok(())
+    }
+}

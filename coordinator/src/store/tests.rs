@@ -1,0 +1,191 @@
+//! The store against a real database file.
+
+use std::sync::Arc;
+
+use agentloop_proto::v1::{Edit, Limits, Outcome, Usage, WorkerInfo};
+use agentloop_proto::{ErrorKind, EventKind, JobId};
+use jiff::Timestamp;
+use tempfile::TempDir;
+
+use crate::clock::Clock;
+use crate::needs::Needs;
+use crate::state::Transition;
+use crate::store::calls::NewCall;
+use crate::store::checkpoints::NewCheckpoint;
+use crate::store::database::{Database, Transaction};
+use crate::store::inputs::Inputs;
+use crate::store::job_row::{JobRow, JobSeq};
+use crate::store::jobs::{LeaseClaim, NewJob};
+use crate::store::open::open;
+use crate::worker_id::WorkerId;
+
+pub async fn open_in(folder: &TempDir) -> Database {
+    let clock = Clock::new(Arc::new(Timestamp::now));
+    open(&folder.path().join("db"), clock).await.unwrap()
+}
+
+/// A new job, leased to the local worker with `token`.
+async fn running_job(db: &mut Transaction, token: &str) -> JobRow {
+    let job = NewJob {
+        id: &JobId::derive("job", token),
+        request_key: token,
+        goal: "goal",
+        limits: Limits::default(),
+        needs: Needs::default(),
+        inputs: &Inputs::default(),
+        strategy: 1,
+        trial: None,
+    };
+    let seq = db.insert_job(job).await.unwrap();
+    let mut job = db.job(seq).await.unwrap();
+    let worker = &WorkerId::local();
+    db.lease(
+        &mut job,
+        LeaseClaim { token, worker },
+        &WorkerInfo::default(),
+    )
+    .await
+    .unwrap();
+    job
+}
+
+#[tokio::test]
+async fn a_dropped_transaction_leaves_nothing() {
+    let folder = TempDir::new().unwrap();
+    let database = open_in(&folder).await;
+    let mut db = database.write().await.unwrap();
+    db.log(None, EventKind::Note, "dropped").await.unwrap();
+    drop(db);
+    database.log(None, EventKind::Note, "kept").await.unwrap();
+    let mut db = database.read().await.unwrap();
+    let events = db.events_after(0).await.unwrap();
+    assert_eq!(events.len(), 1);
+    assert_eq!(events[0].message, "kept");
+}
+
+#[tokio::test]
+async fn the_fence_admits_only_the_holder_of_a_running_lease() {
+    let folder = TempDir::new().unwrap();
+    let mut db = open_in(&folder).await.write().await.unwrap();
+    let mut job = running_job(&mut db, "token").await;
+    let holder = LeaseClaim {
+        token: "token",
+        worker: &WorkerId::local(),
+    };
+    assert_eq!(db.running_job(holder).await.unwrap().seq, job.seq);
+    let worker = &WorkerId::of_token("other");
+    let token = "other";
+    assert!(
+        db.running_job(LeaseClaim { worker, ..holder })
+            .await
+            .is_err()
+    );
+    assert!(
+        db.running_job(LeaseClaim { token, ..holder })
+            .await
+            .is_err()
+    );
+    let lose = Transition::Lose("silent".into());
+    db.apply(&mut job, &lose).await.unwrap();
+    let late = db.running_job(holder).await.unwrap_err();
+    assert_eq!(late.kind, ErrorKind::LeaseLost);
+}
+
+#[tokio::test]
+async fn a_change_during_publishing_leaves_the_job_unpublished() {
+    let folder = TempDir::new().unwrap();
+    let mut db = open_in(&folder).await.write().await.unwrap();
+    let mut job = running_job(&mut db, "token").await;
+    db.apply(&mut job, &Transition::End(Outcome::GaveUp))
+        .await
+        .unwrap();
+    let as_published = job.clone();
+    db.apply(&mut job, &Transition::Resume).await.unwrap();
+    db.mark_published(&as_published).await.unwrap();
+    let start = JobSeq::BEFORE_ALL;
+    assert_eq!(db.unpublished_jobs(start).await.unwrap().len(), 1);
+    db.mark_published(&job).await.unwrap();
+    assert!(db.unpublished_jobs(start).await.unwrap().is_empty());
+    // The event keeps the outcome that the job no longer has.
+    let events = db.notable_events_after(0).await.unwrap();
+    let outcomes: Vec<_> = events.iter().filter_map(|row| row.outcome()).collect();
+    assert_eq!(outcomes, [Outcome::GaveUp]);
+}
+
+#[tokio::test]
+async fn the_days_sums_follow_the_calls() {
+    let folder = TempDir::new().unwrap();
+    let mut db = open_in(&folder).await.write().await.unwrap();
+    let job = running_job(&mut db, "token").await;
+    let day = jiff::civil::date(2027, 3, 1);
+    for key in ["settled", "refunded", "in flight"] {
+        let call = NewCall {
+            job: &job,
+            key,
+            day,
+            model: "model",
+            estimate: Some(1.0),
+        };
+        db.reserve_call(call).await.unwrap();
+    }
+    let usage = Usage {
+        cost_usd: Some(0.25),
+        ..Usage::FREE
+    };
+    db.settle_call("settled", usage).await.unwrap();
+    db.refund_call("refunded").await.unwrap();
+    let of_day = db.day_spend(day).await.unwrap();
+    let of_job = db.job_spend(job.seq).await.unwrap();
+    for spent in [of_day, of_job] {
+        assert_eq!(spent.calls, 2);
+        assert_eq!(spent.cost, 1.25);
+    }
+    assert_eq!(db.calls_in_flight(day).await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_checkpoint_keeps_exactly_the_files_that_it_names() {
+    let folder = TempDir::new().unwrap();
+    let mut db = open_in(&folder).await.write().await.unwrap();
+    let job = running_job(&mut db, "token").await.seq;
+    let paths = ["a".to_owned(), "b".to_owned()];
+    let edits = paths.clone().map(|path| Edit {
+        path,
+        ..Edit::default()
+    });
+    let checkpoint = |edits, files_changed| NewCheckpoint {
+        format: 1,
+        state: b"state",
+        edits,
+        files_changed,
+        lessons: &[],
+    };
+    db.save_checkpoint(job, checkpoint(&edits[..], &paths[..]))
+        .await
+        .unwrap();
+    db.save_checkpoint(job, checkpoint(&[], &paths[1..]))
+        .await
+        .unwrap();
+    assert_eq!(db.edits(job).await.unwrap(), edits[1..]);
+    let unsent = db.save_checkpoint(job, checkpoint(&[], &paths)).await;
+    assert_eq!(unsent.unwrap_err().kind, ErrorKind::BadInput);
+}
+
+#[tokio::test]
+async fn a_full_database_is_blamed_on_the_disk() {
+    let folder = TempDir::new().unwrap();
+    let mut db = open_in(&folder).await.write().await.unwrap();
+    sqlx::query("PRAGMA max_page_count = 1")
+        .execute(db.sql())
+        .await
+        .unwrap();
+    let large = WorkerInfo {
+        name: "x".repeat(1 << 20),
+        ..WorkerInfo::default()
+    };
+    let saved = db.save_worker(&WorkerId::local(), &large, db.now()).await;
+    let error = saved.unwrap_err();
+    assert_eq!(error.kind, ErrorKind::Unavailable);
+    assert!(error.message.starts_with("the disk is full"), "{error}");
+    assert!(std::error::Error::source(&error).is_some());
+}
