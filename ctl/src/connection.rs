@@ -10,6 +10,8 @@ use agentloop_proto::{Error, ErrorKind, Result};
 use agentloop_root::Root;
 use agentloop_text as text;
 
+use crate::render;
+
 /// How long to wait for other `ctl` calls that have the root open.
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -21,6 +23,7 @@ pub enum Target {
 
 pub struct Connection {
     pub link: Link,
+    /// The coordinator, if it runs in this process.
     pub hosted: Option<Coordinator>,
 }
 
@@ -58,39 +61,25 @@ impl Connection {
         if let Some(hosted) = self.hosted
             && let Err(error) = hosted.close().await
         {
-            crate::render::note(format!("warning: {error}"));
+            render::note(format!("warning: {error}"));
         }
     }
 }
 
 pub async fn host_or_attach(config: &Config) -> Result<Connection> {
-    let (root, started) = (&config.root, Instant::now());
+    let root = &config.root;
+    let started = Instant::now();
     loop {
         if let Some(hosted) = Coordinator::start(config.clone()).await? {
+            tracing::debug!(root = %root.path().display(), "hosting the coordinator");
             return Ok(Connection {
                 link: hosted.link(),
                 hosted: Some(hosted),
             });
         }
-        // Only a service writes its address. Without one, the root is open for another `ctl` call, which is soon over.
-        if let (true, Some(token)) = (
-            root.address_file().exists(),
-            disk::read_if_present(&root.operator_token())?,
-        ) {
-            let link = Link::by_address_file(
-                &root.address_file(),
-                &text::decode_exactly(&token).unwrap_or_default(),
-            )?;
-            match link
-                .admin()
-                .get_status(GetStatusRequest {})
-                .await
-                .map_err(Error::from)
-            {
-                Ok(_) => return Ok(Connection { link, hosted: None }),
-                Err(error) if error.kind != ErrorKind::Unavailable => return Err(error),
-                Err(_) => {}
-            }
+        if let Some(link) = attach(root).await? {
+            tracing::debug!(root = %root.path().display(), "attached to the running service");
+            return Ok(Connection { link, hosted: None });
         }
         if config.mode == Mode::OneJob || started.elapsed() > PATIENCE {
             let message = format!(
@@ -101,4 +90,28 @@ pub async fn host_or_attach(config: &Config) -> Result<Connection> {
         }
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
+}
+
+/// `None` if no service answers.
+async fn attach(root: &Root) -> Result<Option<Link>> {
+    // Only a service writes its address. Without one, the root is open for another `ctl` call,
+    // which is soon over.
+    if !root.address_file().exists() {
+        return Ok(None);
+    }
+    let Some(token) = disk::read_if_present(&root.operator_token())? else {
+        return Ok(None);
+    };
+    // A damaged token is sent as an empty one, and the service's refusal is what is shown.
+    let token = text::decode_exactly(&token).unwrap_or_default();
+    let link = Link::by_address_file(&root.address_file(), &token)?;
+    let error = match link.admin().get_status(GetStatusRequest {}).await {
+        Ok(_) => return Ok(Some(link)),
+        Err(status) => Error::from(status),
+    };
+    if error.kind != ErrorKind::Unavailable {
+        return Err(error);
+    }
+    tracing::debug!(%error, "the service does not answer");
+    Ok(None)
 }

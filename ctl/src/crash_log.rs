@@ -1,8 +1,8 @@
 //! `state/crash.log`: why a service died, for the morning after.
 
 use std::backtrace::Backtrace;
-use std::fs::File;
-use std::io::Write;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::Path;
 
 use agentloop_proto::{Error, ErrorKind, VERSION};
@@ -11,7 +11,8 @@ use agentloop_root::Root;
 const MAX_BYTES: u64 = 1 << 20;
 
 pub fn record_panics(root: &Root) {
-    let (file, print) = (root.crash_log(), std::panic::take_hook());
+    let file = root.crash_log();
+    let print = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         append(&file, &format!("{panic}\n{}", Backtrace::force_capture()));
         print(panic);
@@ -25,17 +26,18 @@ pub fn record_error(root: &Root, error: &Error) {
     }
 }
 
-/// There is nobody left to tell if this fails.
 fn append(file: &Path, text: &str) {
-    if file.metadata().is_ok_and(|found| found.len() > MAX_BYTES) {
-        let _ = std::fs::rename(file, file.with_added_extension("1"));
+    let is_long = file.metadata().is_ok_and(|found| found.len() > MAX_BYTES);
+    if is_long && let Err(error) = fs::rename(file, file.with_added_extension("1")) {
+        tracing::warn!(?file, %error, "cannot set the old crash log aside");
     }
-    let opened = File::options().create(true).append(true).open(file);
-    let _ = opened.and_then(|mut log| {
-        writeln!(
-            log,
-            "{:.3} agentloop {VERSION}: {text}",
-            jiff::Timestamp::now()
-        )
-    });
+    if let Err(error) = write_entry(file, text) {
+        tracing::warn!(?file, %error, "cannot write the crash log");
+    }
+}
+
+fn write_entry(file: &Path, text: &str) -> io::Result<()> {
+    let mut log = File::options().create(true).append(true).open(file)?;
+    let now = jiff::Timestamp::now();
+    writeln!(log, "{now:.3} agentloop {VERSION}: {text}")
 }

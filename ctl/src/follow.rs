@@ -7,13 +7,15 @@ use agentloop_proto::v1::watch_job_response::Update;
 use agentloop_proto::v1::{Event, Job, Status, WatchJobRequest};
 use agentloop_proto::{Error, ErrorKind, Result};
 
-use crate::connection::Target;
+use crate::connection::{Connection, Target};
 use crate::render;
 
 pub struct Follower<F> {
     job_id: String,
     after_sequence: i64,
     show: F,
+    /// The last thing that was said about the wait.
+    last_note: String,
 }
 
 impl<F: FnMut(&Event)> Follower<F> {
@@ -22,10 +24,12 @@ impl<F: FnMut(&Event)> Follower<F> {
             job_id: job_id.into(),
             after_sequence: 0,
             show,
+            last_note: String::new(),
         }
     }
 
-    /// Shows the events that it has not shown yet: until the job ends, or with `past_only` until now.
+    /// Shows the events that it has not shown yet: until the job ends, or with `past_only` until
+    /// now.
     pub async fn watch(&mut self, link: &Link, past_only: bool) -> Result<Job> {
         let request = WatchJobRequest {
             job_id: self.job_id.clone(),
@@ -46,39 +50,46 @@ impl<F: FnMut(&Event)> Follower<F> {
     }
 
     pub async fn until_ended(&mut self, target: &Target) -> Result<Job> {
-        let mut said = None;
-        let mut say_once = |message: String| {
-            if said.replace(message.clone()) != Some(message.clone()) {
-                render::note(message);
-            }
-        };
         loop {
             let connection = target.connect().await?;
-            let mut watched = self.watch(&connection.link, true).await;
-            if let Some(job) = watched.clone().ok().filter(|job| !job.status().has_ended()) {
-                self.job_id.clone_from(&job.job_id);
-                // A root that is open here is let go of between looks, so that a service can start.
-                if connection.hosted.is_some() {
-                    say_once(
-                        "no service is running on this root; waiting for `agentloop worker`".into(),
-                    );
-                } else {
-                    if job.status() == Status::Queued && !job.reason.is_empty() {
-                        say_once(job.reason);
-                    }
-                    watched = self.watch(&connection.link, false).await;
-                }
-            }
+            let watched = self.watch_while_served(&connection).await;
             connection.close().await;
             match watched {
                 Ok(job) if job.status().has_ended() => return Ok(job),
                 Ok(_) => {}
                 Err(error) if error.kind == ErrorKind::Unavailable && self.after_sequence > 0 => {
-                    say_once("lost the coordinator; trying again".into())
+                    tracing::warn!(%error, "the watch broke off");
+                    self.note_once("lost the coordinator; trying again");
                 }
                 Err(error) => return Err(error),
             }
             tokio::time::sleep(Duration::from_millis(300)).await;
+        }
+    }
+
+    /// Catches up, and then goes on only if a service has the root. A root that is open here is let
+    /// go of between looks, so that a service can start.
+    async fn watch_while_served(&mut self, connection: &Connection) -> Result<Job> {
+        let job = self.watch(&connection.link, true).await?;
+        if job.status().has_ended() {
+            return Ok(job);
+        }
+        // The start of an id may stop being unique while the job runs.
+        self.job_id.clone_from(&job.job_id);
+        if connection.hosted.is_some() {
+            self.note_once("no service is running on this root; waiting for `agentloop worker`");
+            return Ok(job);
+        }
+        if job.status() == Status::Queued && !job.reason.is_empty() {
+            self.note_once(&job.reason);
+        }
+        self.watch(&connection.link, false).await
+    }
+
+    fn note_once(&mut self, note: &str) {
+        if self.last_note != note {
+            render::note(note);
+            self.last_note = note.into();
         }
     }
 }

@@ -1,69 +1,72 @@
-//! The `agentloop` program: arguments in, text out. The work is done by the coordinator and the worker.
+//! The `agentloop` program: arguments in, text out. The work is done by the coordinator, the worker
+//! and the lab.
+//!
+//! A command is a file in `commands/`, and a verb of `ctl` a file in `verbs/`. Each folder's
+//! `mod.rs` says how to add one.
 
-mod args;
+mod arguments;
 mod commands;
 mod connection;
 mod crash_log;
+mod diagnostics;
+mod ending;
 mod follow;
-mod lab;
+mod options;
 mod render;
 mod settings;
+mod settings_file;
 mod signals;
 mod telemetry;
 mod verbs;
 
 use std::process::ExitCode;
 
-use agentloop_proto::{Context, ErrorKind, Result};
+use agentloop_proto::{Context, Result};
+use tokio::runtime::Runtime;
+use tracing_subscriber::layer::SubscriberExt;
 
-/// A command that ran to its end.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Ending {
-    Success,
-    /// The job did not pass, or something was found wanting.
-    Shortfall,
-}
-
-impl Ending {
-    fn success_if(condition: bool) -> Self {
-        if condition {
-            Self::Success
-        } else {
-            Self::Shortfall
-        }
-    }
-}
+use crate::arguments::Invocation;
+use crate::ending::Ending;
+use crate::telemetry::Telemetry;
 
 fn main() -> ExitCode {
     agentloop_worker::supervise_if_asked();
-    ExitCode::from(match start() {
-        Ok(Ending::Success) => 0,
-        Ok(Ending::Shortfall) => 1,
-        Err(error) => {
-            render::note(format!("error: {error}"));
-            match error.kind {
-                ErrorKind::BadInput => 2,
-                ErrorKind::NeedsPerson | ErrorKind::Unauthenticated | ErrorKind::Forbidden => 3,
-                _ => 1,
-            }
-        }
-    })
+    let ended = start();
+    if let Err(error) = &ended {
+        render::note(format!("error: {error}"));
+    }
+    ending::exit_code(&ended)
 }
 
 fn start() -> Result<Ending> {
-    let (command, settings) = settings::parse_arguments()?;
+    let Invocation {
+        arguments,
+        settings,
+    } = arguments::parse()?;
     // Each slot has a blocking thread, so the default limit would cap --slots.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .max_blocking_threads(4096)
         .build()
         .context("cannot start")?;
-    let telemetry = {
-        let _on_runtime = runtime.enter();
-        telemetry::start(command.role())
-    };
-    let ending = runtime.block_on(Box::pin(commands::dispatch(command, settings)));
+    let telemetry = start_tracing(&runtime, arguments.command.role(), arguments.verbose)?;
+    let ending = runtime.block_on(Box::pin(arguments.command.run(&settings)));
     drop(telemetry);
     runtime.shutdown_background();
     ending
+}
+
+/// Unless diagnostics or traces are asked for, no subscriber is made, and `tracing` does no work.
+fn start_tracing(runtime: &Runtime, role: &str, verbose: bool) -> Result<Option<Telemetry>> {
+    let _on_runtime = runtime.enter();
+    let telemetry = Telemetry::start(role);
+    let to_stderr = diagnostics::layer(verbose);
+    if telemetry.is_some() || to_stderr.is_some() {
+        let subscriber = tracing_subscriber::registry()
+            .with(to_stderr)
+            .with(telemetry.as_ref().map(Telemetry::layer));
+        tracing::subscriber::set_global_default(subscriber).context("cannot start tracing")?;
+        tracing::debug!(version = agentloop_proto::VERSION, role, "started");
+    }
+    Ok(telemetry)
 }

@@ -124,7 +124,6 @@ fn kills_at_random_moments_lose_nothing() {
 
 #[cfg(target_os = "linux")]
 #[test]
-#[ignore = "a full disk that libgit2 meets is not yet named"]
 fn a_full_disk_is_named_and_leaves_the_root_whole() {
     use agentloop_tests::model::Gate;
     use agentloop_tests::{namespaces, shop};

@@ -1,5 +1,7 @@
 //! `bench`, `evolve`, strategies and the record of lessons.
 
+mod held_out;
+
 use agentloop_tests::model::{Gate, Reply, computed, text, write};
 use agentloop_tests::{Browser, Scene, shop, until};
 use serde_json::{Value, json};

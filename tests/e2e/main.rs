@@ -9,6 +9,7 @@ mod counting;
 mod crashes;
 #[cfg(target_os = "linux")]
 mod deployment;
+mod diagnostics;
 mod fleet;
 mod honest_work;
 mod lab;

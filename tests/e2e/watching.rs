@@ -205,7 +205,7 @@ fn mail_goes_only_over_tls_to_a_trusted_server() {
     assert_says(mail["subject"].clone(), &format!("{job} GAVE_UP: ทำไม่ได้"));
 }
 
-fn spans_at(collector: &Receiver) -> Vec<Span> {
+pub fn spans_at(collector: &Receiver) -> Vec<Span> {
     let mut spans = Vec::new();
     for request in collector.requests() {
         let export = ExportTraceServiceRequest::decode(&*request.body).unwrap();

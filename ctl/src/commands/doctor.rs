@@ -1,14 +1,19 @@
-use std::path::Path;
+//! `agentloop doctor`.
+
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use agentloop_disk as disk;
 use agentloop_proto::Result;
 use agentloop_root::Root;
+use agentloop_text as text;
 use agentloop_worker::{Host, HostOptions, ModelOptions, Models, Provider};
+use clap::Args;
 
-use crate::args::Doctor;
+use crate::ending::Ending;
+use crate::options::{HostArgs, ModelArgs};
+use crate::render;
 use crate::settings::data_folder;
-use crate::{Ending, render};
 
 const ENOUGH_BYTES: u64 = 1 << 30;
 
@@ -19,34 +24,56 @@ enum Finding {
     Problem(String),
 }
 
-pub async fn run(args: Doctor) -> Result<Ending> {
-    let root = Root::new(&args.root.unwrap_or_else(data_folder))?;
-    let host = Host::examine(&HostOptions::from(args.host)).await;
-    let mut findings = vec![("model", model(&args.model.into()).await)];
-    match &host {
-        Ok(host) => findings.extend([("python", python(host)), ("sandbox", sandbox(host))]),
-        Err(error) => findings.push(("options", Finding::Problem(error.message.clone()))),
+#[derive(Args)]
+pub struct DoctorArgs {
+    /// The root to check [default: your data folder, which `run` uses]
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
+    #[command(flatten)]
+    model: ModelArgs,
+    #[command(flatten)]
+    host: HostArgs,
+}
+
+#[derive(Default)]
+struct Report {
+    rows: Vec<[String; 3]>,
+    has_problem: bool,
+}
+
+impl Report {
+    fn add(&mut self, subject: &str, finding: Finding) {
+        self.has_problem |= matches!(finding, Finding::Problem(_));
+        self.rows.push(match finding {
+            Finding::Fine(text) => ["ok".into(), subject.into(), text],
+            Finding::Warning(text) => ["warning".into(), subject.into(), text],
+            Finding::Problem(text) => ["PROBLEM".into(), subject.into(), text],
+        });
     }
+}
+
+pub async fn run(args: DoctorArgs) -> Result<Ending> {
+    let root = Root::new(&args.root.unwrap_or_else(data_folder))?;
+    let mut report = Report::default();
+    report.add("model", model(&args.model.into()).await);
+    match Host::examine(&HostOptions::from(args.host)).await {
+        Ok(host) => {
+            report.add("python", python(&host));
+            report.add("sandbox", sandbox(&host));
+        }
+        Err(error) => report.add("options", Finding::Problem(error.message)),
+    }
+    // A root that is yet to be made is judged by the folder that it would be made in.
     let nearest = root
         .path()
         .ancestors()
         .find(|folder| folder.exists())
         .unwrap_or(root.path());
-    findings.extend([
-        ("git", git()),
-        ("root", permissions(&root, nearest)),
-        ("disk", free_space(nearest)),
-    ]);
-    let is_ready = !findings
-        .iter()
-        .any(|(_, finding)| matches!(finding, Finding::Problem(_)));
-    let row = |(name, finding): (&str, Finding)| match finding {
-        Finding::Fine(text) => ["ok".into(), name.into(), text],
-        Finding::Warning(text) => ["warning".into(), name.into(), text],
-        Finding::Problem(text) => ["PROBLEM".into(), name.into(), text],
-    };
-    render::table(None, findings.into_iter().map(row));
-    Ok(Ending::success_if(is_ready))
+    report.add("git", git());
+    report.add("root", permissions(&root, nearest));
+    report.add("disk", free_space(nearest));
+    render::table(None, report.rows);
+    Ok(Ending::success_if(!report.has_problem))
 }
 
 async fn model(options: &ModelOptions) -> Finding {
@@ -67,27 +94,35 @@ async fn model(options: &ModelOptions) -> Finding {
 }
 
 fn version_of(program: &Path) -> Option<String> {
-    let output = Command::new(program)
-        .arg("--version")
-        .output()
-        .ok()
-        .filter(|output| output.status.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).trim().into())
+    let output = match Command::new(program).arg("--version").output() {
+        Ok(output) => output,
+        Err(error) => {
+            tracing::debug!(?program, %error, "cannot start the program");
+            return None;
+        }
+    };
+    if !output.status.success() {
+        return None;
+    }
+    Some(text::decode(&output.stdout)?.text.trim().into())
 }
 
 fn python(host: &Host) -> Finding {
-    match host.python.as_ref().and_then(|python| Some((version_of(python)?, python))) {
-        Some((version, python)) => Finding::Fine(format!("{version} at {}", python.display())),
-        None => Finding::Warning(
-            "none found, so jobs that run `python` will wait. Install Python, or name it with --python".into(),
-        ),
+    if let Some(python) = &host.python
+        && let Some(version) = version_of(python)
+    {
+        return Finding::Fine(format!("{version} at {}", python.display()));
     }
+    let warning = "none found, so jobs that run `python` will wait. \
+                   Install Python, or name it with --python";
+    Finding::Warning(warning.into())
 }
 
 fn sandbox(host: &Host) -> Finding {
-    let fix = match cfg!(target_os = "linux") {
-        true => "It needs Linux 5.12 and unprivileged user namespaces; see docs/trust.md",
-        false => "Run the worker as a user who has no access to your files and logins",
+    let fix = if cfg!(target_os = "linux") {
+        "It needs Linux 5.12 and unprivileged user namespaces; see docs/trust.md"
+    } else {
+        "Run the worker as a user who has no access to your files and logins"
     };
     if host.sandbox.shortfall.is_some() {
         Finding::Warning(format!("{}. {fix}", host.sandbox.describe()))
@@ -97,13 +132,12 @@ fn sandbox(host: &Host) -> Finding {
 }
 
 fn git() -> Finding {
-    let missing = || {
-        Finding::Warning(
-            "not on PATH. Jobs run without it, but you need it to review a branch. Install git"
-                .into(),
-        )
-    };
-    version_of(Path::new("git")).map_or_else(missing, Finding::Fine)
+    const MISSING: &str =
+        "not on PATH. Jobs run without it, but you need it to review a branch. Install git";
+    match version_of(Path::new("git")) {
+        Some(version) => Finding::Fine(version),
+        None => Finding::Warning(MISSING.into()),
+    }
 }
 
 fn permissions(root: &Root, nearest: &Path) -> Finding {
@@ -111,22 +145,16 @@ fn permissions(root: &Root, nearest: &Path) -> Finding {
     if let Err(error) = agentloop_coordinator::refuse_foreign(&root.database()) {
         return Finding::Problem(error.message);
     }
-    let mut folders = [
-        nearest.to_owned(),
-        root.state(),
-        root.inbox(),
-        root.sandboxes(),
-    ]
-    .into_iter()
-    .filter(|folder| folder.exists());
-    if let Some((folder, error)) =
-        folders.find_map(|folder| Some((folder.clone(), tempfile::tempfile_in(folder).err()?)))
-    {
-        return Finding::Problem(format!(
-            "cannot write in {}: {}. Give this user access, or choose another --root",
-            folder.display(),
-            error.kind()
-        ));
+    for folder in [nearest, &root.state(), &root.inbox(), &root.sandboxes()] {
+        if folder.exists()
+            && let Err(error) = tempfile::tempfile_in(folder)
+        {
+            return Finding::Problem(format!(
+                "cannot write in {}: {}. Give this user access, or choose another --root",
+                folder.display(),
+                error.kind()
+            ));
+        }
     }
     if root.stop_file().exists() {
         return Finding::Problem(format!(

@@ -1,211 +1,114 @@
-//! A starting spec, from what the repository's top folder holds.
+//! `agentloop init`: a starting spec for the repository that the user is in.
 
-use std::fs;
+use std::fs::File;
 use std::io::Write;
-use std::path::Path;
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use agentloop_disk as disk;
 use agentloop_proto::{Context, Error, Result};
 use agentloop_text as text;
+use clap::Args;
 use serde_json::{Value, json};
 
-use crate::args::Init;
+use crate::commands::toolchains::{self, Toolchain};
 use crate::render;
 
-struct Toolchain {
-    name: &'static str,
-    setup: Vec<String>,
-    test: String,
+#[derive(Args)]
+pub struct InitArgs {
+    /// The spec file to write
+    #[arg(default_value = "agentloop.json")]
+    file: PathBuf,
+    /// What must be true afterwards
+    #[arg(
+        long,
+        value_name = "TEXT",
+        default_value = "Make the failing tests pass by fixing the code that they test."
+    )]
+    goal: String,
 }
 
-fn toolchain(name: &'static str, setup: &[&str], test: &str) -> Toolchain {
-    Toolchain {
-        name,
-        setup: setup.iter().map(|line| (*line).into()).collect(),
-        test: test.into(),
-    }
-}
-
-pub fn run(args: &Init) -> Result<()> {
-    let (here, file) = (disk::absolute(Path::new("."))?, disk::absolute(&args.file)?);
-    let top = here.ancestors().find(|folder| folder.join(".git").exists());
-    let top = top.ok_or_else(|| {
-        Error::refused("this folder is not in a git repository. Run `git init` and commit first")
-    })?;
-    let found = toolchains(top);
+pub fn run(args: &InitArgs) -> Result<()> {
+    let here = disk::absolute(Path::new("."))?;
+    let file = disk::absolute(&args.file)?;
+    let Some(top) = here.ancestors().find(|folder| folder.join(".git").exists()) else {
+        return Err(Error::refused(
+            "this folder is not in a git repository. Run `git init` and commit first",
+        ));
+    };
+    let found = toolchains::detect(top);
     if found.is_empty() {
         return Err(Error::refused(format!(
-            "found no Python, Node, Rust, Go or .NET project in {}. Write the spec by hand; see docs/spec.md",
+            "found no Python, Node, Rust, Go or .NET project in {}. \
+             Write the spec by hand; see docs/spec.md",
             top.display()
         )));
     }
-    let words = |line: &String| json!(line.split(' ').collect::<Vec<_>>());
-    let spec_dir = file.parent().unwrap_or(top);
-    let path = match spec_dir
-        .strip_prefix(top)
-        .map(|below| below.components().count())
-    {
-        Ok(0) => ".".into(),
-        Ok(depth) => vec![".."; depth].join("/"),
-        Err(_) => top
-            .to_string_lossy()
-            .replace(std::path::MAIN_SEPARATOR, "/"),
-    };
-    let check = |it: &Toolchain| json!({"name": format!("{} tests", it.name), "type": "command", "argv": words(&it.test), "timeout": 600});
+    let setup = found.iter().flat_map(|toolchain| &toolchain.setup);
     let spec = json!({
         "id": top.file_name().unwrap_or_default().to_string_lossy(),
         "goal": args.goal,
-        "repo": {"path": path, "setup": found.iter().flat_map(|it| &it.setup).map(words).collect::<Value>()},
-        "checks": found.iter().map(check).collect::<Value>(),
+        "repo": {
+            "path": path_to(top, file.parent().unwrap_or(top)),
+            "setup": setup.map(|line| as_argv(line)).collect::<Value>(),
+        },
+        "checks": found.iter().map(check_for).collect::<Value>(),
     });
-    let mut created = fs::File::create_new(&file).map_err(|error| {
-        Error::refused(format!(
+    let mut created = File::create_new(&file).map_err(|error| {
+        let message = format!(
             "cannot create {}: {error}. Name another file",
             file.display()
-        ))
+        );
+        Error::refused(message).with_source(error)
     })?;
     writeln!(created, "{}", with_commands_on_one_line(&spec)).cannot("write", &file)?;
     let shown = args.file.display();
-    render::note(format!(
-        "Wrote {shown} for {}. Look it over, then:",
-        text::list(found.iter().map(|it| it.name), 5)
-    ));
-    render::note(format!(
-        "  agentloop validate {shown}\n  agentloop run {shown}"
-    ));
+    let names = text::list(found.iter().map(|toolchain| toolchain.name), 5);
+    render::note(format!("Wrote {shown} for {names}. Look it over, then:"));
+    render::note(format!("  agentloop validate {shown}"));
+    render::note(format!("  agentloop run {shown}"));
     Ok(())
 }
 
-fn toolchains(top: &Path) -> Vec<Toolchain> {
-    let names = disk::names_in(top);
-    let has = |name: &str| names.iter().any(|found| found == name);
-    let node = match () {
-        () if has("pnpm-lock.yaml") => {
-            toolchain("Node", &["pnpm install --frozen-lockfile"], "pnpm test")
-        }
-        () if has("yarn.lock") => {
-            toolchain("Node", &["yarn install --frozen-lockfile"], "yarn test")
-        }
-        () if has("package-lock.json") => toolchain("Node", &["npm ci"], "npm test"),
-        () => toolchain("Node", &["npm install"], "npm test"),
+/// Relative for a spec inside the repository, so that it works in every clone.
+fn path_to(top: &Path, spec_dir: &Path) -> String {
+    let Ok(below) = spec_dir.strip_prefix(top) else {
+        return top.to_string_lossy().replace(MAIN_SEPARATOR, "/");
     };
-    let is_python = |name: &String| {
-        name.ends_with(".py")
-            || ["pyproject.toml", "setup.cfg", "requirements.txt"].contains(&&**name)
-    };
-    let mut in_tests = ["tests", "test"]
-        .into_iter()
-        .flat_map(|folder| disk::names_in(&top.join(folder)));
-    let is_dotnet = |name: &String| {
-        [".sln", ".slnx", ".csproj", ".fsproj"]
-            .iter()
-            .any(|ending| name.ends_with(ending))
-    };
-    let mut found: Vec<_> = [
-        has("Cargo.toml").then(|| {
-            toolchain(
-                "Rust",
-                &["cargo fetch"],
-                "cargo test --workspace --no-fail-fast",
-            )
-        }),
-        has("go.mod").then(|| toolchain("Go", &["go mod download"], "go test ./...")),
-        names
-            .iter()
-            .any(is_dotnet)
-            .then(|| toolchain(".NET", &["dotnet restore"], "dotnet test --no-restore")),
-        has("package.json").then_some(node),
-    ]
-    .into_iter()
-    .flatten()
-    .collect();
-    // Projects in other languages often have a Python script or two.
-    if in_tests.any(|name| name.starts_with("test") && name.ends_with(".py"))
-        || found.is_empty() && names.iter().any(is_python)
-    {
-        found.push(python(top, &names));
+    match below.components().count() {
+        0 => ".".into(),
+        depth => vec![".."; depth].join("/"),
     }
-    found
 }
 
-fn python(top: &Path, names: &[String]) -> Toolchain {
-    if names.iter().any(|name| name == "uv.lock") && which::which("uv").is_ok() {
-        return toolchain(
-            "Python",
-            &["uv sync --all-extras", "uv pip install pytest"],
-            "python -m pytest",
-        );
-    }
-    let project: toml::Table = fs::read_to_string(top.join("pyproject.toml"))
-        .ok()
-        .and_then(|content| content.parse().ok())
-        .unwrap_or_default();
-    let for_tests = |table: Option<&toml::Value>| {
-        ["test", "tests", "testing", "dev"]
-            .into_iter()
-            .find_map(|name| Some((name, table?.get(name)?.clone())))
-    };
-    let extra = for_tests(
-        project
-            .get("project")
-            .and_then(|table| table.get("optional-dependencies")),
-    )
-    .map(|(name, _)| format!("[{name}]"));
-    let group = for_tests(project.get("dependency-groups"))
-        .and_then(|(_, group)| group.as_array().cloned())
-        .unwrap_or_default();
-    let mut install = vec!["python -m pip install -q pytest".to_owned()];
-    if project.contains_key("project")
-        || project.contains_key("build-system")
-        || names.iter().any(|name| name == "setup.py")
-    {
-        install.push(format!("-e .{}", extra.unwrap_or_default()));
-    }
-    install.extend(
-        group
-            .iter()
-            .filter_map(toml::Value::as_str)
-            .filter(|need| !need.contains(';') && *need != "pytest")
-            .map(|need| need.replace(' ', "")),
-    );
-    let lists = [
-        "requirements.txt",
-        "requirements-dev.txt",
-        "requirements-test.txt",
-        "test-requirements.txt",
-        "requirements/tests.txt",
-        "tests/requirements.txt",
-    ];
-    install.extend(
-        lists
-            .iter()
-            .filter(|list| top.join(list).is_file())
-            .map(|list| format!("-r {list}")),
-    );
-    toolchain(
-        "Python",
-        &["python -m venv .venv", &install.join(" ")],
-        "python -m pytest",
-    )
+fn as_argv(line: &str) -> Value {
+    line.split(' ').collect()
+}
+
+fn check_for(toolchain: &Toolchain) -> Value {
+    json!({
+        "name": format!("{} tests", toolchain.name),
+        "type": "command",
+        "argv": as_argv(toolchain.test),
+        "timeout": 600,
+    })
 }
 
 /// Pretty JSON would give each word of a command a line of its own.
 fn with_commands_on_one_line(spec: &Value) -> String {
-    let mut text = String::new();
+    let is_string = |line: &&str| line.trim_start().starts_with('"');
     let pretty = format!("{spec:#}");
     let mut lines = pretty.lines().peekable();
+    let mut text = String::new();
     while let Some(line) = lines.next() {
         text += line;
-        if line.ends_with('[')
-            && lines
-                .peek()
-                .is_some_and(|next| next.trim_start().starts_with('"'))
-        {
-            let words: Vec<_> =
-                std::iter::from_fn(|| lines.next_if(|next| next.trim_start().starts_with('"')))
-                    .map(str::trim)
-                    .collect();
-            text += &(words.join(" ") + lines.next().unwrap_or_default().trim());
+        if line.ends_with('[') && lines.peek().is_some_and(is_string) {
+            let mut words = Vec::new();
+            while let Some(word) = lines.next_if(is_string) {
+                words.push(word.trim());
+            }
+            let closing_bracket = lines.next().unwrap_or_default();
+            text += &words.join(" ");
+            text += closing_bracket.trim();
         }
         text.push('\n');
     }

@@ -12,23 +12,20 @@ use agentloop_text as text;
 use crate::render;
 
 pub fn saved_credential(root: &Root) -> Result<Option<ConnectString>> {
-    let damaged = |_| {
-        Error::new(
-            ErrorKind::NeedsPerson,
-            format!(
-                "{} is damaged. Delete it, and join again with --connect",
-                root.credential().display()
-            ),
-        )
+    let file = root.credential();
+    let Some(bytes) = disk::read_if_present(&file)? else {
+        return Ok(None);
     };
-    disk::read_if_present(&root.credential())?
-        .map(|bytes| {
-            text::decode_exactly(&bytes)
-                .unwrap_or_default()
-                .parse()
-                .map_err(damaged)
-        })
-        .transpose()
+    if let Ok(saved) = text::decode_exactly(&bytes)
+        && let Ok(credential) = saved.parse()
+    {
+        return Ok(Some(credential));
+    }
+    let message = format!(
+        "{} is damaged. Delete it, and join again with --connect",
+        file.display()
+    );
+    Err(Error::new(ErrorKind::NeedsPerson, message))
 }
 
 pub async fn link(root: &Root, invitation: Option<ConnectString>) -> Result<Link> {
@@ -44,35 +41,39 @@ pub async fn link(root: &Root, invitation: Option<ConnectString>) -> Result<Link
         return Link::remote(&saved.ok_or_else(|| Error::bad_input("give --connect"))?);
     };
     render::note(format!("connecting to {}", invitation.address));
-    // A service is started with the same string every time, long after it has expired.
-    let earlier = saved
-        .filter(|saved| saved.fingerprint == invitation.fingerprint)
-        .map(|saved| ConnectString {
-            secret: saved.secret,
-            ..invitation.clone()
-        });
-    let credential = match earlier {
-        Some(earlier) if is_accepted(&earlier).await? => earlier,
-        _ => {
-            let (invited, request) = (
-                Link::remote(&invitation)?,
-                JoinRequest {
-                    name: machine_name(),
-                    secret: random_secret(),
-                },
-            );
-            patiently(&invited, || async {
-                invited.admin().join(request.clone()).await
-            })
-            .await?;
-            ConnectString {
-                secret: request.secret,
-                ..invitation
-            }
-        }
-    };
+    let credential = credential_for(invitation, saved).await?;
     disk::replace_privately(&root.credential(), format!("{credential}\n"))?;
     Link::remote(&credential)
+}
+
+async fn credential_for(
+    invitation: ConnectString,
+    saved: Option<ConnectString>,
+) -> Result<ConnectString> {
+    // A service is started with the same string every time, long after it has expired.
+    if let Some(saved) = saved
+        && saved.fingerprint == invitation.fingerprint
+    {
+        let earlier = ConnectString {
+            secret: saved.secret,
+            ..invitation.clone()
+        };
+        if is_accepted(&earlier).await? {
+            return Ok(earlier);
+        }
+        tracing::debug!("the saved credential is refused, so the worker joins anew");
+    }
+    let invited = Link::remote(&invitation)?;
+    let request = JoinRequest {
+        name: machine_name(),
+        secret: random_secret(),
+    };
+    let call = || async { invited.admin().join(request.clone()).await };
+    patiently(&invited, call).await?;
+    Ok(ConnectString {
+        secret: request.secret,
+        ..invitation
+    })
 }
 
 /// Releasing a lease that never was changes nothing.
@@ -82,13 +83,11 @@ async fn is_accepted(credential: &ConnectString) -> Result<bool> {
         lease_token: LeaseToken::random().to_string(),
         ..ReleaseLeaseRequest::default()
     };
-    match patiently(&link, || async {
-        link.work().release_lease(request.clone()).await
-    })
-    .await
-    {
+    let call = || async { link.work().release_lease(request.clone()).await };
+    match patiently(&link, call).await {
+        Ok(_) => Ok(true),
         Err(error) if error.kind == ErrorKind::Unauthenticated => Ok(false),
-        released => released.map(|_| true),
+        Err(error) => Err(error),
     }
 }
 

@@ -2,22 +2,34 @@
 
 use agentloop_coordinator::Mode;
 use agentloop_disk as disk;
-use agentloop_files::submit::Submission;
+use agentloop_files::submit::{Submission, Submitted};
+use agentloop_proto::link::Link;
 use agentloop_proto::v1::Job;
 use agentloop_proto::{Error, JobId, Result};
 use agentloop_root::Root;
-use agentloop_worker::{Host, Models, Worker};
+use agentloop_spec::{Isolation, Spec};
+use agentloop_text as text;
+use agentloop_worker::{Host, HostOptions, Models, Worker};
 
-use crate::args::HostArgs;
 use crate::connection::{Connection, host_or_attach};
 use crate::follow::Follower;
-use crate::render::Progress;
+use crate::options::HostArgs;
+use crate::render::{self, Progress};
 use crate::settings::Settings;
-use crate::{render, signals};
+use crate::signals;
 
 pub struct OneJob {
     connection: Connection,
-    pub job_id: JobId,
+    job_id: JobId,
+    worker: Worker,
+}
+
+pub struct Finished<T> {
+    /// What the worker returned.
+    pub work: T,
+    /// As it stands afterwards.
+    pub job: Job,
+    pub was_interrupted: bool,
 }
 
 impl OneJob {
@@ -25,33 +37,23 @@ impl OneJob {
     pub async fn start(
         submission: Submission,
         key: &str,
-        root: Root,
+        mut root: Root,
         models: Models,
         host: HostArgs,
         settings: &Settings,
-    ) -> Result<(Self, Worker)> {
-        let root = if submission.spec.repo.is_some() {
-            root.sharing_stores()?
-        } else {
-            root
-        };
+    ) -> Result<Self> {
+        if submission.spec.repo.is_some() {
+            root = root.sharing_stores()?;
+        }
         agentloop_worker::evict_unused(&root.stores());
-        let (labels, options) = (host.label.clone(), host.into());
+        let labels = host.label.clone();
+        let options = HostOptions::from(host);
         let examining = tokio::spawn(async move { Host::examine(&options).await });
-        let connection = host_or_attach(&settings.coordinator(&root, Mode::OneJob, None)).await?;
-        let submitting = async {
-            let submitted = submission
-                .skipping(root.path())?
-                .skipping(root.shared())?
-                .submit(&connection.link, key)
-                .await?;
-            Ok::<_, Error>((submitted, examining.await??))
-        };
-        // Nothing has run, so the folder is left free for the next try.
-        let (agentloop_files::submit::Submitted { job: job_id, notes }, host) = submitting
-            .await
-            .inspect_err(|_| drop(disk::remove(&root.state())))?;
-        render::notes(&notes);
+        let connection = host_or_attach(&settings.coordinator(&root, Mode::OneJob)).await?;
+        let submitted = submit(submission, key, &root, &connection.link).await;
+        let submitted = free_root_on_error(submitted, &root)?;
+        let host = free_root_on_error(examining.await?, &root)?;
+        render::notes(&submitted.notes);
         if host.sandbox.shortfall.is_some() && cfg!(target_os = "linux") {
             render::notes(&[host.sandbox.describe()]);
         }
@@ -62,36 +64,77 @@ impl OneJob {
             reuses_workspaces,
             ..Worker::new(connection.link.clone(), root, host, models)
         };
-        signals::on_each(vec![(
-            "stopping; finished rounds are kept",
-            worker.abort.clone(),
-        )])?;
-        Ok((Self { connection, job_id }, worker))
+        let message = "stopping; finished rounds are kept";
+        signals::on_each([signals::say_and_cancel(message, &worker.abort)])?;
+        Ok(Self {
+            connection,
+            job_id: submitted.job,
+            worker,
+        })
     }
 
-    /// Shows progress until `work` is done, and returns the job as it then stands.
-    pub async fn follow<T>(self, work: impl Future<Output = T>) -> Result<(T, Job)> {
+    /// Hands the worker to `work`, and shows the job's progress until that is done.
+    pub async fn finish<T>(self, work: impl AsyncFnOnce(Worker) -> T) -> Result<Finished<T>> {
         let link = &self.connection.link;
+        let abort = self.worker.abort.clone();
         let mut progress = Progress::new();
         let mut follower = Follower::new(self.job_id.as_str(), |event| progress.show(event));
-        let mut work = std::pin::pin!(work);
-        let (done, job) = tokio::select! {
-            done = &mut work => (done, None),
-            job = follower.watch(link, false) => (work.await, job.ok()),
+        let mut working = std::pin::pin!(work(self.worker));
+        let work = tokio::select! {
+            done = &mut working => done,
+            watched = follower.watch(link, false) => {
+                if let Err(error) = watched {
+                    tracing::warn!(%error, "progress is shown again when the work is done");
+                }
+                working.await
+            }
         };
-        let job = match job {
-            Some(job) => Ok(job),
-            None => follower.watch(link, true).await,
-        };
+        let job = follower.watch(link, true).await;
         self.connection.close().await;
-        Ok((done, job?))
+        Ok(Finished {
+            work,
+            job: job?,
+            was_interrupted: abort.is_cancelled(),
+        })
     }
 }
 
+async fn submit(submission: Submission, key: &str, root: &Root, link: &Link) -> Result<Submitted> {
+    let submission = submission.skipping(root.path())?.skipping(root.shared())?;
+    submission.submit(link, key).await
+}
+
+/// Nothing has run yet, so the folder is left free for the next try.
+fn free_root_on_error<T>(step: Result<T>, root: &Root) -> Result<T> {
+    if step.is_err()
+        && let Err(error) = disk::remove(&root.state())
+    {
+        tracing::warn!(%error, "the unused state stays");
+    }
+    step
+}
+
 /// For a job that its own worker would not take.
-pub fn unsuitable(job: &Job) -> Error {
-    let needs = job.reason.trim_start_matches("waiting for a worker with ");
+pub fn unsuitable(spec: &Spec, job: &Job) -> Error {
+    let mut needs = Vec::new();
+    for label in &spec.requires.labels {
+        needs.push(format!("the label {}", text::quoted(label)));
+    }
+    if let Some(os) = spec.requires.os {
+        needs.push(format!("the OS {os}"));
+    }
+    if spec.requires.isolation == Some(Isolation::Sandbox) {
+        needs.push("a sandbox".into());
+    }
+    if spec.needs_python() {
+        needs.push("Python".into());
+    }
+    if needs.is_empty() {
+        return Error::refused(format!("the job did not start: {}", job.reason));
+    }
     Error::refused(format!(
-        "the spec requires {needs}, which this machine does not offer. Change \"requires\", or see --label"
+        "the spec requires {}, which this machine does not offer. \
+         Change \"requires\", or see --label",
+        needs.join(" and ")
     ))
 }

@@ -1,127 +1,124 @@
-//! `docs/cli.md`.
+//! `docs/cli.md`, made from the help.
 
-use clap::{Arg, Command, CommandFactory};
+use clap::builder::StyledStr;
+use clap::{Arg, Command};
 
-use crate::args::Arguments;
+const EXIT_CODES: &str = "Exit codes: 0 success, which for `run` and `submit --wait` means PASSED; \
+                          1 the job did not pass or the request was refused; \
+                          2 bad usage or a bad spec; 3 the service needs a person. \
+                          Anything else is a crash.";
 
-pub fn markdown() -> String {
-    let mut program = Arguments::command();
-    program.build();
-    let about = program
-        .get_long_about()
-        .map(ToString::to_string)
-        .unwrap_or_default();
-    let mut page = format!(
-        "# Commands\n\n<!-- Generated: agentloop reference > docs/cli.md -->\n\n{about}\n\n"
-    );
-    page += "Exit codes: 0 success, which for `run` and `submit --wait` means PASSED; 1 the job did not pass or the request was \
-             refused; 2 bad usage or a bad spec; 3 the service needs a person. Anything else is a crash.\n";
-    let mut shared: Vec<(String, Vec<Arg>)> = Vec::new();
-    program
-        .get_subcommands()
-        .for_each(|command| describe(command, "agentloop", &mut page, &mut shared));
-    for (heading, args) in shared {
-        page += &format!("\n## {heading} options\n{}", table(args.iter()));
-    }
-    page
+/// Options under one heading, which several commands have.
+struct SharedOptions {
+    heading: String,
+    table: String,
 }
 
-/// Options under a heading are shared by several commands, and are described once, at the end.
-fn describe(
-    command: &Command,
-    parent: &str,
-    page: &mut String,
-    shared: &mut Vec<(String, Vec<Arg>)>,
-) {
-    if command.is_hide_set() || command.get_name() == "help" {
-        return;
+#[derive(Default)]
+struct Page {
+    text: String,
+    /// These are described once, at the end.
+    shared: Vec<SharedOptions>,
+}
+
+pub fn markdown(mut program: Command) -> String {
+    program.build();
+    let mut page = Page::default();
+    page.text += "# Commands\n\n<!-- Generated: agentloop reference > docs/cli.md -->\n\n";
+    page.text += &format!("{}\n\n{EXIT_CODES}\n", plain(program.get_long_about()));
+    page.text += "\nEvery command takes:\n";
+    page.text += &table(program.get_arguments().filter(|arg| arg.is_global_set()));
+    for command in program.get_subcommands() {
+        page.describe(command, &program, program.get_name());
     }
-    let name = format!("{parent} {}", command.get_name());
-    let positionals: String = command
-        .get_positionals()
-        .map(|arg| format!(" {arg}"))
-        .collect();
-    *page += &format!(
-        "\n## `{name}{positionals}`\n\n{}.\n",
-        command
-            .get_about()
-            .map(ToString::to_string)
-            .unwrap_or_default()
-    );
-    let is_inherited = |arg: &Arg| arg.is_global_set() && parent != "agentloop";
-    let own = command.get_arguments().filter(|arg| {
-        arg.get_help_heading().is_none()
-            && arg.get_help().is_some()
-            && arg.get_id() != "help"
-            && !is_inherited(arg)
-    });
-    *page += &table(own);
-    let mut headings: Vec<_> = command
-        .get_arguments()
-        .filter_map(Arg::get_help_heading)
-        .collect();
-    headings.dedup();
-    for heading in headings
-        .iter()
-        .filter(|heading| !shared.iter().any(|(known, _)| known == *heading))
-        .collect::<Vec<_>>()
-    {
-        shared.push((
-            (*heading).into(),
-            command
-                .get_arguments()
-                .filter(|arg| arg.get_help_heading() == Some(heading))
-                .cloned()
-                .collect(),
-        ));
+    for SharedOptions { heading, table } in page.shared {
+        page.text += &format!("\n## {heading} options\n{table}");
     }
-    let links: Vec<_> = headings
-        .iter()
-        .map(|heading| {
-            format!(
-                "[{heading}](#{}-options)",
-                heading.to_lowercase().replace(' ', "-")
-            )
-        })
-        .collect();
-    if !links.is_empty() {
-        *page += &format!("\nMore options: {}.\n", links.join(", "));
+    page.text
+}
+
+impl Page {
+    fn describe(&mut self, command: &Command, parent: &Command, parent_name: &str) {
+        if command.is_hide_set() || command.get_name() == "help" {
+            return;
+        }
+        let name = format!("{parent_name} {}", command.get_name());
+        let positionals: String = command
+            .get_positionals()
+            .map(|arg| format!(" {arg}"))
+            .collect();
+        let about = plain(command.get_about());
+        self.text += &format!("\n## `{name}{positionals}`\n\n{about}.\n");
+        self.text += &table(command.get_arguments().filter(|arg| is_own(arg, parent)));
+        self.link_shared_options(command);
+        for verb in command.get_subcommands() {
+            self.describe(verb, command, &name);
+        }
     }
-    command
-        .get_subcommands()
-        .for_each(|verb| describe(verb, &name, page, shared));
+
+    fn link_shared_options(&mut self, command: &Command) {
+        let mut headings: Vec<_> = command
+            .get_arguments()
+            .filter_map(Arg::get_help_heading)
+            .collect();
+        headings.dedup();
+        let mut links = Vec::new();
+        for heading in headings {
+            let anchor = heading.to_lowercase().replace(' ', "-");
+            links.push(format!("[{heading}](#{anchor}-options)"));
+            if self.shared.iter().all(|known| known.heading != heading) {
+                let options = command
+                    .get_arguments()
+                    .filter(|arg| arg.get_help_heading() == Some(heading));
+                self.shared.push(SharedOptions {
+                    heading: heading.into(),
+                    table: table(options),
+                });
+            }
+        }
+        if !links.is_empty() {
+            self.text += &format!("\nMore options: {}.\n", links.join(", "));
+        }
+    }
+}
+
+/// Whether an argument is described with its command, and not above it or among the shared ones.
+fn is_own(arg: &Arg, parent: &Command) -> bool {
+    let is_inherited = arg.is_global_set()
+        && parent
+            .get_arguments()
+            .any(|above| above.get_id() == arg.get_id());
+    let is_shared = arg.get_help_heading().is_some();
+    arg.get_help().is_some() && arg.get_id() != "help" && !is_inherited && !is_shared
 }
 
 fn table<'a>(args: impl Iterator<Item = &'a Arg>) -> String {
-    let row = |arg: &Arg| {
-        let takes_value = arg.get_action().takes_values();
-        let values: Vec<_> = arg
-            .get_possible_values()
-            .iter()
-            .filter(|_| takes_value)
-            .map(|value| format!("`{}`", value.get_name()))
-            .collect();
-        let values = if values.is_empty() {
-            String::new()
-        } else {
-            format!(". One of {}", values.join(", "))
-        };
-        let default = arg
-            .get_default_values()
-            .first()
-            .filter(|value| takes_value && !value.is_empty());
-        let default = default
-            .map(|value| format!(" [default: {}]", value.to_string_lossy()))
-            .unwrap_or_default();
-        format!(
-            "| `{arg}` | {}{values}{default} |\n",
-            arg.get_help().map(ToString::to_string).unwrap_or_default()
-        )
-    };
     let rows: String = args.map(row).collect();
     if rows.is_empty() {
-        rows
-    } else {
-        format!("\n| Argument | Meaning |\n|---|---|\n{rows}")
+        return rows;
     }
+    format!("\n| Argument | Meaning |\n|---|---|\n{rows}")
+}
+
+fn row(arg: &Arg) -> String {
+    let mut meaning = plain(arg.get_help());
+    if arg.get_action().takes_values() {
+        let mut values = Vec::new();
+        for value in arg.get_possible_values() {
+            values.push(format!("`{}`", value.get_name()));
+        }
+        if !values.is_empty() {
+            meaning += &format!(". One of {}", values.join(", "));
+        }
+        if let Some(default) = arg.get_default_values().first()
+            && !default.is_empty()
+        {
+            meaning += &format!(" [default: {}]", default.to_string_lossy());
+        }
+    }
+    format!("| `{arg}` | {meaning} |\n")
+}
+
+fn plain(help: Option<&StyledStr>) -> String {
+    help.map(ToString::to_string).unwrap_or_default()
 }

@@ -1,31 +1,89 @@
+//! `agentloop run`.
+
+use std::path::PathBuf;
+
 use agentloop_disk as disk;
 use agentloop_files::submit::Submission;
 use agentloop_proto::v1::{Job, Outcome};
 use agentloop_proto::{Error, JobId, Result, random_secret};
 use agentloop_report::summary::summary;
-use agentloop_root::Root;
-use agentloop_worker::{ModelOptions, Models, Pause};
+use agentloop_root::{JobFolder, Root};
+use agentloop_worker::{ModelOptions, Models};
+use clap::Args;
 
-use super::one_job::{OneJob, unsuitable};
-use crate::args::Run;
+use crate::commands::one_job::{OneJob, unsuitable};
+use crate::ending::Ending;
+use crate::options::{HostArgs, ModelArgs};
+use crate::render;
 use crate::settings::{Settings, data_folder};
-use crate::{Ending, render};
 
-pub async fn run(args: Run, settings: &Settings) -> Result<Ending> {
+#[derive(Args)]
+pub struct RunArgs {
+    /// The spec file
+    spec: PathBuf,
+    /// The folder for workspace/, runs/ and STOP [default: a new one in your data folder]
+    #[arg(long, value_name = "DIR")]
+    sandbox: Option<PathBuf>,
+    /// Use recorded replies in place of a model: a job's runs/replies.jsonl
+    #[arg(long, value_name = "FILE")]
+    replay: Option<PathBuf>,
+    #[command(flatten)]
+    model: ModelArgs,
+    #[command(flatten)]
+    host: HostArgs,
+}
+
+pub async fn run(args: RunArgs, settings: &Settings) -> Result<Ending> {
     let submission = Submission::read(&args.spec)?;
+    let spec = submission.spec.clone();
     let models = Models::new(&ModelOptions {
         replay: args.replay,
         ..args.model.into()
     })?;
     let key = random_secret();
-    let job_id = JobId::derive(submission.spec.id(), &key);
-    let root = Root::for_one_job(
-        &args
-            .sandbox
-            .unwrap_or_else(|| data_folder().join("runs").join(job_id.as_str())),
-        &data_folder(),
-    )?;
+    let job_id = JobId::derive(spec.id(), &key);
+    let sandbox = match args.sandbox {
+        Some(given) => given,
+        None => data_folder().join("runs").join(job_id.as_str()),
+    };
+    let root = Root::for_one_job(&sandbox, &data_folder())?;
     let folder = root.job(&job_id);
+    refuse_to_overwrite(&root, &folder, &submission)?;
+
+    let one_job = OneJob::start(submission, &key, root, models, args.host, settings).await?;
+    disk::replace(&folder.questions(), "[]\n")?;
+    render::note(format!("{job_id} works in {}", folder.path().display()));
+    let finished = one_job.finish(async |worker| worker.serve().await).await?;
+
+    // In a queue, a job that has not ended would be held or wait. Here nothing takes it up again.
+    let mut job = finished.job;
+    if !job.status().has_ended() {
+        if let Some(pause) = finished.work? {
+            if !pause.is_about_model {
+                return Err(Error::failed(pause.reason));
+            }
+            end_as(&mut job, Outcome::ModelUnavailable, pause.reason);
+        } else if finished.was_interrupted {
+            end_as(&mut job, Outcome::Stopped, format!("Interrupted. {KEPT}"));
+        } else if job.worker.is_empty() {
+            return Err(unsuitable(&spec, &job));
+        } else {
+            let message = format!("Stopped, because {}. {KEPT}", job.reason);
+            end_as(&mut job, Outcome::Stopped, message);
+        }
+    }
+    render::json(&summary(&job));
+    Ok(Ending::success_if(job.outcome() == Outcome::Passed))
+}
+
+const KEPT: &str = "The workspace holds the last finished round.";
+
+fn end_as(job: &mut Job, outcome: Outcome, message: String) {
+    job.set_outcome(outcome);
+    job.progress.get_or_insert_default().message = message;
+}
+
+fn refuse_to_overwrite(root: &Root, folder: &JobFolder, submission: &Submission) -> Result<()> {
     let ours = [
         folder.workspace(),
         folder.runs(),
@@ -42,47 +100,11 @@ pub async fn run(args: Run, settings: &Settings) -> Result<Ending> {
     if submission
         .folders()
         .iter()
-        .any(|folder| folder == root.path())
+        .any(|source| source == root.path())
     {
         return Err(Error::bad_input(
             "--sandbox is the job's own source folder. Give it a folder of its own",
         ));
     }
-    let (job, worker) = OneJob::start(submission, &key, root, models, args.host, settings).await?;
-    disk::replace(&folder.questions(), "[]\n")?;
-    render::note(format!("{job_id} works in {}", folder.path().display()));
-    let interrupted = worker.abort.clone();
-    let (pause, mut job) = job.follow(worker.serve()).await?;
-    if !job.status().has_ended() {
-        explain_stop(&mut job, pause?, interrupted.is_cancelled())?;
-    }
-    render::json(&summary(&job));
-    Ok(Ending::success_if(job.outcome() == Outcome::Passed))
-}
-
-/// In a queue the job would be held or wait. Here nothing will take it up again.
-fn explain_stop(job: &mut Job, pause: Option<Pause>, was_interrupted: bool) -> Result<()> {
-    let (outcome, message) = match pause {
-        Some(Pause {
-            reason,
-            is_about_model: true,
-            ..
-        }) => (Outcome::ModelUnavailable, reason),
-        Some(Pause { reason, .. }) => return Err(Error::failed(reason)),
-        None if was_interrupted => (
-            Outcome::Stopped,
-            "Interrupted. The workspace holds the last finished round.".into(),
-        ),
-        None if job.worker.is_empty() => return Err(unsuitable(job)),
-        None => (
-            Outcome::Stopped,
-            format!(
-                "Stopped, because {}. The workspace holds the last finished round.",
-                job.reason
-            ),
-        ),
-    };
-    job.set_outcome(outcome);
-    job.progress.get_or_insert_default().message = message;
     Ok(())
 }

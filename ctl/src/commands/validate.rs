@@ -1,50 +1,74 @@
+//! `agentloop validate`.
+
+use std::path::PathBuf;
+
 use agentloop_disk as disk;
 use agentloop_files::submit::Submission;
 use agentloop_proto::{Context, Result, random_secret};
 use agentloop_root::Root;
 use agentloop_text as text;
-use agentloop_worker::Models;
+use agentloop_worker::{Models, Preview};
+use clap::Args;
 
-use super::one_job::{OneJob, unsuitable};
-use crate::args::Validate;
+use crate::commands::one_job::{OneJob, unsuitable};
+use crate::options::{HostArgs, ModelArgs};
+use crate::render;
 use crate::settings::{Settings, data_folder};
-use crate::{Ending, render};
 
-pub async fn run(args: Validate, settings: &Settings) -> Result<Ending> {
-    let submission = Submission::read(&args.spec)?;
+#[derive(Args)]
+pub struct ValidateArgs {
+    /// The spec file
+    spec: PathBuf,
+    /// Accepted so that a `run` command line works here too
+    #[command(flatten)]
+    pub model: ModelArgs,
+    #[command(flatten)]
+    host: HostArgs,
+}
+
+pub async fn run(args: ValidateArgs, settings: &Settings) -> Result<()> {
+    let submission = Submission::read(&args.spec)?.into_trial();
+    let spec = submission.spec.clone();
     let folder = tempfile::Builder::new()
         .prefix("agentloop-")
         .tempdir()
         .context("cannot make a temporary folder")?;
     let root = Root::for_one_job(folder.path(), &data_folder())?;
-    let (job, worker) = OneJob::start(
-        submission.into_trial(),
-        &random_secret(),
-        root,
-        Models::none(),
-        args.host,
-        settings,
-    )
-    .await?;
-    let (preview, job) = job.follow(worker.preview()).await?;
+    let key = random_secret();
+    let one_job =
+        OneJob::start(submission, &key, root, Models::none(), args.host, settings).await?;
+    let finished = one_job
+        .finish(async |worker| worker.preview().await)
+        .await?;
     // Unlike the folder's own removal, this copes with read-only files.
-    let _ = disk::remove(folder.path());
-    let preview = preview?.ok_or_else(|| unsuitable(&job))?;
-    render::line(&preview.prompt);
-    let failing = preview.checks.iter().filter(|check| !check.passed).count();
-    let verdict = match failing {
-        0 => "Every check already passes, so a pass would say nothing about the goal. Add a check that fails today"
-            .into(),
-        _ => format!("{failing} of {} would have to be fixed", text::count(preview.checks.len(), "check")),
+    if let Err(error) = disk::remove(folder.path()) {
+        tracing::warn!(%error, "the temporary folder stays");
+    }
+    let Some(preview) = finished.work? else {
+        return Err(unsuitable(&spec, &finished.job));
     };
+    render::line(&preview.prompt);
     if preview.tests.is_none() {
         render::note(
-            "\nnote: no test runner's report was seen on the base, so only exit codes may decide. See docs/trust.md",
+            "\nnote: no test runner's report was seen on the base, \
+             so only exit codes may decide. See docs/trust.md",
         );
     }
     render::note(format!(
-        "\nThe spec is valid. {verdict}. The first prompt, above, has {} bytes.",
+        "\nThe spec is valid. {}. The first prompt, above, has {} bytes.",
+        verdict(&preview),
         preview.prompt.len()
     ));
-    Ok(Ending::Success)
+    Ok(())
+}
+
+fn verdict(preview: &Preview) -> String {
+    let failing = preview.checks.iter().filter(|check| !check.passed).count();
+    if failing == 0 {
+        return "Every check already passes, so a pass would say nothing about the goal. \
+                Add a check that fails today"
+            .into();
+    }
+    let checks = text::count(preview.checks.len(), "check");
+    format!("{failing} of {checks} would have to be fixed")
 }

@@ -1,100 +1,136 @@
+//! `agentloop worker`.
+
+use std::path::PathBuf;
 use std::time::Duration;
 
-use agentloop_coordinator::Mode;
-use agentloop_disk as disk;
-use agentloop_disk::Lock;
+use agentloop_disk::{self as disk, Lock};
+use agentloop_proto::link::ConnectString;
 use agentloop_proto::{Error, ErrorKind, Result};
 use agentloop_root::Root;
 use agentloop_worker::{Host, Models, Worker};
+use clap::{Args, value_parser};
 use tokio_util::sync::CancellationToken;
 
-use super::{coordinator, join};
-use crate::connection::{Connection, Target, host_or_attach};
-use crate::settings::{Settings, require_root};
-use crate::{args, crash_log, render, signals, verbs};
+use crate::commands::{join, service, worker_status};
+use crate::connection::{Connection, host_or_attach};
+use crate::options::{HostArgs, ModelArgs, PolicyArgs};
+use crate::settings::Settings;
+use crate::signals::{self, say_and_cancel};
+use crate::{crash_log, render};
 
-pub async fn run(args: args::Worker, settings: &Settings) -> Result<()> {
+#[derive(Args)]
+pub struct WorkerArgs {
+    /// The folder that holds the queue and the workspaces
+    #[arg(long, value_name = "DIR")]
+    root: PathBuf,
+    /// Join a remote coordinator, with a string from `ctl token create --role worker`. Needed only
+    /// the first time
+    #[arg(long, value_name = "STRING")]
+    connect: Option<String>,
+    /// How many jobs to run at once
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = value_parser!(u16).range(1..=1024))]
+    slots: u16,
+    /// Exit when nothing can run now
+    #[arg(long)]
+    stop_when_idle: bool,
+    /// Print the status as JSON and exit
+    #[arg(long)]
+    status: bool,
+    #[command(flatten)]
+    policy: PolicyArgs,
+    #[command(flatten)]
+    model: ModelArgs,
+    #[command(flatten)]
+    host: HostArgs,
+}
+
+pub async fn run(args: WorkerArgs, settings: &Settings) -> Result<()> {
     let root = Root::new(&args.root)?;
     if args.status {
-        return print_status(&root, settings).await;
+        return worker_status::print(&root, settings).await;
     }
-    if coordinator::is_stopped(&root) {
+    if service::is_stopped(&root) {
         return Ok(());
     }
     agentloop_coordinator::refuse_foreign(&root.database())?;
     let invitation = args.connect.as_deref().map(str::parse).transpose()?;
-    let (models, host) = (
-        Models::new(&args.model.clone().into())?,
-        Host::examine(&args.host.clone().into()).await?,
-    );
+    let models = Models::new(&args.model.clone().into())?;
+    let host = Host::examine(&args.host.clone().into()).await?;
     let _lock = lock(&root).await?;
     crash_log::record_panics(&root);
-    let (drain, abort) = (CancellationToken::new(), CancellationToken::new());
-    let first = "finishing the current round; signal again to stop now";
-    signals::on_each(vec![
-        (first, drain.clone()),
-        ("stopping now; finished rounds are kept", abort.clone()),
+    let drain = CancellationToken::new();
+    let abort = CancellationToken::new();
+    signals::on_each([
+        say_and_cancel(
+            "finishing the current round; signal again to stop now",
+            &drain,
+        ),
+        say_and_cancel("stopping now; finished rounds are kept", &abort),
     ])?;
-    let serve = async {
-        let connecting = async {
-            match invitation.is_some() || root.credential().exists() {
-                true => Ok(Connection {
-                    link: join::link(&root, invitation).await?,
-                    hosted: None,
-                }),
-                false => serve_or_attach(&root, &args, settings).await,
-            }
-        };
-        let Some(connection) = drain.run_until_cancelled(connecting).await.transpose()? else {
-            return Ok(());
-        };
-        render::note(format!(
-            "working with {}; {}",
-            models.main,
-            host.sandbox.describe()
-        ));
-        agentloop_worker::evict_unused(&root.cache());
-        let mut worker = Worker::new(connection.link.clone(), root.clone(), host, models);
-        (worker.slots, worker.labels, worker.stop_when_idle) = (
-            args.slots.into(),
-            args.host.label.clone(),
-            args.stop_when_idle,
-        );
-        (worker.drain, worker.abort) = (drain.clone(), abort.clone());
-        let pause = worker.serve().await;
-        if let Some(hosted) = connection
-            .hosted
-            .as_ref()
-            .filter(|_| root.stop_file().exists())
-        {
-            abort.run_until_cancelled(hosted.drained()).await;
-        }
-        connection.close().await;
-        match pause?.filter(|pause| pause.needs_person && !drain.is_cancelled()) {
-            Some(pause) => Err(Error::new(
-                ErrorKind::NeedsPerson,
-                format!("{}. The jobs stay queued", pause.reason),
-            )),
-            None => Ok(()),
+
+    let connecting = connect(&root, invitation, &args.policy, settings);
+    let served = match drain.run_until_cancelled(connecting).await {
+        None => Ok(()),
+        Some(Err(error)) => Err(error),
+        Some(Ok(connection)) => {
+            let worker = Worker {
+                slots: args.slots.into(),
+                labels: args.host.label,
+                stop_when_idle: args.stop_when_idle,
+                drain,
+                abort,
+                ..Worker::new(connection.link.clone(), root.clone(), host, models)
+            };
+            serve(worker, connection, &root).await
         }
     };
-    serve
-        .await
-        .inspect_err(|error| crash_log::record_error(&root, error))
+    if let Err(error) = &served {
+        crash_log::record_error(&root, error);
+    }
+    served
 }
 
-async fn serve_or_attach(
+async fn connect(
     root: &Root,
-    args: &args::Worker,
+    invitation: Option<ConnectString>,
+    policy: &PolicyArgs,
     settings: &Settings,
 ) -> Result<Connection> {
-    let connection =
-        host_or_attach(&settings.coordinator(root, Mode::Service, Some(&args.policy))).await?;
+    if invitation.is_some() || root.credential().exists() {
+        let link = join::link(root, invitation).await?;
+        return Ok(Connection { link, hosted: None });
+    }
+    let connection = host_or_attach(&settings.service(root, policy)).await?;
     match connection.hosted {
-        Some(_) => coordinator::announce(root, &args.policy),
+        Some(_) => service::announce(root, policy),
         None => render::note("attached to the coordinator that serves this root; its caps apply"),
     }
     Ok(connection)
+}
+
+async fn serve(worker: Worker, connection: Connection, root: &Root) -> Result<()> {
+    let sandbox = worker.host.sandbox.describe();
+    render::note(format!("working with {}; {sandbox}", worker.models.main));
+    agentloop_worker::evict_unused(&root.cache());
+    let drain = worker.drain.clone();
+    let abort = worker.abort.clone();
+    let stopped = worker.serve().await;
+    // After a STOP file, other workers still need this process's coordinator to hand their jobs to.
+    if let Some(hosted) = &connection.hosted
+        && root.stop_file().exists()
+    {
+        abort.run_until_cancelled(hosted.drained()).await;
+    }
+    connection.close().await;
+    if let Some(pause) = stopped?
+        && pause.needs_person
+        && !drain.is_cancelled()
+    {
+        let message = format!("{}. The jobs stay queued", pause.reason);
+        return Err(Error::new(ErrorKind::NeedsPerson, message));
+    }
+    Ok(())
 }
 
 /// Others take the lock for an instant, to see whether a worker runs.
@@ -111,31 +147,4 @@ async fn lock(root: &Root) -> Result<Lock> {
         root.path().display()
     );
     Err(Error::new(ErrorKind::NeedsPerson, message))
-}
-
-async fn print_status(root: &Root, settings: &Settings) -> Result<()> {
-    if !root.database().exists() && root.worker_lock().exists() {
-        let saved = disk::read_if_present(&root.status_file())?
-            .and_then(|json| serde_json::from_slice(&json).ok());
-        let mut status: serde_json::Map<_, _> = saved.unwrap_or_default();
-        // A worker whose heartbeat has stood still for this long is stuck.
-        let is_fresh = root
-            .status_file()
-            .metadata()
-            .ok()
-            .and_then(|file| file.modified().ok()?.elapsed().ok())
-            .is_none_or(|age| age.as_secs() < 120);
-        let running = Lock::try_take(&root.worker_lock())?.is_none() && is_fresh;
-        let connected = running && status.get("connected") == Some(&true.into());
-        let coordinator = join::saved_credential(root)?.map(|credential| credential.address);
-        status.extend([
-            ("running".into(), running.into()),
-            ("connected".into(), connected.into()),
-            ("coordinator".into(), coordinator.into()),
-        ]);
-        render::json(&status.into());
-        return Ok(());
-    }
-    let config = settings.coordinator(&require_root(root.path())?, Mode::OneCall, None);
-    Target::Root(config.into()).with(verbs::print_status).await
 }

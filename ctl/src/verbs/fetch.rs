@@ -1,56 +1,67 @@
+//! `ctl fetch`.
+
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use agentloop_disk as disk;
 use agentloop_files::repo::Delivery;
-use agentloop_files::snapshot;
-use agentloop_files::snapshot::{Mode, Store, Tree};
+use agentloop_files::snapshot::{self, Mode, Store, Tree};
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{FetchJobRequest, FetchJobResponse, Job, Outcome, RecordDeliveryRequest};
 use agentloop_proto::{Context, Error, JobId, Result};
 use agentloop_spec::{RelPath, Spec};
+use clap::Args;
 
 use crate::render;
 
-pub async fn result(link: &Link, job_id: String) -> Result<FetchJobResponse> {
-    Ok(link
-        .jobs()
-        .fetch_job(FetchJobRequest { job_id })
-        .await?
-        .into_inner())
+#[derive(Args)]
+pub struct FetchArgs {
+    job: String,
+    /// Another clone of the repository, or the new folder [default: the job's id]
+    #[arg(long, value_name = "DIR")]
+    to: Option<PathBuf>,
 }
 
-pub async fn run(link: &Link, job_id: String, to: Option<PathBuf>) -> Result<()> {
-    let fetched = result(link, job_id).await?;
+pub async fn run(link: &Link, args: FetchArgs) -> Result<()> {
+    let fetched = result(link, args.job).await?;
     let job = fetched.job.clone().unwrap_or_default();
-    if fetched
+    let is_repo_job = fetched
         .sources
         .as_ref()
-        .is_some_and(|sources| sources.repo.is_some())
-    {
-        render::line(branch(link, fetched, to).await?.branch);
+        .is_some_and(|sources| sources.repo.is_some());
+    if is_repo_job {
+        let delivered = make_branch(link, fetched, args.to).await?;
+        render::line(delivered.branch);
     } else {
-        let folder = disk::absolute(&to.map_or_else(
-            || job.job_id.parse().map(|id: JobId| id.as_str().into()),
-            Ok,
-        )?)?;
-        files(link, fetched, &folder).await?;
+        let folder = match args.to {
+            Some(given) => given,
+            // The coordinator's word becomes a folder's name only once it is checked.
+            None => job.job_id.parse::<JobId>()?.as_str().into(),
+        };
+        let folder = disk::absolute(&folder)?;
+        write_files(link, fetched, &folder).await?;
         render::line(folder.display().to_string());
     }
     if job.outcome() != Outcome::Passed {
-        render::note(format!(
-            "note: this job has not passed; it is {}",
-            job.status().name()
-        ));
+        let status = job.status().name();
+        render::note(format!("note: this job has not passed; it is {status}"));
     }
     Ok(())
 }
 
+pub async fn result(link: &Link, job_id: String) -> Result<FetchJobResponse> {
+    let reply = link.jobs().fetch_job(FetchJobRequest { job_id }).await?;
+    Ok(reply.into_inner())
+}
+
 /// Makes the job's branch in its repository, or in the clone at `to`.
-pub async fn branch(link: &Link, fetched: FetchJobResponse, to: Option<PathBuf>) -> Result<Job> {
-    let (job, sources) = (
-        fetched.job.unwrap_or_default(),
-        fetched.sources.unwrap_or_default(),
-    );
+pub async fn make_branch(
+    link: &Link,
+    fetched: FetchJobResponse,
+    to: Option<PathBuf>,
+) -> Result<Job> {
+    let job = fetched.job.unwrap_or_default();
+    let sources = fetched.sources.unwrap_or_default();
     let home = sources.repo.unwrap_or_default();
     if !job.outcome().is_delivered() {
         return Err(Error::refused(format!(
@@ -61,18 +72,15 @@ pub async fn branch(link: &Link, fetched: FetchJobResponse, to: Option<PathBuf>)
     }
     let path = to.unwrap_or_else(|| home.path.clone().into());
     if !path.is_dir() {
-        let (shown, machine) = (path.display(), &sources.machine);
         return Err(Error::refused(format!(
-            "there is no repository at {shown}. Fetch on {machine}, or name a clone with --to"
+            "there is no repository at {}. Fetch on {}, or name a clone with --to",
+            path.display(),
+            sources.machine
         )));
     }
-    let (id, spec) = (
-        job.job_id.parse()?,
-        Spec::parse(&fetched.spec_json, "the job's spec")?,
-    );
     let delivery = Delivery {
-        job: &id,
-        spec: &spec,
+        job: &job.job_id.parse()?,
+        spec: &Spec::parse(&fetched.spec_json, "the job's spec")?,
         home: &home,
         edits: &fetched.edits,
         ended_at: &job.ended_at,
@@ -82,49 +90,40 @@ pub async fn branch(link: &Link, fetched: FetchJobResponse, to: Option<PathBuf>)
         commit: delivery.deliver(&path)?,
         job_id: job.job_id.clone(),
     };
-    Ok(link
-        .persist(Link::BRIEFLY, || async {
-            link.jobs().record_delivery(request.clone()).await
-        })
-        .await?
-        .job
-        .unwrap_or_default())
+    let call = || async { link.jobs().record_delivery(request.clone()).await };
+    let reply = link.persist(Link::BRIEFLY, call).await?;
+    Ok(reply.job.unwrap_or_default())
 }
 
-async fn files(link: &Link, fetched: FetchJobResponse, folder: &Path) -> Result<()> {
+async fn write_files(link: &Link, fetched: FetchJobResponse, folder: &Path) -> Result<()> {
     if folder.is_file() || !disk::names_in(folder).is_empty() {
         return Err(Error::refused(format!(
             "{} is not empty, and nothing is overwritten. Give --to a new folder",
             folder.display()
         )));
     }
-    let (sources, stores) = (
-        fetched.sources.unwrap_or_default(),
-        tempfile::tempdir().context("cannot make a temporary folder")?,
-    );
+    let sources = fetched.sources.unwrap_or_default();
+    let stores = tempfile::tempdir().context("cannot make a temporary folder")?;
     let snapshot = sources.base()?;
     let store = Store::open(stores.path(), &snapshot.store.parse()?)?;
     snapshot::download(link, "", snapshot, &store).await?;
     let base = Tree::new(store, snapshot)?;
+
+    let edited: HashSet<_> = fetched
+        .edits
+        .iter()
+        .map(|edit| edit.path.as_str())
+        .collect();
     let mut unchanged = base.manifest()?.entries().to_vec();
-    unchanged.retain(|(path, _)| {
-        fetched
-            .edits
-            .binary_search_by(|edit| edit.path.as_str().cmp(path.as_str()))
-            .is_err()
-    });
+    unchanged.retain(|(path, _)| !edited.contains(path.as_str()));
     base.write_out(&unchanged, folder)?;
-    for edit in fetched.edits {
-        let (Some(content), path) = (
-            edit.content,
-            RelPath::portable(&edit.path)
-                .map_err(Error::failed)?
-                .under(folder),
-        ) else {
-            continue;
-        };
-        disk::create_folder(path.parent().unwrap_or(folder))?;
-        Mode::of_file(edit.executable).create(&path, &content)?;
+    for edit in &fetched.edits {
+        let path = RelPath::portable(&edit.path).map_err(Error::failed)?;
+        if let Some(content) = &edit.content {
+            let file = path.under(folder);
+            disk::create_folder(file.parent().unwrap_or(folder))?;
+            Mode::of_file(edit.executable).create(&file, content)?;
+        }
     }
     Ok(())
 }

@@ -1,25 +1,35 @@
+//! `ctl logs`.
+
 use agentloop_proto::Result;
 use agentloop_proto::v1::Event;
+use clap::Args;
 
 use crate::connection::Target;
+use crate::ending::Ending;
 use crate::follow::Follower;
 use crate::render;
 
-pub async fn run(target: &Target, job_id: &str, follow: bool) -> Result<()> {
-    let print = |event: &Event| {
-        render::line(format!(
-            "{}  {}",
-            render::local_time(&event.at),
-            event.to_string().replace('\n', "\n    ")
-        ))
-    };
-    let mut follower = Follower::new(job_id, print);
-    if follow {
-        follower.until_ended(target).await
+#[derive(Args)]
+pub struct LogsArgs {
+    job: String,
+    /// Go on until the job ends
+    #[arg(long, short)]
+    follow: bool,
+}
+
+pub async fn run(target: &Target, args: LogsArgs) -> Result<Ending> {
+    let mut follower = Follower::new(&args.job, print);
+    if args.follow {
+        follower.until_ended(target).await?;
     } else {
         target
             .with(async |link| follower.watch(link, true).await)
-            .await
+            .await?;
     }
-    .map(drop)
+    Ok(Ending::Success)
+}
+
+fn print(event: &Event) {
+    let indented = event.to_string().replace('\n', "\n    ");
+    render::line(format!("{}  {indented}", render::local_time(&event.at)));
 }

@@ -1,172 +1,170 @@
-//! `agentloop ctl`.
+//! `agentloop ctl`: the verbs that talk to a coordinator. The doc comments are the help.
+//!
+//! A new verb is a file here with its arguments and its `run`, a variant of [`Verb`], and a line in
+//! `run_connected`. `retry.rs` is a short example. Then regenerate `docs/cli.md`.
 
+mod backup;
+mod compare;
 mod diff;
 mod discard;
 mod fetch;
+mod lessons;
 mod list;
 mod logs;
 mod notify;
 mod open;
+mod prune;
 mod retry;
 mod runs;
 mod show;
+pub mod status;
 mod steer;
 mod strategy;
 mod submit;
 mod token;
-mod upkeep;
 mod usage;
 mod workers;
 
+use std::path::PathBuf;
+
 use agentloop_coordinator::Mode;
 use agentloop_proto::link::Link;
-use agentloop_proto::v1::GetStatusRequest;
 use agentloop_proto::{Error, Result};
 use agentloop_root::Root;
+use clap::{Args, Subcommand};
 
-use crate::args::{Ctl, Verb};
 use crate::connection::Target;
+use crate::ending::Ending;
 use crate::settings::{Settings, require_root};
-use crate::{Ending, render};
 
-pub async fn dispatch(args: Ctl, settings: &Settings) -> Result<Ending> {
-    let target = match (args.root, args.connect) {
-        (None, Some(remote)) => Target::Remote(remote.parse()?),
-        (Some(path), None) => {
-            let may_be_new = matches!(args.verb, Verb::Submit { .. } | Verb::Notify(_))
-                && !Root::new(&path)?.credential().exists();
-            let root = if may_be_new {
-                Root::new(&path)?
-            } else {
-                require_root(&path)?
-            };
-            Target::Root(settings.coordinator(&root, Mode::OneCall, None).into())
-        }
-        _ => {
-            return Err(Error::bad_input(
-                "give either --root DIR or --connect STRING, or set AGENTLOOP_ROOT",
-            ));
-        }
-    };
-    let is_remote = target.root().is_none();
-    match args.verb {
-        Verb::Submit { specs, wait } => return submit::run(&target, &specs, wait).await,
-        Verb::Notify(_) => return notify::test(target.root(), settings).await,
-        Verb::Open { print } => target.with(async |link| open::run(link, print).await).await,
-        Verb::Logs { job, follow } => logs::run(&target, &job, follow).await,
-        Verb::List {
-            status,
-            limit,
-            json,
-        } => {
-            target
-                .with(async |link| list::run(link, status, limit, json).await)
-                .await
-        }
-        Verb::Show { job, json } => {
-            target
-                .with(async |link| show::run(link, job, json).await)
-                .await
-        }
-        Verb::Hold { job, reason } => {
-            target
-                .with(async |link| steer::hold(link, job, reason).await)
-                .await
-        }
-        Verb::Resume { job } => {
-            target
-                .with(async |link| steer::resume(link, job).await)
-                .await
-        }
-        Verb::Cancel { job } => {
-            target
-                .with(async |link| steer::cancel(link, job).await)
-                .await
-        }
-        Verb::Answer {
-            job,
-            question_id,
-            text,
-        } => {
-            target
-                .with(async |link| steer::answer(link, job, question_id, text).await)
-                .await
-        }
-        Verb::Retry { job } => {
-            target
-                .with(async |link| retry::run(link, job, is_remote).await)
-                .await
-        }
-        Verb::Diff { job, full, output } => {
-            target
-                .with(async |link| diff::run(link, job, full, output).await)
-                .await
-        }
-        Verb::Fetch { job, to } => {
-            target
-                .with(async |link| fetch::run(link, job, to).await)
-                .await
-        }
-        Verb::Discard { job, yes } => {
-            target
-                .with(async |link| discard::run(link, job, yes).await)
-                .await
-        }
-        Verb::Workers { json } => {
-            target
-                .with(async |link| workers::run(link, json).await)
-                .await
-        }
-        Verb::Status => target.with(print_status).await,
-        Verb::Usage { job, days, json } => {
-            target
-                .with(async |link| usage::run(link, job, days, json).await)
-                .await
-        }
-        Verb::Prune {
-            older_than,
-            dry_run,
-        } => {
-            target
-                .with(async |link| upkeep::prune(link, older_than, dry_run).await)
-                .await
-        }
-        Verb::Backup { dir } => {
-            target
-                .with(async |link| upkeep::backup(link, &dir).await)
-                .await
-        }
-        Verb::Runs { json } => target.with(async |link| runs::list(link, json).await).await,
-        Verb::Compare {
-            first,
-            second,
-            json,
-        } => {
-            target
-                .with(async |link| runs::compare(link, first, second, json).await)
-                .await
-        }
-        Verb::Lessons { json } => {
-            target
-                .with(async |link| runs::lessons(link, json).await)
-                .await
-        }
-        Verb::Strategy(verb) => {
-            target
-                .with(async |link| strategy::run(link, verb).await)
-                .await
-        }
-        Verb::Token(verb) => target.with(async |link| token::run(link, verb).await).await,
-    }
-    .map(|()| Ending::Success)
+#[derive(Args)]
+pub struct CtlArgs {
+    /// The queue's folder on this machine. The service need not be running
+    #[arg(long, value_name = "DIR", global = true)]
+    pub root: Option<PathBuf>,
+    /// A remote coordinator, as a string from `ctl token create --role operator`
+    #[arg(long, value_name = "STRING", global = true)]
+    pub connect: Option<String>,
+    #[command(subcommand)]
+    verb: Verb,
 }
 
-pub async fn print_status(link: &Link) -> Result<()> {
-    render::json(&serde_json::json!(
-        link.admin()
-            .get_status(GetStatusRequest {})
-            .await?
-            .into_inner()
-    ));
-    Ok(())
+/// JOB is a job's id, or any unique start of it.
+#[derive(Subcommand)]
+pub enum Verb {
+    /// Queue specs, and print each job's id. Their files are read now
+    Submit(submit::SubmitArgs),
+    /// List jobs, newest first
+    List(list::ListArgs),
+    /// Show where a job stands. Here and below, JOB is an id or any unique start of one
+    Show(show::ShowArgs),
+    /// Print a job's log
+    Logs(logs::LogsArgs),
+    /// Hold a queued job now, or a running one at the end of its round
+    Hold(steer::HoldArgs),
+    /// Continue a held or needs_human job from its last round
+    Resume(steer::ResumeArgs),
+    /// End a queued, held or needs_human job
+    Cancel(steer::CancelArgs),
+    /// Answer one of the model's questions
+    Answer(steer::AnswerArgs),
+    /// Queue a new job from the same spec, with the answers so far, and print its id
+    Retry(retry::RetryArgs),
+    /// Show what a job has changed, also before it has ended
+    Diff(diff::DiffArgs),
+    /// Bring a result to this machine: the branch into its repository, or a seed job's files into a
+    /// folder
+    Fetch(fetch::FetchArgs),
+    /// Remove an ended job's workspace and branch
+    Discard(discard::DiscardArgs),
+    /// List the workers
+    Workers(workers::WorkersArgs),
+    /// Print the queue's counts and today's use of its caps, as JSON
+    Status,
+    /// Show calls, tokens and dollars by day and model
+    Usage(usage::UsageArgs),
+    /// Free the workspaces of ended jobs. Results, diffs, branches and runs/ stay
+    Prune(prune::PruneArgs),
+    /// Copy the root's data to a new folder, also while the service runs. The copy works as a root
+    Backup(backup::BackupArgs),
+    /// Open the web page in a browser, signed in
+    Open(open::OpenArgs),
+    /// List benchmark runs
+    Runs(runs::RunsArgs),
+    /// Compare two benchmark runs, goal by goal
+    Compare(compare::CompareArgs),
+    /// List the lessons, with how the jobs that saw them ended
+    Lessons(lessons::LessonsArgs),
+    /// See and choose how the model is prompted
+    #[command(subcommand)]
+    Strategy(strategy::StrategyVerb),
+    /// Try the notifications
+    #[command(subcommand)]
+    Notify(notify::NotifyVerb),
+    /// Make, list and revoke connect strings
+    #[command(subcommand)]
+    Token(token::TokenVerb),
+}
+
+pub async fn run(args: CtlArgs, settings: &Settings) -> Result<Ending> {
+    let target = target_of(&args, settings)?;
+    match args.verb {
+        // These wait without holding the root open, or need no coordinator.
+        Verb::Submit(args) => submit::run(&target, args).await,
+        Verb::Logs(args) => logs::run(&target, args).await,
+        Verb::Notify(notify::NotifyVerb::Test) => notify::test(target.root(), settings).await,
+        verb => {
+            let is_remote = target.root().is_none();
+            target
+                .with(async |link| run_connected(verb, link, is_remote).await)
+                .await?;
+            Ok(Ending::Success)
+        }
+    }
+}
+
+async fn run_connected(verb: Verb, link: &Link, is_remote: bool) -> Result<()> {
+    match verb {
+        Verb::List(args) => list::run(link, args).await,
+        Verb::Show(args) => show::run(link, args).await,
+        Verb::Hold(args) => steer::hold(link, args).await,
+        Verb::Resume(args) => steer::resume(link, args).await,
+        Verb::Cancel(args) => steer::cancel(link, args).await,
+        Verb::Answer(args) => steer::answer(link, args).await,
+        Verb::Retry(args) => retry::run(link, args, is_remote).await,
+        Verb::Diff(args) => diff::run(link, args).await,
+        Verb::Fetch(args) => fetch::run(link, args).await,
+        Verb::Discard(args) => discard::run(link, args).await,
+        Verb::Workers(args) => workers::run(link, args).await,
+        Verb::Usage(args) => usage::run(link, args).await,
+        Verb::Prune(args) => prune::run(link, args).await,
+        Verb::Backup(args) => backup::run(link, args).await,
+        Verb::Open(args) => open::run(link, args).await,
+        Verb::Runs(args) => runs::run(link, args).await,
+        Verb::Compare(args) => compare::run(link, args).await,
+        Verb::Lessons(args) => lessons::run(link, args).await,
+        Verb::Status => status::run(link).await,
+        Verb::Strategy(verb) => strategy::run(link, verb).await,
+        Verb::Token(verb) => token::run(link, verb).await,
+        Verb::Submit(_) | Verb::Logs(_) | Verb::Notify(_) => unreachable!("`run` takes these"),
+    }
+}
+
+fn target_of(args: &CtlArgs, settings: &Settings) -> Result<Target> {
+    match (&args.root, &args.connect) {
+        (None, Some(remote)) => Ok(Target::Remote(remote.parse()?)),
+        (Some(path), None) => {
+            let mut root = Root::new(path)?;
+            let may_be_new = matches!(args.verb, Verb::Submit(_) | Verb::Notify(_));
+            if !may_be_new || root.credential().exists() {
+                root = require_root(path)?;
+            }
+            Ok(Target::Root(
+                settings.coordinator(&root, Mode::OneCall).into(),
+            ))
+        }
+        _ => Err(Error::bad_input(
+            "give either --root DIR or --connect STRING, or set AGENTLOOP_ROOT",
+        )),
+    }
 }

@@ -1,105 +1,90 @@
+//! `ctl show`.
+
 use agentloop_proto::Result;
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{GetJobRequest, Job, Outcome, Question, Status};
 use agentloop_report::summary;
 use agentloop_text as text;
+use clap::Args;
 
 use crate::render;
 
-pub async fn run(link: &Link, job_id: String, json: bool) -> Result<()> {
-    let job = link
-        .jobs()
-        .get_job(GetJobRequest { job_id })
-        .await?
-        .into_inner()
-        .job
-        .unwrap_or_default();
-    if json {
+#[derive(Args)]
+pub struct ShowArgs {
+    job: String,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(link: &Link, args: ShowArgs) -> Result<()> {
+    let request = GetJobRequest { job_id: args.job };
+    let reply = link.jobs().get_job(request).await?;
+    let job = reply.into_inner().job.unwrap_or_default();
+    if args.json {
         render::json(&summary::details(&job));
     } else {
-        let rows = facts(&job)
-            .into_iter()
-            .filter(|(_, value)| !value.is_empty());
-        rows.for_each(|(name, value)| {
-            render::line(format!(
-                "{name:<11}{}",
-                value.replace('\n', "\n           ")
-            ))
-        });
+        print_facts(&job);
     }
     Ok(())
 }
 
-fn facts(job: &Job) -> Vec<(&'static str, String)> {
-    let (progress, limits, usage) = (
-        job.progress.clone().unwrap_or_default(),
-        job.limits.unwrap_or_default(),
-        job.usage.unwrap_or_default(),
+fn print_facts(job: &Job) {
+    let progress = job.progress.clone().unwrap_or_default();
+    let limits = job.limits.unwrap_or_default();
+    let usage = job.usage.unwrap_or_default();
+    let tokens = usage.tokens.unwrap_or_default();
+
+    let mut status = job.status().name().to_owned();
+    if job.outcome() != Outcome::Unspecified {
+        status += &format!(" ({})", job.outcome().name());
+    }
+    let rounds = format!("{} of {}", progress.rounds, limits.max_rounds);
+    let calls = format!("{} of {}", job.llm_calls, limits.max_llm_calls);
+    let time = format!("{:.1} of {} s", progress.active_seconds, limits.max_seconds);
+    let cost = format!(
+        "{usage}; {} tokens in, {} out",
+        tokens.all_input(),
+        tokens.output
     );
-    let outcome = if job.outcome() == Outcome::Unspecified {
-        String::new()
-    } else {
-        format!(" ({})", job.outcome().name())
-    };
-    let (tokens, lines) = (usage.tokens.unwrap_or_default(), |lines: Vec<String>| {
-        lines.join("\n")
-    });
-    let check = |check: &agentloop_proto::v1::CheckResult| {
-        format!(
-            "{} {}: {}",
-            if check.passed { "ok  " } else { "FAIL" },
-            check.name,
-            check.detail
-        )
-    };
-    vec![
-        ("Job", job.job_id.clone()),
-        ("Goal", job.goal.clone()),
-        ("Status", format!("{}{outcome}", job.status().name())),
-        ("Reason", job.reason.clone()),
-        ("Message", progress.message),
-        (
-            "Rounds",
-            format!("{} of {}", progress.rounds, limits.max_rounds),
-        ),
-        (
-            "Calls",
-            format!("{} of {}", job.llm_calls, limits.max_llm_calls),
-        ),
-        (
-            "Time",
-            format!("{:.1} of {} s", progress.active_seconds, limits.max_seconds),
-        ),
-        (
-            "Cost",
-            format!(
-                "{}; {} tokens in, {} out",
-                usage,
-                tokens.all_input(),
-                tokens.output
-            ),
-        ),
-        ("Checks", lines(progress.checks.iter().map(check).collect())),
-        ("Changed", text::list(&progress.files_changed, 20)),
-        ("Branch", job.branch.clone()),
-        ("Commit", job.commit.clone()),
-        (
-            "Worker",
-            if progress.isolation.is_empty() {
-                job.worker.clone()
-            } else {
-                format!("{} ({})", job.worker, progress.isolation)
-            },
-        ),
-        ("Submitted", render::local_time(&job.submitted_at)),
-        ("Ended", render::local_time(&job.ended_at)),
-        (
-            "Questions",
-            lines(job.questions.iter().map(question).collect()),
-        ),
-        ("Warning", lines(job.warnings.clone())),
-        ("Next", next_step(job)),
-    ]
+    let mut checks = Vec::new();
+    for check in &progress.checks {
+        let mark = if check.passed { "ok  " } else { "FAIL" };
+        checks.push(format!("{mark} {}: {}", check.name, check.detail));
+    }
+    let mut worker = job.worker.clone();
+    if !progress.isolation.is_empty() {
+        worker += &format!(" ({})", progress.isolation);
+    }
+    let questions: Vec<_> = job.questions.iter().map(question).collect();
+
+    print_fact("Job", &job.job_id);
+    print_fact("Goal", &job.goal);
+    print_fact("Status", &status);
+    print_fact("Reason", &job.reason);
+    print_fact("Message", &progress.message);
+    print_fact("Rounds", &rounds);
+    print_fact("Calls", &calls);
+    print_fact("Time", &time);
+    print_fact("Cost", &cost);
+    print_fact("Checks", &checks.join("\n"));
+    print_fact("Changed", &text::list(&progress.files_changed, 20));
+    print_fact("Branch", &job.branch);
+    print_fact("Commit", &job.commit);
+    print_fact("Worker", &worker);
+    print_fact("Submitted", &render::local_time(&job.submitted_at));
+    print_fact("Ended", &render::local_time(&job.ended_at));
+    print_fact("Questions", &questions.join("\n"));
+    print_fact("Warning", &job.warnings.join("\n"));
+    print_fact("Next", &next_steps(job).join("\n"));
+}
+
+/// An empty one is left out.
+fn print_fact(name: &str, value: &str) {
+    if !value.is_empty() {
+        let indented = value.replace('\n', "\n           ");
+        render::line(format!("{name:<11}{indented}"));
+    }
 }
 
 pub fn question(asked: &Question) -> String {
@@ -116,29 +101,20 @@ pub fn question(asked: &Question) -> String {
     )
 }
 
-fn next_step(job: &Job) -> String {
+fn next_steps(job: &Job) -> Vec<String> {
     let id = &job.job_id;
-    let answer = job
-        .questions
-        .iter()
-        .find(|asked| asked.is_open())
-        .map(|asked| format!("ctl answer {id} {} TEXT", asked.question_id));
+    let mut steps = Vec::new();
+    if let Some(asked) = job.questions.iter().find(|asked| asked.is_open()) {
+        steps.push(format!("ctl answer {id} {} TEXT", asked.question_id));
+    }
     let step = match job.status() {
-        Status::Done if !job.commit.is_empty() => Some(format!(
-            "ctl diff {id} --full, then git merge {}",
-            job.branch
-        )),
-        Status::Done => Some(format!("ctl fetch {id}")),
-        Status::Held => Some(format!("ctl resume {id}")),
-        Status::NeedsHuman => Some(format!(
-            "ctl diff {id} --full, then resume, retry or cancel it"
-        )),
-        Status::Failed => Some(format!("ctl logs {id}, then ctl retry {id}")),
-        _ => None,
+        Status::Done if job.commit.is_empty() => format!("ctl fetch {id}"),
+        Status::Done => format!("ctl diff {id} --full, then git merge {}", job.branch),
+        Status::Held => format!("ctl resume {id}"),
+        Status::NeedsHuman => format!("ctl diff {id} --full, then resume, retry or cancel it"),
+        Status::Failed => format!("ctl logs {id}, then ctl retry {id}"),
+        _ => return steps,
     };
-    answer
-        .into_iter()
-        .chain(step)
-        .collect::<Vec<_>>()
-        .join("\n")
+    steps.push(step);
+    steps
 }

@@ -1,76 +1,99 @@
-//! The verbs that change one thing about a job and say where it then stands.
+//! `ctl hold`, `resume`, `cancel` and `answer`, which each change one thing about a job and say
+//! where it then stands.
 
 use agentloop_proto::Result;
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{
     AnswerQuestionRequest, CancelJobRequest, HoldJobRequest, Job, ResumeJobRequest, Status,
 };
+use clap::Args;
 
 use crate::render;
 
-fn say(job: Option<Job>) {
-    let job = job.unwrap_or_default();
-    let reason = if job.reason.is_empty() {
-        String::new()
-    } else {
-        format!(": {}", job.reason)
+#[derive(Args)]
+pub struct HoldArgs {
+    job: String,
+    /// A note for `show`
+    #[arg(
+        long,
+        value_name = "TEXT",
+        default_value = "",
+        hide_default_value = true,
+        allow_hyphen_values = true
+    )]
+    reason: String,
+}
+
+pub async fn hold(link: &Link, args: HoldArgs) -> Result<()> {
+    let request = HoldJobRequest {
+        job_id: args.job,
+        reason: args.reason,
     };
-    render::line(format!("{} is {}{reason}", job.job_id, job.status().name()));
-}
-
-pub async fn hold(link: &Link, job_id: String, reason: String) -> Result<()> {
-    say(link
-        .jobs()
-        .hold_job(HoldJobRequest { job_id, reason })
-        .await?
-        .into_inner()
-        .job);
+    let reply = link.jobs().hold_job(request).await?;
+    print_standing(reply.into_inner().job);
     Ok(())
 }
 
-pub async fn resume(link: &Link, job_id: String) -> Result<()> {
-    say(link
-        .jobs()
-        .resume_job(ResumeJobRequest { job_id })
-        .await?
-        .into_inner()
-        .job);
+#[derive(Args)]
+pub struct ResumeArgs {
+    job: String,
+}
+
+pub async fn resume(link: &Link, args: ResumeArgs) -> Result<()> {
+    let request = ResumeJobRequest { job_id: args.job };
+    let reply = link.jobs().resume_job(request).await?;
+    print_standing(reply.into_inner().job);
     Ok(())
 }
 
-pub async fn cancel(link: &Link, job_id: String) -> Result<()> {
-    say(link
-        .jobs()
-        .cancel_job(CancelJobRequest { job_id })
-        .await?
-        .into_inner()
-        .job);
+#[derive(Args)]
+pub struct CancelArgs {
+    job: String,
+}
+
+pub async fn cancel(link: &Link, args: CancelArgs) -> Result<()> {
+    let request = CancelJobRequest { job_id: args.job };
+    let reply = link.jobs().cancel_job(request).await?;
+    print_standing(reply.into_inner().job);
     Ok(())
 }
 
-pub async fn answer(link: &Link, job_id: String, question_id: u32, answer: String) -> Result<()> {
-    let job = link
-        .jobs()
-        .answer_question(AnswerQuestionRequest {
-            job_id,
-            question_id,
-            answer,
-        })
-        .await?
-        .into_inner()
-        .job
-        .unwrap_or_default();
+#[derive(Args)]
+pub struct AnswerArgs {
+    job: String,
+    question_id: u32,
+    #[arg(allow_hyphen_values = true)]
+    text: String,
+}
+
+pub async fn answer(link: &Link, args: AnswerArgs) -> Result<()> {
+    let request = AnswerQuestionRequest {
+        job_id: args.job,
+        question_id: args.question_id,
+        answer: args.text,
+    };
+    let reply = link.jobs().answer_question(request).await?;
+    let job = reply.into_inner().job.unwrap_or_default();
     let effect = match job.status() {
         Status::Queued | Status::Running => "the model gets it with its next prompt",
         Status::Held | Status::NeedsHuman => "`resume` the job to use it",
         _ => "the job has ended; `retry` starts a new one with it",
     };
     render::line(format!(
-        "answered question {question_id} of {}; {effect}",
-        job.job_id
+        "answered question {} of {}; {effect}",
+        args.question_id, job.job_id
     ));
-    job.warnings
-        .iter()
-        .for_each(|warning| render::note(format!("warning: {warning}")));
+    for warning in &job.warnings {
+        render::note(format!("warning: {warning}"));
+    }
     Ok(())
+}
+
+fn print_standing(job: Option<Job>) {
+    let job = job.unwrap_or_default();
+    let mut line = format!("{} is {}", job.job_id, job.status().name());
+    if !job.reason.is_empty() {
+        line += &format!(": {}", job.reason);
+    }
+    render::line(line);
 }

@@ -1,93 +1,120 @@
+//! `ctl submit`.
+
 use std::path::{Path, PathBuf};
 
+use agentloop_disk as disk;
 use agentloop_files::submit::Submission;
-use agentloop_proto::v1::Outcome;
-use agentloop_proto::{Error, Result, random_secret};
+use agentloop_proto::link::Link;
+use agentloop_proto::v1::{Job, Outcome};
+use agentloop_proto::{Error, JobId, Result, random_secret};
 use agentloop_report::summary::summary;
+use clap::Args;
 
-use super::fetch;
 use crate::connection::Target;
+use crate::ending::Ending;
 use crate::follow::Follower;
-use crate::render::Progress;
-use crate::{Ending, render};
+use crate::render;
+use crate::verbs::fetch;
 
-pub async fn run(target: &Target, specs: &[PathBuf], wait: bool) -> Result<Ending> {
+#[derive(Args)]
+pub struct SubmitArgs {
+    #[arg(value_name = "SPEC", required = true)]
+    specs: Vec<PathBuf>,
+    /// Follow each job, and print its summary in place of its id
+    #[arg(long)]
+    wait: bool,
+}
+
+struct SpecFile {
+    path: PathBuf,
+    submission: Submission,
+}
+
+pub async fn run(target: &Target, args: SubmitArgs) -> Result<Ending> {
     // All are read before any is sent, so that a slip in one queues none.
-    let mut submissions = Vec::new();
-    for file in specs.iter().flat_map(|given| expand(given)) {
-        let submission = Submission::read(&file)?;
-        submissions.push((
-            file,
-            if let Some(root) = target.root() {
-                submission.skipping(root.path())?
-            } else {
-                submission
-            },
-        ));
+    let mut specs = Vec::new();
+    for path in args.specs.iter().flat_map(|given| expand(given)) {
+        let mut submission = Submission::read(&path)?;
+        if let Some(root) = target.root() {
+            submission = submission.skipping(root.path())?;
+        }
+        specs.push(SpecFile { path, submission });
     }
-    let submit_all = async |link: &_| {
-        let mut jobs = Vec::new();
-        for (file, submission) in submissions {
-            let named = |error: Error| {
-                Error::new(error.kind, format!("{}: {error}", file.display())).with_source(error)
-            };
-            let agentloop_files::submit::Submitted { job: job_id, notes } = submission
-                .submit(link, &random_secret())
-                .await
-                .map_err(named)?;
-            render::notes(&notes);
-            if wait {
-                render::note(format!("{job_id} is queued"))
-            } else {
-                render::line(job_id.as_str())
-            }
-            jobs.push(job_id);
-        }
-        Ok(jobs)
-    };
-    let jobs = target.with(submit_all).await?;
+    let jobs = target
+        .with(async |link| submit_all(link, specs, args.wait).await)
+        .await?;
+    if !args.wait {
+        return Ok(Ending::Success);
+    }
     let mut all_passed = true;
-    for job_id in jobs.iter().filter(|_| wait) {
-        let mut progress = Progress::new();
-        let mut job = Follower::new(job_id.as_str(), |event| progress.show(event))
-            .until_ended(target)
-            .await?;
-        drop(progress);
-        if !job.branch.is_empty() && job.commit.is_empty() {
-            match target
-                .with(async |link| {
-                    fetch::branch(link, fetch::result(link, job_id.to_string()).await?, None).await
-                })
-                .await
-            {
-                Ok(delivered) => job = delivered,
-                Err(error) => render::note(format!("warning: {error}")),
-            }
-        }
+    for job_id in &jobs {
+        let job = wait_for(target, job_id).await?;
         all_passed &= job.outcome() == Outcome::Passed;
         render::json(&summary(&job));
     }
     Ok(Ending::success_if(all_passed))
 }
 
+async fn submit_all(link: &Link, specs: Vec<SpecFile>, will_wait: bool) -> Result<Vec<JobId>> {
+    let mut jobs = Vec::new();
+    for SpecFile { path, submission } in specs {
+        let naming_the_file = |error: Error| {
+            Error::new(error.kind, format!("{}: {error}", path.display())).with_source(error)
+        };
+        let submitted = submission
+            .submit(link, &random_secret())
+            .await
+            .map_err(naming_the_file)?;
+        render::notes(&submitted.notes);
+        if will_wait {
+            render::note(format!("{} is queued", submitted.job));
+        } else {
+            render::line(submitted.job.as_str());
+        }
+        jobs.push(submitted.job);
+    }
+    Ok(jobs)
+}
+
+/// Follows a job to its end, and makes its branch here if the coordinator could not.
+async fn wait_for(target: &Target, job_id: &JobId) -> Result<Job> {
+    let mut progress = render::Progress::new();
+    let job = Follower::new(job_id.as_str(), |event| progress.show(event))
+        .until_ended(target)
+        .await?;
+    drop(progress);
+    let awaits_branch = !job.branch.is_empty() && job.commit.is_empty();
+    if !awaits_branch {
+        return Ok(job);
+    }
+    let deliver = async |link: &Link| {
+        let fetched = fetch::result(link, job_id.to_string()).await?;
+        fetch::make_branch(link, fetched, None).await
+    };
+    match target.with(deliver).await {
+        Ok(delivered) => Ok(delivered),
+        Err(error) => {
+            render::note(format!("warning: {error}"));
+            Ok(job)
+        }
+    }
+}
+
 /// PowerShell passes `goals\*.json` to a program as it is.
 fn expand(given: &Path) -> Vec<PathBuf> {
-    let (Some((start, end)), false) = (
-        given
-            .file_name()
-            .and_then(|name| name.to_str()?.split_once('*')),
-        given.exists(),
-    ) else {
-        return vec![given.into()];
-    };
-    let names = agentloop_disk::names_in(&given.with_file_name(".")).into_iter();
-    let found: Vec<_> = names
-        .filter(|name| name.starts_with(start) && name.ends_with(end))
-        .map(|name| given.with_file_name(name))
-        .collect();
-    if found.is_empty() {
-        vec![given.into()]
-    } else {
-        found
+    let pattern = given.file_name().unwrap_or_default().to_string_lossy();
+    let mut found = Vec::new();
+    if let Some((start, end)) = pattern.split_once('*')
+        && !given.exists()
+    {
+        for name in disk::names_in(&given.with_file_name(".")) {
+            if name.starts_with(start) && name.ends_with(end) {
+                found.push(given.with_file_name(name));
+            }
+        }
     }
+    if found.is_empty() {
+        found.push(given.into());
+    }
+    found
 }

@@ -1,63 +1,61 @@
-use agentloop_proto::Result;
+//! `ctl workers`.
+
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{ListWorkersRequest, Worker};
+use agentloop_proto::{Result, WorkerState};
 use agentloop_text as text;
+use clap::Args;
+use serde_json::json;
 
 use crate::render;
 
-pub async fn run(link: &Link, json: bool) -> Result<()> {
-    let workers = link
-        .admin()
-        .list_workers(ListWorkersRequest {})
-        .await?
-        .into_inner()
-        .workers;
-    let row = |worker: Worker| {
-        let doing = if worker.state == "paused" {
-            render::cell(&worker.reason, 100)
-        } else {
-            text::list(&worker.jobs, 3)
-        };
-        let Worker {
-            worker_id,
-            name,
-            state,
-            os,
-            labels,
-            isolation,
-            slots,
-            last_seen,
-            ..
-        } = worker;
-        [
-            worker_id,
-            render::cell(&name, 40),
-            state,
-            os,
-            isolation,
-            slots.to_string(),
-            labels.join(","),
-            render::local_time(&last_seen),
-            doing,
-        ]
-    };
-    match workers.is_empty() {
-        _ if json => render::json(&serde_json::json!(workers)),
-        true => render::note("no worker has connected yet"),
-        false => render::table(
-            Some([
-                "ID",
-                "NAME",
-                "STATE",
-                "OS",
-                "ISOLATION",
-                "SLOTS",
-                "LABELS",
-                "SEEN",
-                "JOBS OR REASON",
-            ]),
-            workers.into_iter().map(row),
-        ),
+#[derive(Args)]
+pub struct WorkersArgs {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+const HEADER: [&str; 9] = [
+    "ID",
+    "NAME",
+    "STATE",
+    "OS",
+    "ISOLATION",
+    "SLOTS",
+    "LABELS",
+    "SEEN",
+    "JOBS OR REASON",
+];
+
+pub async fn run(link: &Link, args: WorkersArgs) -> Result<()> {
+    let reply = link.admin().list_workers(ListWorkersRequest {}).await?;
+    let workers = reply.into_inner().workers;
+    if args.json {
+        render::json(&json!(workers));
+    } else if workers.is_empty() {
+        render::note("no worker has connected yet");
+    } else {
+        render::table(Some(HEADER), workers.into_iter().map(row));
     }
     Ok(())
+}
+
+fn row(worker: Worker) -> [String; 9] {
+    let doing = if worker.known_state() == Some(WorkerState::Paused) {
+        render::cell(&worker.reason, 100)
+    } else {
+        text::list(&worker.jobs, 3)
+    };
+    [
+        worker.worker_id,
+        render::cell(&worker.name, 40),
+        worker.state,
+        worker.os,
+        worker.isolation,
+        worker.slots.to_string(),
+        worker.labels.join(","),
+        render::local_time(&worker.last_seen),
+        doing,
+    ]
 }

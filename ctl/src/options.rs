@@ -2,21 +2,21 @@
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::time::Duration;
 
 use agentloop_spec::Isolation;
 use agentloop_worker::{HostOptions, ModelOptions, Provider};
-use clap::{
-    Args,
-    builder::{PossibleValuesParser, TypedValueParser},
-};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, value_parser};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Model")]
 pub struct ModelArgs {
-    /// Your logged-in Claude Code, the Anthropic API (ANTHROPIC_API_KEY), or an OpenAI-compatible server (OPENAI_API_KEY)
+    /// Your logged-in Claude Code, the Anthropic API (ANTHROPIC_API_KEY), or an OpenAI-compatible
+    /// server (OPENAI_API_KEY)
     #[arg(long, default_value = "claude-cli")]
-    #[arg(value_parser = PossibleValuesParser::new(["claude-cli", "anthropic", "openai"]).try_map(|name| name.parse::<Provider>()))]
+    #[arg(value_parser = one_of::<Provider>(&["claude-cli", "anthropic", "openai"]))]
     pub provider: Provider,
     /// The model that edits [default: Sonnet; none for openai]
     #[arg(long, value_name = "NAME")]
@@ -37,31 +37,21 @@ pub struct ModelArgs {
     #[arg(long)]
     use_api_key: bool,
     /// The longest reply [default: 32000 for anthropic, 16384 for openai]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     max_output_tokens: Option<u32>,
 }
 
 impl From<ModelArgs> for ModelOptions {
     fn from(args: ModelArgs) -> Self {
-        let ModelArgs {
-            provider,
-            model,
-            first_model,
-            advisor_model,
-            no_advisor,
-            base_url,
-            use_api_key,
-            max_output_tokens,
-        } = args;
         Self {
-            provider,
-            model,
-            first_model,
-            advisor_model,
-            no_advisor,
-            base_url,
-            use_api_key,
-            max_output_tokens,
+            provider: args.provider,
+            model: args.model,
+            first_model: args.first_model,
+            advisor_model: args.advisor_model,
+            no_advisor: args.no_advisor,
+            base_url: args.base_url,
+            use_api_key: args.use_api_key,
+            max_output_tokens: args.max_output_tokens,
             replay: None,
         }
     }
@@ -80,7 +70,7 @@ pub struct HostArgs {
     #[arg(long, value_name = "PATH")]
     sandbox_read: Vec<PathBuf>,
     /// Insist on the sandbox, or do without it [default: the best that the system allows]
-    #[arg(long, value_parser = PossibleValuesParser::new(["sandbox", "process"]).try_map(|name| name.parse::<Isolation>()))]
+    #[arg(long, value_parser = one_of::<Isolation>(&["sandbox", "process"]))]
     isolation: Option<Isolation>,
     /// Offer this to specs that ask for it in requires.labels
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
@@ -88,20 +78,12 @@ pub struct HostArgs {
 }
 
 impl From<HostArgs> for HostOptions {
-    fn from(
-        HostArgs {
-            python,
-            pass_env,
-            sandbox_read,
-            isolation,
-            ..
-        }: HostArgs,
-    ) -> Self {
+    fn from(args: HostArgs) -> Self {
         Self {
-            python,
-            pass_env,
-            sandbox_read,
-            isolation,
+            python: args.python,
+            pass_env: args.pass_env,
+            sandbox_read: args.sandbox_read,
+            isolation: args.isolation,
         }
     }
 }
@@ -135,26 +117,36 @@ pub struct PolicyArgs {
     pub metrics: Option<SocketAddr>,
 }
 
+/// Takes only these names, and lists them in the help.
+pub fn one_of<T>(names: &[&'static str]) -> impl TypedValueParser<Value = T> + use<T>
+where
+    T: FromStr + Clone + Send + Sync + 'static,
+    T::Err: Into<Box<dyn std::error::Error + Send + Sync>>,
+{
+    PossibleValuesParser::new(names.to_vec()).try_map(|name| name.parse::<T>())
+}
+
 pub fn above_zero(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|number| *number > 0.0 && *number < 1e9)
-        .ok_or("give a number above 0")
+    match text.parse() {
+        Ok(number) if number > 0.0 && number < 1e9 => Ok(number),
+        _ => Err("give a number above 0"),
+    }
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
-    above_zero(text).map(|seconds| Duration::from_secs_f64(seconds.max(0.01)))
+    let seconds = above_zero(text)?;
+    Ok(Duration::from_secs_f64(seconds.max(0.01)))
 }
 
 fn time_zone(name: &str) -> Result<String, &'static str> {
-    jiff::tz::TimeZone::get(name)
-        .map(|_| name.into())
-        .map_err(|_| "give a zone's name, such as Asia/Bangkok or UTC")
+    match jiff::tz::TimeZone::get(name) {
+        Ok(_) => Ok(name.into()),
+        Err(_) => Err("give a zone's name, such as Asia/Bangkok or UTC"),
+    }
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    text.to_socket_addrs()
-        .ok()
-        .and_then(|mut found| found.next())
-        .ok_or("give HOST:PORT, such as 0.0.0.0:7700")
+    const FIX: &str = "give HOST:PORT, such as 0.0.0.0:7700";
+    let mut found = text.to_socket_addrs().map_err(|_| FIX)?;
+    found.next().ok_or(FIX)
 }

@@ -1,0 +1,22 @@
+//! `bench` and `evolve`: ordinary jobs in an ordinary root, submitted in runs and read back as
+//! scores.
+//!
+//! A benchmark is one call of [`Runner::run`]. An [`Evolution`] makes several, and compares them.
+
+mod evolve;
+mod lab;
+mod plan;
+mod proposer;
+mod runner;
+mod selection;
+#[cfg(test)]
+mod simulation;
+mod suite;
+mod waiting;
+
+pub use evolve::Evolution;
+pub use lab::Lab;
+pub use plan::Plan;
+pub use runner::{Purpose, Runner};
+pub use selection::Finding;
+pub use suite::{Goal, read_suite};

@@ -1,0 +1,48 @@
+//! `agentloop bench`.
+
+use agentloop_lab::{Purpose, Runner, read_suite};
+use agentloop_proto::Result;
+use agentloop_report::benchmark::Score;
+use clap::{Args, value_parser};
+
+use crate::commands::lab_session::{LabArgs, LabSession};
+use crate::render;
+use crate::settings::Settings;
+
+#[derive(Args)]
+pub struct BenchArgs {
+    /// How often to run each spec
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = value_parser!(u32).range(1..=1000))]
+    repeat: u32,
+    /// The strategy to run under [default: the one in use]
+    #[arg(long, value_name = "VERSION")]
+    strategy: Option<u32>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    lab: LabArgs,
+}
+
+pub async fn run(args: BenchArgs, settings: &Settings) -> Result<()> {
+    let goals = read_suite(&args.lab.dir)?;
+    let session = LabSession::start(args.lab, settings).await?;
+    let root = session.lab.root.path().display().to_string();
+    let ran = Runner::new(&session.lab)
+        .run(Purpose::Benchmark, &goals, args.repeat, args.strategy)
+        .await;
+    session.close().await;
+    let run = ran?;
+    if args.json {
+        render::json(&render::run_as_json(&run));
+    } else {
+        render::line(Score::of(&run.trials).to_string());
+    }
+    render::note(format!(
+        "this is run {0}, under strategy {1}. \
+         To compare: agentloop ctl --root \"{root}\" compare OTHER {0}",
+        run.run_id, run.strategy
+    ));
+    Ok(())
+}
