@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use agentloop_spec::Isolation;
-use agentloop_worker::{HostOptions, ModelOptions, Provider};
+use agentloop_worker::{Effort, HostOptions, ModelOptions, Provider, ToolForm};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
 
@@ -39,6 +39,17 @@ pub struct ModelArgs {
     /// The longest reply [default: 32000 for anthropic, 16384 for openai]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     max_output_tokens: Option<u32>,
+    /// The most that the model can be sent [default: 200000; 128000 for openai]
+    #[arg(long, value_name = "TOKENS", value_parser = value_parser!(u32).range(1000..))]
+    context_window: Option<u32>,
+    /// How the model is offered its tools: as calls, or as tags in its text
+    #[arg(long, default_value = "native", value_name = "FORM")]
+    #[arg(value_parser = one_of::<ToolForm>(&["native", "text"]))]
+    tools: ToolForm,
+    /// How long the model thinks [default: the provider's]
+    #[arg(long, value_name = "LEVEL")]
+    #[arg(value_parser = one_of::<Effort>(&["low", "medium", "high", "xhigh", "max"]))]
+    effort: Option<Effort>,
 }
 
 impl From<ModelArgs> for ModelOptions {
@@ -52,6 +63,9 @@ impl From<ModelArgs> for ModelOptions {
             base_url: args.base_url,
             use_api_key: args.use_api_key,
             max_output_tokens: args.max_output_tokens,
+            context_window: args.context_window,
+            tools: args.tools,
+            effort: args.effort,
             replay: None,
         }
     }

@@ -4,7 +4,7 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Raised whenever an older worker would misread a lease. Protobuf drops unknown fields in silence,
 /// so such a worker has to be refused outright.
-pub const PROTOCOL: u32 = 1;
+pub const PROTOCOL: u32 = 2;
 
 /// The largest gRPC message. Snapshots travel in chunks; this bounds a checkpoint or a patch.
 pub const MAX_MESSAGE_BYTES: usize = 128 << 20;

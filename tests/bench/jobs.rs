@@ -52,8 +52,8 @@ pub fn sandbox() -> Value {
     json!({"check_ms": each("process"), "sandboxed_check_ms": each("sandbox")})
 }
 
-/// A provider reuses a prefix only up to a cache mark, so this counts marked blocks that the call
-/// before also had.
+/// A provider reuses a prefix only up to a cache mark, so this counts what repeats a request that
+/// ended in one.
 pub fn cache() -> Value {
     let mut scene = scene();
     scene.model_flags = ["--provider", "anthropic", "--base-url", &scene.model.url]
@@ -79,15 +79,13 @@ pub fn cache() -> Value {
     let mut cached = 0;
     let mut all = 0;
     for pair in calls.windows(2) {
-        let before = pair[0].body["system"].as_array().unwrap();
-        let now = pair[1].body["system"].as_array().unwrap();
-        for (old_block, block) in before.iter().zip(now) {
-            if old_block != block || !block["cache_control"].is_object() {
-                break;
-            }
-            cached += block["text"].as_str().unwrap().len();
+        let [before, now] = [&pair[0], &pair[1]];
+        let last_message = before.body["messages"].as_array().unwrap().last().unwrap();
+        let is_marked = last_message.to_string().contains("cache_control");
+        if is_marked && now.prompt.starts_with(&before.prompt) {
+            cached += before.prompt.len();
         }
-        all += pair[1].prompt.len();
+        all += now.prompt.len();
     }
     json!({"first_request_bytes": calls[0].bytes, "cacheable_percent": cached * 100 / all})
 }

@@ -150,6 +150,7 @@ impl Worker {
                     state: vec![b' '; 1000],
                     progress,
                     edits,
+                    ..Default::default()
                 }),
                 outcome: if rounds == 3 {
                     Outcome::Passed

@@ -52,7 +52,7 @@ fn name_in(prompt: &str) -> String {
 }
 
 fn step_in(prompt: &str) -> u32 {
-    match prompt.split_once("<file path=\"count.txt\">\nstep ") {
+    match prompt.rsplit_once("<file path=\"count.txt\">\nstep ") {
         Some((_, rest)) => rest[..1].parse().unwrap(),
         None => 0,
     }

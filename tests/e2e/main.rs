@@ -5,6 +5,7 @@ mod cheats;
 #[cfg(target_os = "linux")]
 mod claude_cli;
 mod commands;
+mod conversation;
 mod counting;
 mod crashes;
 #[cfg(target_os = "linux")]
@@ -22,6 +23,7 @@ mod repo;
 mod run;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod shell;
 mod tools;
 mod upgrade;
 mod watching;

@@ -31,7 +31,14 @@ fn anthropic_gets_a_stream_with_cache_marks_and_no_sampling() {
     let call = &scene.model.calls()[0];
     assert_eq!(
         call.body.as_object().unwrap().keys().collect::<Vec<_>>(),
-        ["model", "max_tokens", "stream", "system", "messages"]
+        [
+            "model",
+            "max_tokens",
+            "stream",
+            "system",
+            "messages",
+            "tools"
+        ]
     );
     assert_eq!(call.body["system"][0]["cache_control"]["type"], "ephemeral");
     assert_eq!(call.headers["x-api-key"].to_str().unwrap(), "made-up-key");

@@ -53,8 +53,10 @@ fn an_answer_in_the_file_replaces_the_advisors_and_a_broken_file_is_left_alone()
     );
     gates[1].open();
     let done = scene.reaches(&job, "done");
-    assert!(scene.model.prompt(4).contains("ลด 15%"));
-    assert!(!scene.model.prompt(4).contains("twelve"));
+    assert!(!scene.model.prompt(3).contains("ลด 15%"));
+    let last_prompt = scene.model.prompt(4);
+    let (_, since_the_guess) = last_prompt.rsplit_once("twelve").unwrap();
+    assert_says(since_the_guess, "ลด 15%");
     assert_eq!(done["questions"][0]["status"], "HUMAN_ANSWERED");
     assert_eq!(done["open_questions"], json!([]));
     assert_eq!(done["llm_calls"], 5);

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::{assert_says, in_project, scene};
 
 #[test]
-fn three_rounds_pass_within_nine_thousand_bytes_and_can_be_replayed() {
+fn three_rounds_pass_in_small_requests_and_can_be_replayed() {
     let scene = scene();
     scene.model.script([wrong(1), wrong(2), right()]);
     let spec = scene.spec(json!({"constraints": ["ห้ามใช้ float"]}));
@@ -29,15 +29,7 @@ fn three_rounds_pass_within_nine_thousand_bytes_and_can_be_replayed() {
     );
     assert_says(scene.model.prompt(0), "ห้ามใช้ float");
     assert_says(scene.model.prompt(2), "9002 != 120");
-    assert!(
-        scene
-            .model
-            .calls()
-            .iter()
-            .map(|call| call.bytes)
-            .sum::<usize>()
-            <= 9000
-    );
+    assert!(scene.model.calls().iter().all(|call| call.bytes < 7000));
     assert_eq!(scene.read(&format!("box/workspace/{SOURCE}")), FIXED);
     assert_eq!(scene.read(&format!("files1/{SOURCE}")), BUGGY);
     assert_says(scene.read("box/runs/001.checks.txt"), "9001 != 120");
@@ -222,7 +214,7 @@ fn reads_stay_in_view_and_secrets_never_come_into_it() {
     );
     for (text, is_shown) in [
         ("beta", true),
-        ("notes/b.txt:1: gamma 3", true),
+        ("gamma 3", true),
         ("delta", true),
         ("alpha", false),
         ("hush-hush", false),

@@ -46,7 +46,6 @@ fn circles_under(folder: &Path) -> Vec<String> {
 }
 
 #[test]
-#[ignore = "some crates still have circles"]
 fn no_crate_has_an_import_circle() {
     let project = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
     let circles = circles_under(project);

@@ -69,6 +69,24 @@ pub fn right_after(number: u32) -> Reply {
     )
 }
 
+pub const SUMMARY: &str = "The total is now a product. Rounding was not looked at.";
+
+/// The right fix as a native call.
+pub fn fix() -> (&'static str, Value) {
+    (
+        "edit",
+        json!({"path": SOURCE, "old": "price + count", "new": "price * count"}),
+    )
+}
+
+pub fn put(path: &str, content: &str) -> (&'static str, Value) {
+    ("write", json!({"path": path, "content": content}))
+}
+
+pub fn finish() -> (&'static str, Value) {
+    ("finish", json!({"summary": SUMMARY}))
+}
+
 pub fn unittest() -> Value {
     json!({
         "name": "tests",

@@ -2,137 +2,117 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use agentloop_disk as disk;
-use agentloop_files::snapshot;
-use agentloop_files::snapshot::{Store, Tree};
+use agentloop_files::snapshot::{self, Store, Tree};
+use agentloop_judge::HiddenFiles;
+use agentloop_project::{Base, Edits};
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{Snapshot, Sources};
 use agentloop_proto::{Context, LeaseToken, Result, machine_name};
 use agentloop_root::{JobFolder, Root};
+use agentloop_workspace::{GitView, Materials, Spares};
 
-use crate::workspace;
-use crate::workspace::{GitView, Spares};
-use agentloop_project::{Base, Edits};
+const KEPT_UNUSED_FOR: Duration = Duration::from_secs(14 * 86_400);
+/// In a store, a file whose time says when a job last needed it.
+const USE_MARK: &str = "used";
+const BRIEF_COPY: &str = ".fetching-";
 
-const UNUSED_FOR: Duration = Duration::from_secs(14 * 86_400);
-
-pub struct JobFiles {
-    pub base: Base,
-    pub exposed: Edits,
-    pub read_only: Vec<String>,
-    pub git: Option<GitView>,
-    pub spares: Option<Spares>,
-    /// Folders on this machine that checks must not read.
-    pub private_folders: Vec<PathBuf>,
-    source: Source,
-    hidden: Option<Snapshot>,
+pub struct Fetcher {
+    pub link: Link,
+    pub token: LeaseToken,
+    pub sources: Sources,
+    pub folder: JobFolder,
 }
 
-struct Source {
-    link: Link,
-    token: LeaseToken,
-    job_folder: PathBuf,
-}
+impl Fetcher {
+    pub async fn materials(&self, root: &Root) -> Result<Materials> {
+        let sources = &self.sources;
+        disk::create_folder(self.folder.path())?;
+        for name in disk::names_in(self.folder.path()) {
+            if name.starts_with(BRIEF_COPY) {
+                disk::remove(&self.folder.path().join(name))?;
+            }
+        }
+        let base = self.download(sources.base()?, &root.cache()).await?;
+        let objects = root.cache().join(&sources.base()?.store);
+        if let Err(error) = File::create(objects.join(USE_MARK)) {
+            tracing::warn!(%error, "these files may be freed, and fetched again, too soon");
+        }
 
-impl Source {
-    async fn fetch(&self, snapshot: &Snapshot, stores: &Path) -> Result<Tree> {
+        let mut private_folders: Vec<PathBuf> = vec![root.path().into(), root.shared().into()];
+        if sources.machine == machine_name() {
+            private_folders.extend(sources.private_dirs.iter().map(PathBuf::from));
+        }
+        let mut materials = Materials {
+            base,
+            exposed: self.download_to_memory(sources.exposed.as_ref()).await?,
+            read_only: sources.read_only.clone(),
+            git: None,
+            spares: None,
+            private_folders,
+        };
+        if sources.repo.is_some() {
+            materials.spares = Some(Spares {
+                folder: objects.join("spares"),
+            });
+            materials.git = Some(GitView {
+                git_dir: self.folder.scratch().join("git"),
+                objects,
+            });
+        }
+        Ok(materials)
+    }
+
+    async fn download(&self, snapshot: &Snapshot, stores: &Path) -> Result<Base> {
         let store = Store::open(stores, &snapshot.store.parse()?)?;
         let download = || async {
-            Ok(tonic::Response::new(
-                snapshot::download(&self.link, self.token.as_str(), snapshot, &store).await?,
-            ))
+            snapshot::download(&self.link, self.token.as_str(), snapshot, &store).await?;
+            Ok(tonic::Response::new(()))
         };
         self.link
             .persist(Duration::from_secs(120), download)
             .await?;
-        Tree::new(store, snapshot)
+        Base::new(Tree::new(store, snapshot)?)
     }
 
-    /// Into memory, leaving no copy on the disk.
-    async fn fetch_briefly(&self, snapshot: Option<&Snapshot>) -> Result<Edits> {
+    /// It leaves no copy on the disk.
+    async fn download_to_memory(&self, snapshot: Option<&Snapshot>) -> Result<Edits> {
         let Some(snapshot) = snapshot else {
             return Ok(Edits::new());
         };
+        let folder = self.folder.path();
         let stores = tempfile::Builder::new()
-            .prefix(".fetching-")
-            .tempdir_in(&self.job_folder)
-            .cannot("write in", &self.job_folder)?;
-        workspace::as_edits(self.fetch(snapshot, stores.path()).await?)
+            .prefix(BRIEF_COPY)
+            .tempdir_in(folder);
+        let stores = stores.cannot("write in", folder)?;
+        let files = self.download(snapshot, stores.path()).await?;
+        files.to_edits()
     }
 }
 
-impl JobFiles {
-    pub async fn fetch(
-        link: &Link,
-        token: &LeaseToken,
-        sources: &Sources,
-        root: &Root,
-        folder: &JobFolder,
-    ) -> Result<Self> {
-        disk::create_folder(folder.path())?;
-        for abandoned in disk::names_in(folder.path())
-            .iter()
-            .filter(|name| name.starts_with(".fetching-"))
-        {
-            disk::remove(&folder.path().join(abandoned))?;
-        }
-        let source = Source {
-            link: link.clone(),
-            token: token.clone(),
-            job_folder: folder.path().into(),
-        };
-        let base = Base::new(source.fetch(sources.base()?, &root.cache()).await?)?;
-        let objects = root.cache().join(&sources.base()?.store);
-        mark_used(&objects);
-        let at_home = sources
-            .private_dirs
-            .iter()
-            .filter(|_| sources.machine == machine_name())
-            .map(PathBuf::from);
-        Ok(Self {
-            base,
-            exposed: source.fetch_briefly(sources.exposed.as_ref()).await?,
-            read_only: sources.read_only.clone(),
-            spares: sources
-                .repo
-                .as_ref()
-                .map(|_| Spares(objects.join("spares"))),
-            git: sources.repo.as_ref().map(|_| GitView {
-                git_dir: folder.scratch().join("git"),
-                objects,
-            }),
-            private_folders: at_home
-                .chain([root.path().into(), root.shared().into()])
-                .collect(),
-            hidden: sources.holdout.clone(),
-            source,
-        })
+#[async_trait::async_trait(?Send)]
+impl HiddenFiles for Fetcher {
+    async fn fetch(&self) -> Result<Edits> {
+        self.download_to_memory(self.sources.holdout.as_ref()).await
     }
-
-    pub async fn fetch_hidden(&self) -> Result<Edits> {
-        self.source.fetch_briefly(self.hidden.as_ref()).await
-    }
-}
-
-fn mark_used(store: &Path) {
-    let _ = File::create(store.join("used"));
 }
 
 /// Frees the copies that no job has needed for two weeks. They can be fetched again.
 pub fn evict_unused(stores: &Path) {
-    let age = |path: PathBuf| {
-        SystemTime::now()
-            .duration_since(path.metadata().ok()?.modified().ok()?)
-            .ok()
-    };
-    for store in disk::names_in(stores).iter().map(|name| stores.join(name)) {
-        if age(store.join("used"))
-            .or_else(|| age(store.clone()))
-            .is_some_and(|age| age > UNUSED_FOR)
+    for name in disk::names_in(stores) {
+        let store = stores.join(name);
+        let unused_for = age(&store.join(USE_MARK)).or_else(|| age(&store));
+        if unused_for > Some(KEPT_UNUSED_FOR)
+            && let Err(error) = disk::remove(&store)
         {
-            let _ = disk::remove(&store);
+            tracing::warn!(%error, "unused files stay until the next start");
         }
     }
+}
+
+/// `None` if it is missing, or from the future.
+fn age(path: &Path) -> Option<Duration> {
+    path.metadata().ok()?.modified().ok()?.elapsed().ok()
 }

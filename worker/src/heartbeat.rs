@@ -1,31 +1,31 @@
-//! Telling the coordinator what this worker is and holds, in a task of its own so that no job can delay it.
+//! Telling the coordinator what this worker is and holds, in a task of its own so that no job can
+//! delay it.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
 use agentloop_disk as disk;
 use agentloop_proto::v1::{HeartbeatRequest, WorkerInfo};
 use agentloop_proto::{
-    ErrorKind, JobId, LeaseToken, PROTOCOL, Result, VERSION, machine_name, random_secret,
+    Error, ErrorKind, JobId, PROTOCOL, Result, VERSION, machine_name, random_secret,
 };
+use agentloop_root::Root;
 use agentloop_text as text;
-use tokio::{
-    sync::watch,
-    time::{Instant, timeout},
-};
-use tokio_util::sync::CancellationToken;
+use tokio::sync::watch;
+use tokio::task::spawn_blocking;
+use tokio::time::{Instant, sleep, timeout};
 
-use crate::Worker;
+use crate::held::HeldLeases;
+use crate::worker::Worker;
 
 /// How often the coordinator is asked which workspaces were discarded or pruned.
 const TIDY_EVERY: Duration = Duration::from_secs(60);
+const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 pub struct Presence {
     worker: Arc<Worker>,
     pub info: watch::Sender<WorkerInfo>,
-    /// Each running job, with the signal that its lease is lost.
-    leases: Mutex<HashMap<LeaseToken, (String, CancellationToken)>>,
+    pub leases: HeldLeases,
 }
 
 impl Presence {
@@ -45,77 +45,82 @@ impl Presence {
         Self {
             worker,
             info: watch::Sender::new(info),
-            leases: Mutex::default(),
+            leases: HeldLeases::default(),
         }
-    }
-
-    pub fn leases(&self) -> MutexGuard<'_, HashMap<LeaseToken, (String, CancellationToken)>> {
-        self.leases.lock().expect("no thread panics with the lock")
     }
 
     /// Ends only on an error that no retry can mend.
     pub async fn beat(self: Arc<Self>) -> Result<()> {
-        let (mut changes, mut interval) = (self.info.subscribe(), Duration::from_secs(1));
-        let (mut tidied, mut is_cut_off) = (None::<Instant>, false);
+        let mut changes = self.info.subscribe();
+        let mut interval = RETRY_AFTER;
+        let mut next_tidy = Instant::now();
+        let mut is_connected = true;
         loop {
-            let is_tidy_time = !self.worker.root.is_for_one_job()
-                && tidied.is_none_or(|at| at.elapsed() > TIDY_EVERY);
-            let kept = if is_tidy_time {
-                self.kept_workspaces().await?
-            } else {
-                Vec::new()
+            let is_tidy_time = !self.worker.root.is_for_one_job() && next_tidy <= Instant::now();
+            let mut kept = Vec::new();
+            if is_tidy_time {
+                let root = self.worker.root.clone();
+                kept = spawn_blocking(move || kept_workspaces(&root)).await?;
+            }
+            let reported = match timeout(Duration::from_secs(10), self.report(kept)).await {
+                Ok(reported) => reported,
+                Err(_) => Err(Error::new(
+                    ErrorKind::Unavailable,
+                    "the coordinator does not answer",
+                )),
             };
-            match timeout(Duration::from_secs(10), self.report(kept)).await {
-                Ok(Ok(asked)) => {
-                    (interval, tidied) = (
-                        asked,
-                        if is_tidy_time {
-                            Some(Instant::now())
-                        } else {
-                            tidied
-                        },
-                    );
-                    if std::mem::take(&mut is_cut_off) {
+            match reported {
+                Ok(asked) => {
+                    interval = asked;
+                    if is_tidy_time {
+                        next_tidy = Instant::now() + TIDY_EVERY;
+                    }
+                    if !is_connected {
                         eprintln!("the coordinator is back");
                     }
+                    is_connected = true;
                 }
-                Ok(Err(error)) if error.kind != ErrorKind::Unavailable => return Err(error),
-                failed => {
-                    interval = interval.min(Duration::from_secs(1));
-                    let why = failed.map_or("the coordinator does not answer".into(), |failed| {
-                        failed.err().map(|error| error.message).unwrap_or_default()
-                    });
-                    if !std::mem::replace(&mut is_cut_off, true) {
-                        eprintln!("{}; trying again", text::printable(&why));
+                Err(error) if error.kind == ErrorKind::Unavailable => {
+                    interval = interval.min(RETRY_AFTER);
+                    if is_connected {
+                        eprintln!("{}; trying again", text::printable(&error.message));
                     }
+                    is_connected = false;
                 }
+                Err(error) => return Err(error),
             }
-            self.write_status(!is_cut_off);
-            let _ = timeout(
-                interval.mul_f64(0.8 + fastrand::f64() / 5.0),
-                changes.changed(),
-            )
-            .await;
+            self.write_status(is_connected);
+            // The jitter keeps a fleet from beating in step.
+            tokio::select! {
+                () = sleep(interval.mul_f64(0.8 + fastrand::f64() / 5.0)) => {}
+                _ = changes.changed() => {}
+            }
         }
     }
 
     /// A remote worker's `state/status.json`. In any other root, that file is the coordinator's.
-    fn write_status(&self, connected: bool) {
-        if self.worker.root.credential().exists() {
-            let jobs: Vec<_> = self.leases().values().map(|(job, _)| job.clone()).collect();
-            let paused =
-                Some(self.info.borrow().paused.clone()).filter(|reason| !reason.is_empty());
-            let status = serde_json::json!({"connected": connected, "paused": paused, "jobs": jobs, "updated_at": jiff::Timestamp::now()});
-            let _ = disk::replace(&self.worker.root.status_file(), format!("{status:#}\n"));
+    fn write_status(&self, is_connected: bool) {
+        let root = &self.worker.root;
+        if !root.credential().exists() {
+            return;
+        }
+        let reason = self.info.borrow().paused.clone();
+        let status = serde_json::json!({
+            "connected": is_connected,
+            "paused": if reason.is_empty() { None } else { Some(reason) },
+            "jobs": self.leases.job_ids(),
+            "updated_at": jiff::Timestamp::now(),
+        });
+        if let Err(error) = disk::replace(&root.status_file(), format!("{status:#}\n")) {
+            tracing::warn!(%error, "the status file is out of date");
         }
     }
 
     /// Returns the time until the next report.
     pub async fn report(&self, kept_workspaces: Vec<String>) -> Result<Duration> {
-        let lease_tokens = self.leases().keys().map(ToString::to_string).collect();
         let request = HeartbeatRequest {
             worker: Some(self.info.borrow().clone()),
-            lease_tokens,
+            lease_tokens: self.leases.tokens(),
             kept_workspaces,
         };
         let reply = self
@@ -125,47 +130,40 @@ impl Presence {
             .heartbeat(request)
             .await?
             .into_inner();
-        for token in reply
-            .lost_lease_tokens
-            .into_iter()
-            .filter_map(|token| LeaseToken::try_from(token).ok())
-        {
-            self.leases().get(&token).inspect(|(_, lost)| lost.cancel());
+        for token in reply.lost_lease_tokens {
+            tracing::debug!("a lease is lost");
+            self.leases.lose(&token.try_into()?);
         }
-        for job in reply
-            .unwanted_workspaces
-            .into_iter()
-            .filter_map(|job| JobId::try_from(job).ok())
-        {
-            if !self
-                .leases()
-                .values()
-                .any(|(running, _)| running == job.as_str())
-            {
-                let folder = self.worker.root.job(&job);
-                tokio::task::spawn_blocking(move || folder.remove_workspace());
+        let running = self.leases.job_ids();
+        for job_id in reply.unwanted_workspaces {
+            if !running.contains(&job_id) {
+                self.remove_workspace(&job_id.try_into()?);
             }
         }
-        Ok(Duration::try_from_secs_f64(reply.interval_seconds)
-            .unwrap_or_default()
-            .max(Duration::from_millis(100)))
+        // A time that makes no sense becomes the shortest.
+        let asked = Duration::try_from_secs_f64(reply.interval_seconds).unwrap_or_default();
+        Ok(asked.max(Duration::from_millis(100)))
     }
 
-    /// None for a worker in the coordinator's own root, where the coordinator removes them.
-    async fn kept_workspaces(&self) -> Result<Vec<String>> {
-        let root = self.worker.root.clone();
-        let list = move || {
-            let mut jobs = if root.database().exists() {
-                Vec::new()
-            } else {
-                disk::names_in(&root.sandboxes())
-            };
-            jobs.retain(|job| {
-                job.parse()
-                    .is_ok_and(|job| root.job(&job).workspace().exists())
-            });
-            jobs
-        };
-        Ok(tokio::task::spawn_blocking(list).await?)
+    fn remove_workspace(&self, job_id: &JobId) {
+        let folder = self.worker.root.job(job_id);
+        spawn_blocking(move || {
+            if let Err(error) = folder.remove_workspace() {
+                tracing::warn!(%error, "an unwanted workspace stays until the next try");
+            }
+        });
     }
+}
+
+/// None for a worker in the coordinator's own root, where the coordinator removes them.
+fn kept_workspaces(root: &Root) -> Vec<String> {
+    if root.database().exists() {
+        return Vec::new();
+    }
+    let mut jobs = disk::names_in(&root.sandboxes());
+    jobs.retain(|name| {
+        name.parse()
+            .is_ok_and(|job| root.job(&job).workspace().exists())
+    });
+    jobs
 }

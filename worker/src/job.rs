@@ -1,30 +1,22 @@
 //! One leased job, from its files to its last checkpoint.
 
-use std::convert::Infallible;
-
+use agentloop_agent::{Agent, Brief, Halt, Memory, Pause, Work, read_memory};
+use agentloop_disk as disk;
+use agentloop_journal::Records;
+use agentloop_models::{Models, Transcript};
+use agentloop_project::{Project, edit_from_wire};
 use agentloop_proto::link::Link;
-use agentloop_proto::v1::{Limits, Outcome};
-use agentloop_proto::{Context, Error, ErrorKind, JobId, LeaseToken, Result, v1};
-use agentloop_root::JobFolder;
+use agentloop_proto::v1::{self, Limits, Outcome};
+use agentloop_proto::{Context, Error, ErrorKind, JobId, LeaseToken, Result};
 use agentloop_rules::PathRules;
-use agentloop_spec::Spec;
+use agentloop_spec::{Isolation, Spec};
+use agentloop_workspace::{Materials, Setting};
 use tokio_util::sync::CancellationToken;
 
-use crate::engine::{Engine, Halt, Memory, Pause, Verdict};
-use crate::files::JobFiles;
-use crate::judge::{Bench, Setting};
+use crate::files::Fetcher;
 use crate::lease::Lease;
-use crate::prompt::Prompter;
-use crate::records::Records;
-use crate::{Models, Worker};
-use agentloop_project::{Project, edit_from_wire};
-
-/// With less free space than this, a failure is blamed on the disk and not on the job.
-const NEARLY_FULL_BYTES: u64 = 16 << 20;
-
-fn is_disk_full(worker: &Worker) -> bool {
-    fs4::available_space(worker.root.path()).is_ok_and(|free| free < NEARLY_FULL_BYTES)
-}
+use crate::worker::Worker;
+use crate::workshop::LocalWorkshop;
 
 /// What `validate` shows.
 pub struct Preview {
@@ -33,99 +25,106 @@ pub struct Preview {
     pub prompt: String,
 }
 
-struct Job<'a> {
+/// All of a job that does not change under a lease.
+struct LeasedJob<'a> {
     worker: &'a Worker,
     lease: &'a Lease<'a>,
     spec: Spec,
     limits: Limits,
-    /// With the root's lessons added to its own.
     strategy: v1::Strategy,
     models: Models,
-    folder: JobFolder,
-    files: JobFiles,
+    fetcher: Fetcher,
+    materials: Materials,
     rules: PathRules,
     records: Records,
-}
-
-/// The part of a job that a checkpoint holds.
-struct Work {
-    project: Project,
-    memory: Option<Memory>,
 }
 
 /// Runs a job until it ends or is handed back, and says whether the worker should pause.
 pub async fn run(
     worker: &Worker,
-    granted: v1::Lease,
+    mut granted: v1::Lease,
     token: LeaseToken,
-    lost: CancellationToken,
+    lost: &CancellationToken,
 ) -> Option<Pause> {
-    let active_seconds = granted
-        .checkpoint
+    let checkpoint = granted.checkpoint.take().unwrap_or_default();
+    let active_seconds = checkpoint
+        .progress
         .as_ref()
-        .and_then(|saved| saved.progress.as_ref())
         .map_or(0.0, |progress| progress.active_seconds);
     let lease = Lease::new(worker, token, active_seconds);
-    let halt = match lost
-        .run_until_cancelled(Job::open(worker, &lease, granted))
+    let worked = match lost
+        .run_until_cancelled(LeasedJob::open(worker, &lease, granted))
         .await
     {
-        Some(Ok((job, work))) => job.run(work, &lost).await?,
-        Some(Err(error)) => Halt::Failed(error),
-        None => Halt::Release(String::new()),
+        Some(Ok(job)) => job.work_to_the_end(checkpoint, lost).await,
+        Some(Err(error)) => Err(Halt::Failed(error)),
+        None => Err(Halt::Release),
     };
-    let (reason, pause, failed) = match halt {
-        Halt::Failed(error) if error.kind == ErrorKind::LeaseLost => return None,
+    match worked {
+        Ok(()) => None,
+        Err(Halt::Failed(error)) if error.kind == ErrorKind::LeaseLost => None,
+        Err(halt) => hand_back(worker, &lease, halt, lost).await,
+    }
+}
+
+async fn hand_back(
+    worker: &Worker,
+    lease: &Lease<'_>,
+    halt: Halt,
+    lost: &CancellationToken,
+) -> Option<Pause> {
+    let mut reason = String::new();
+    let mut pause = None;
+    let mut is_jobs_fault = false;
+    match halt {
+        Halt::Release | Halt::End(..) => {}
+        Halt::StepAside(asked) => {
+            reason = asked.describe();
+            pause = Some(asked);
+        }
         Halt::Failed(error) => {
-            let is_full = is_disk_full(worker);
-            let reason = if is_full {
+            tracing::warn!(error = Error::chain(&error), "a job failed on this worker");
+            let is_disk_full = disk::is_nearly_full(worker.root.path());
+            is_jobs_fault = !is_disk_full && error.kind != ErrorKind::Unavailable;
+            reason = if is_disk_full {
                 format!("the worker's disk is full; free some space ({error})")
             } else {
                 error.message
             };
-            let is_jobs_fault = !is_full && error.kind != ErrorKind::Unavailable;
-            (
-                reason.clone(),
-                Some(Pause {
-                    reason,
+            if is_disk_full || worker.root.is_for_one_job() {
+                pause = Some(Pause {
+                    reason: reason.clone(),
                     length: None,
                     needs_person: true,
                     is_about_model: false,
-                })
-                .filter(|_| is_full || worker.root.is_for_one_job()),
-                is_jobs_fault,
-            )
+                });
+            }
         }
-        Halt::StepAside(pause) => (pause.describe(), Some(pause), false),
-        Halt::Release(reason) | Halt::End(_, reason) => (reason, None, false),
+    }
+    lease.events.flush().await;
+    let out_of_patience =
+        async { tokio::join!(lost.cancelled(), tokio::time::sleep(Link::BRIEFLY)) };
+    let released = tokio::select! {
+        released = lease.release(reason, is_jobs_fault) => released.is_ok(),
+        _ = out_of_patience => false,
     };
-    lease.flush_events().await;
-    // Should this not get through, the lease runs out by itself.
-    let give_up = async { tokio::join!(lost.cancelled(), tokio::time::sleep(Link::BRIEFLY)) };
-    tokio::select! {
-        _ = lease.release(reason, failed) => {}
-        _ = give_up => {}
+    if !released {
+        tracing::debug!("the job was not handed back, so its lease will run out");
     }
     pause
 }
 
-/// Prepares a job as `run` does, and stops before the first call.
+/// Prepares a job as [`run`] does, and stops before the first call.
 pub async fn preview(worker: &Worker, granted: v1::Lease, token: LeaseToken) -> Result<Preview> {
     let lease = Lease::new(worker, token, 0.0);
-    let (job, Work { mut project, .. }) = Job::open(worker, &lease, granted).await?;
-    let prepared = Bench::prepare(job.setting()).await;
-    lease.flush_events().await;
-    let (mut bench, base) = prepared.map_err(|halt| match halt {
-        Halt::Failed(error) => error,
-        Halt::End(_, why) | Halt::Release(why) | Halt::StepAside(Pause { reason: why, .. }) => {
-            Error::refused(why)
-        }
-    })?;
-    let mut memory = Memory::starting_from(&base, project.fingerprint());
-    let prompt = job
-        .engine(&mut bench, &base, &mut project, &mut memory)
-        .prompt(&[])?
-        .to_string();
+    let job = LeasedJob::open(worker, &lease, granted).await?;
+    let prepared = LocalWorkshop::prepare(job.setting(), &job.fetcher).await;
+    lease.events.flush().await;
+    let mut workshop = prepared?;
+    let base = workshop.judge.base_verdict.clone();
+    let mut work = job.restore(v1::Checkpoint::default())?;
+    work.memory = Memory::starting_from(&work.project, &base);
+    let prompt = Agent::new(job.brief(), &mut workshop, &mut work).preview()?;
     Ok(Preview {
         checks: base.checks,
         tests: base.tests,
@@ -133,213 +132,199 @@ pub async fn preview(worker: &Worker, granted: v1::Lease, token: LeaseToken) -> 
     })
 }
 
-impl<'a> Job<'a> {
-    async fn open(
-        worker: &'a Worker,
-        lease: &'a Lease<'a>,
-        granted: v1::Lease,
-    ) -> Result<(Self, Work)> {
-        let folder = worker.root.job(&JobId::try_from(granted.job_id)?);
-        let (spec, sources) = (
-            Spec::parse(&granted.spec_json, "the job's spec")?,
-            granted.sources.unwrap_or_default(),
-        );
-        let files =
-            JobFiles::fetch(&worker.link, &lease.token, &sources, &worker.root, &folder).await?;
-        let rules = PathRules::new(
-            &spec,
-            files.base.tree.clone(),
-            &files.read_only,
-            cfg!(windows),
-        )?;
-        let mut work = Work {
-            project: Project::new(files.base.clone()),
-            memory: None,
-        };
-        if let Some(saved) = granted.checkpoint.filter(|saved| saved.format > 0) {
-            if saved.format > Memory::FORMAT {
-                return Err(Error::failed(
-                    "the job's checkpoint is from a newer release. Upgrade this worker",
-                ));
-            }
-            work.memory = Some(
-                serde_json::from_slice(&saved.state).context("the job's checkpoint is damaged")?,
-            );
-            work.project.edits = saved
-                .edits
-                .into_iter()
-                .map(edit_from_wire)
-                .collect::<Result<_>>()?;
-            lease.resume_from(&work.project.edits);
-        }
-        let (records, limits) = (
-            Records::open(folder.runs())?,
-            granted.limits.unwrap_or_else(|| spec.limits()),
-        );
-        let (mut strategy, mut models) =
-            (granted.strategy.unwrap_or_default(), worker.models.clone());
+/// The worker's models, as this job is to use them.
+fn models_for(worker: &Worker, granted: &v1::Lease) -> Models {
+    let mut models = worker.models.clone();
+    if granted.for_advisor {
+        models.first = None;
+        models.main = models.advisor.clone().unwrap_or(models.main);
+    } else if models.first.is_none()
+        && let Some(strategy) = &granted.strategy
+        && !strategy.first_model.is_empty()
+    {
+        models.first = Some(strategy.first_model.clone());
+    }
+    models
+}
+
+impl<'a> LeasedJob<'a> {
+    async fn open(worker: &'a Worker, lease: &'a Lease<'a>, granted: v1::Lease) -> Result<Self> {
+        let models = models_for(worker, &granted);
+        let spec = Spec::parse(&granted.spec_json, "the job's spec")?;
+        let mut strategy = granted.strategy.unwrap_or_default();
         strategy.lessons.extend(granted.lessons);
-        models.first = models
-            .first
-            .or(Some(strategy.first_model.clone()))
-            .filter(|name| !name.is_empty() && !granted.for_advisor);
-        models.main = models
-            .advisor
-            .clone()
-            .filter(|_| granted.for_advisor)
-            .unwrap_or(models.main);
-        Ok((
-            Self {
-                worker,
-                lease,
-                spec,
-                limits,
-                strategy,
-                models,
-                folder,
-                files,
-                rules,
-                records,
-            },
-            work,
-        ))
+        let fetcher = Fetcher {
+            link: worker.link.clone(),
+            token: lease.token.clone(),
+            sources: granted.sources.unwrap_or_default(),
+            folder: worker.root.job(&JobId::try_from(granted.job_id)?),
+        };
+        let materials = fetcher.materials(&worker.root).await?;
+        let base = materials.base.tree.clone();
+        Ok(Self {
+            rules: PathRules::new(&spec, base, &materials.read_only, cfg!(windows))?,
+            records: Records::open(fetcher.folder.runs())?,
+            limits: granted.limits.unwrap_or_else(|| spec.limits()),
+            worker,
+            lease,
+            spec,
+            strategy,
+            models,
+            fetcher,
+            materials,
+        })
     }
 
     fn setting(&self) -> Setting<'_> {
-        let Self {
-            spec,
-            rules,
-            files,
-            folder,
-            records,
-            ..
-        } = self;
         Setting {
-            spec,
-            rules,
-            files,
-            folder,
-            records,
+            spec: &self.spec,
+            rules: &self.rules,
+            materials: &self.materials,
+            folder: &self.fetcher.folder,
             host: &self.worker.host,
             log: self.lease,
+            records: &self.records,
         }
     }
 
-    fn engine<'b, 'c>(
-        &'b self,
-        bench: &'b mut Bench<'c>,
-        base: &Verdict,
-        project: &'b mut Project,
-        memory: &'b mut Memory,
-    ) -> Engine<'b, Lease<'a>, Bench<'c>> {
-        let base_output: String = base
-            .failures
-            .iter()
-            .map(|(heading, output)| format!("{heading}\n{output}\n"))
-            .collect();
-        let prompter = Prompter::new(&self.spec, &self.rules, &self.strategy, &base_output);
-        Engine {
-            ledger: self.lease,
-            judge: bench,
-            models: &self.models,
-            records: &self.records,
-            prompter,
+    fn brief(&self) -> Brief<'_> {
+        let is_confined = self.worker.host.sandbox.isolation() == Isolation::Sandbox;
+        Brief {
+            spec: &self.spec,
+            rules: &self.rules,
+            strategy: &self.strategy,
             limits: self.limits,
+            models: &self.models,
+            has_shell: self.spec.shell.unwrap_or(is_confined),
+            ledger: self.lease,
+            records: &self.records,
+        }
+    }
+
+    /// A job that has not started has a checkpoint of format 0, with nothing in it.
+    fn restore(&self, checkpoint: v1::Checkpoint) -> Result<Work> {
+        let mut project = Project::new(self.materials.base.clone());
+        for edit in checkpoint.edits {
+            let (path, content) = edit_from_wire(edit)?;
+            project.edits.insert(path, content);
+        }
+        let memory = match checkpoint.format {
+            0 => Memory::default(),
+            format => read_memory(format, &checkpoint.state, &project)?,
+        };
+        let mut entries = Vec::new();
+        for entry in &checkpoint.transcript {
+            entries.push(serde_json::from_str(entry).context("the job's conversation is damaged")?);
+        }
+        let work = Work {
             project,
             memory,
-        }
+            transcript: Transcript::new(entries),
+        };
+        self.lease.note_saved(&work);
+        Ok(work)
     }
 
-    /// `None` when the job has ended and the coordinator knows.
-    async fn run(&self, mut work: Work, lost: &CancellationToken) -> Option<Halt> {
-        let mut bench = None;
-        let looping = async {
-            let (prepared, base) = Bench::prepare(self.setting()).await?;
-            let bench = bench.insert(prepared);
-            bench.restore(&work.project, false)?;
-            let memory = work
-                .memory
-                .get_or_insert_with(|| Memory::starting_from(&base, work.project.fingerprint()));
-            self.engine(bench, &base, &mut work.project, memory)
-                .run()
-                .await
-        };
+    /// `Ok` when the job has ended and the coordinator knows.
+    async fn work_to_the_end(
+        &self,
+        checkpoint: v1::Checkpoint,
+        lost: &CancellationToken,
+    ) -> Result<(), Halt> {
+        let is_new = checkpoint.format == 0;
+        let mut work = self.restore(checkpoint)?;
+        let mut workshop = None;
         let max_seconds = self.limits.max_seconds;
-        let (Err(halt), was_interrupted): (Result<Infallible, Halt>, _) = tokio::select! {
-            halted = looping => (halted, false),
-            () = lost.cancelled() => (Err(Halt::Release(String::new())), true),
-            () = self.lease.time_runs_out(max_seconds) => (Err(Halt::End(Outcome::MaxSeconds, format!("The limit of {max_seconds} s is reached."))), true),
-        };
-        let was_interrupted = was_interrupted || matches!(halt, Halt::Failed(_));
-        let is_restored = bench
-            .as_mut()
-            .is_some_and(|bench| bench.restore(&work.project, was_interrupted).is_ok());
-        let (outcome, message) = match halt {
-            Halt::End(Outcome::SetupFailed, why) if is_disk_full(self.worker) => {
-                return Some(Halt::Failed(Error::failed(why)));
+        let halt = tokio::select! {
+            halt = self.run_agent(&mut workshop, &mut work, is_new) => halt,
+            () = lost.cancelled() => Halt::Release,
+            () = self.lease.clock.runs_out(max_seconds) => {
+                Halt::End(Outcome::MaxSeconds, format!("The limit of {max_seconds} s is reached."))
             }
-            Halt::End(outcome, message) => (outcome, message),
-            Halt::Failed(error) if error.kind == ErrorKind::Refused && bench.is_none() => {
-                (Outcome::SetupFailed, error.message)
-            }
-            other => return Some(other),
         };
+
+        let was_interrupted = lost.is_cancelled()
+            || matches!(halt, Halt::Failed(_) | Halt::End(Outcome::MaxSeconds, _));
+        if let Some(open) = &mut workshop
+            && let Err(error) = open.workspace.leave(&work.project, was_interrupted)
+        {
+            tracing::warn!(%error, "the workspace does not show the job's files");
+            workshop = None;
+        }
+        let Halt::End(outcome, message) = halt else {
+            return Err(halt);
+        };
+        self.end(&mut work, outcome, message, workshop.as_ref())
+            .await
+    }
+
+    async fn run_agent<'b>(
+        &'b self,
+        workshop: &mut Option<LocalWorkshop<'b>>,
+        work: &mut Work,
+        is_new: bool,
+    ) -> Halt {
+        let workshop = match LocalWorkshop::prepare(self.setting(), &self.fetcher).await {
+            Ok(prepared) => workshop.insert(prepared),
+            // On a full disk, setup's failure is not the job's.
+            Err(error)
+                if error.kind == ErrorKind::Refused
+                    && !disk::is_nearly_full(self.worker.root.path()) =>
+            {
+                return Halt::End(Outcome::SetupFailed, error.message);
+            }
+            Err(error) => return Halt::Failed(error),
+        };
+        if is_new {
+            work.memory = Memory::starting_from(&work.project, &workshop.judge.base_verdict);
+        }
+        if let Err(error) = workshop.workspace.show(&work.project.edits) {
+            return Halt::Failed(error);
+        }
+        Agent::new(self.brief(), workshop, work).run().await
+    }
+
+    async fn end(
+        &self,
+        work: &mut Work,
+        outcome: Outcome,
+        message: String,
+        workshop: Option<&LocalWorkshop<'_>>,
+    ) -> Result<(), Halt> {
         tracing::Span::current().record("agentloop.outcome", outcome.name());
-        let mut memory = work.memory.unwrap_or_default();
-        memory.forgive();
-        let explains_itself = matches!(
+        work.memory.reset_patience();
+        let mut lines = vec![message];
+        if !matches!(
             outcome,
             Outcome::GaveUp | Outcome::HoldoutFailed | Outcome::SetupFailed
-        );
-        let hint = bench
-            .as_ref()
-            .and_then(|bench| bench.hint.clone())
-            .filter(|_| !outcome.is_delivered());
-        let replay = self
-            .worker
-            .models
-            .is_replay
-            .then(|| "This was a replay of recorded replies; no model was called.".into());
-        let parts = [
-            Some(message),
-            memory.what_fails().filter(|_| !explains_itself),
-            hint,
-            replay,
-        ];
-        self.lease.flush_events().await;
-        let saving = self.lease.save(
-            &work.project,
-            &memory,
-            outcome,
-            parts.into_iter().flatten().collect::<Vec<_>>().join("\n"),
-        );
-        if let Err(error) = self.worker.abort.run_until_cancelled(saving).await? {
-            return Some(Halt::Failed(error));
-        }
-        if let (Some(spares), Some(bench), true) = (
-            &self.files.spares,
-            &bench,
-            is_restored && outcome == Outcome::Passed && self.worker.reuses_workspaces,
         ) {
-            // Without the offer the next job is only slower.
-            let _ = spares.offer(&bench.workspace);
+            lines.extend(work.memory.what_fails());
         }
-        None
-    }
-}
+        if !outcome.is_delivered() {
+            lines.extend(workshop.and_then(|workshop| workshop.judge.hint.clone()));
+        }
+        if self.models.is_replay {
+            lines.push("This was a replay of recorded replies; no model was called.".into());
+        }
 
-impl Pause {
-    /// The reason, with the time at which it ends if that is known.
-    pub fn describe(&self) -> String {
-        let end = self
-            .length
-            .and_then(|length| jiff::ZonedDateTime::now().checked_add(length).ok());
-        end.map_or(self.reason.clone(), |end| {
-            format!(
-                "{}; it resets at {}",
-                self.reason,
-                end.strftime("%Y-%m-%d %H:%M %Z")
-            )
-        })
+        self.lease.events.flush().await;
+        // A result is worth a moment's wait even when the worker has been told to stop at once.
+        let out_of_patience = async {
+            self.worker.abort.cancelled().await;
+            tokio::time::sleep(Link::BRIEFLY).await;
+        };
+        tokio::select! {
+            saved = self.lease.save(work, outcome, lines.join("\n")) => saved?,
+            () = out_of_patience => return Ok(()),
+        }
+
+        if outcome == Outcome::Passed
+            && self.worker.reuses_workspaces
+            && let Some(workshop) = workshop
+            && let Err(error) = workshop.workspace.offer_as_spare()
+        {
+            tracing::warn!(%error, "the next job will have to write its own workspace");
+        }
+        Ok(())
     }
 }

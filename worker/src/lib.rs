@@ -1,77 +1,23 @@
-//! The worker: it leases jobs, and for each runs the loop in `engine`.
+//! The fleet's client: it keeps its slots filled with leased jobs, and puts each job together from
+//! an agent, a workspace and a judge, which are the crates beside this one.
 
-mod edits;
-mod engine;
+mod clock;
+mod events;
 mod files;
 mod heartbeat;
-mod host;
+mod held;
 mod job;
-mod judge;
 mod lease;
-mod model;
-mod process;
-mod prompt;
-mod records;
-mod reply;
-mod sandbox;
-mod search;
+mod pauses;
+mod saved;
+mod serve;
 mod slots;
-mod workspace;
+mod worker;
+mod workshop;
 
-use agentloop_proto::link::Link;
-use agentloop_root::Root;
-pub use engine::Pause;
+pub use agentloop_agent::Pause;
+pub use agentloop_exec::{Host, HostOptions, supervise_if_asked};
+pub use agentloop_models::{Effort, ModelOptions, Models, Provider, ToolForm, login_problem};
 pub use files::evict_unused;
-pub use host::{Host, HostOptions};
 pub use job::Preview;
-pub use model::{ModelOptions, Models, Provider, login_problem};
-pub use process::supervise_if_asked;
-use tokio_util::sync::CancellationToken;
-
-#[derive(Clone)]
-pub struct Worker {
-    pub link: Link,
-    pub root: Root,
-    pub host: Host,
-    pub models: Models,
-    pub slots: usize,
-    pub labels: Vec<String>,
-    pub stop_when_idle: bool,
-    /// If not 0, it takes only the jobs of this benchmark run.
-    pub only_run: u32,
-    /// Whether a later job may take over the workspace of a large repo job that has passed.
-    pub reuses_workspaces: bool,
-    /// Cancel it to hand jobs back at the round's edge and stop.
-    pub drain: CancellationToken,
-    /// Cancel it to do so at once. Finished rounds are kept.
-    pub abort: CancellationToken,
-}
-
-impl Worker {
-    /// With one slot, to work until it is stopped.
-    pub fn new(link: Link, root: Root, host: Host, models: Models) -> Self {
-        let (labels, drain, abort) = Default::default();
-        Self {
-            link,
-            root,
-            host,
-            models,
-            slots: 1,
-            labels,
-            stop_when_idle: false,
-            only_run: 0,
-            reuses_workspaces: true,
-            drain,
-            abort,
-        }
-    }
-
-    fn is_draining(&self) -> bool {
-        if self.abort.is_cancelled()
-            || !self.root.is_for_one_job() && self.root.stop_file().exists()
-        {
-            self.drain.cancel();
-        }
-        self.drain.is_cancelled()
-    }
-}
+pub use worker::Worker;

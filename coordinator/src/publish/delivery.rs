@@ -34,6 +34,7 @@ pub async fn deliver_here(database: &Database, job: &JobRow) -> Result<JobRow> {
         spec: &inputs.spec()?,
         home,
         edits: &edits,
+        description: &job.progress.description,
         ended_at: job.ended_at.as_deref().unwrap_or_default(),
         replaces: &job.commit_id,
     };

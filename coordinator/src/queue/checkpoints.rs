@@ -69,6 +69,8 @@ impl Checkpoints {
         let mut db = self.database.write().await?;
         let mut job = db.running_job(claim).await?;
         db.save_checkpoint(job.seq, new).await?;
+        db.extend_transcript(job.seq, checkpoint.transcript_start, &checkpoint.transcript)
+            .await?;
         job.progress = progress;
         db.apply(&mut job, &transition).await?;
         db.commit().await?;

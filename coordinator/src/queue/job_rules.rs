@@ -25,8 +25,19 @@ impl JobRules {
     }
 
     pub fn check(&self, edits: &[Edit], progress: &Progress, outcome: Outcome) -> Result<()> {
+        // For a file that an earlier checkpoint changed, this takes the worker's word.
+        let is_deleted = |path: &RelPath| {
+            let is_written = edits
+                .iter()
+                .any(|edit| edit.path == path.as_str() && edit.content.is_some());
+            !is_written
+                && progress
+                    .files_changed
+                    .iter()
+                    .any(|changed| changed == path.as_str())
+        };
         for edit in edits {
-            if let Some(why) = self.objection_to(edit)? {
+            if let Some(why) = self.objection_to(edit, &is_deleted)? {
                 let path = text::quoted(&edit.path);
                 return Err(refusal(&format!("{path} cannot be changed: {why}")));
             }
@@ -42,7 +53,11 @@ impl JobRules {
         }
     }
 
-    fn objection_to(&self, edit: &Edit) -> Result<Option<String>> {
+    fn objection_to(
+        &self,
+        edit: &Edit,
+        is_deleted: &dyn Fn(&RelPath) -> bool,
+    ) -> Result<Option<String>> {
         let path = match RelPath::portable(&edit.path) {
             Ok(path) => path,
             Err(why) => return Ok(Some(why)),
@@ -50,7 +65,9 @@ impl JobRules {
         if path.as_str() != edit.path {
             return Ok(Some("it is not in its plain form".into()));
         }
-        let objection = self.paths.check_change(&path, edit.content.as_deref())?;
+        let objection = self
+            .paths
+            .check_change(&path, edit.content.as_deref(), is_deleted)?;
         Ok(objection.map(|why| why.to_string()))
     }
 }

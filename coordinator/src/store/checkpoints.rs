@@ -76,6 +76,8 @@ impl<C: Connection> Db<C> {
             state,
             progress: Some(job.progress.clone()),
             edits: self.edits(job.seq).await?,
+            transcript: self.transcript(job.seq).await?,
+            transcript_start: 0,
         }))
     }
 }

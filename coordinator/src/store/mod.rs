@@ -22,5 +22,6 @@ pub mod results;
 #[cfg(test)]
 mod tests;
 pub mod tokens;
+mod transcript;
 pub mod transitions;
 pub mod workers;

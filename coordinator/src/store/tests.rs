@@ -189,3 +189,22 @@ async fn a_full_database_is_blamed_on_the_disk() {
     assert!(error.message.starts_with("the disk is full"), "{error}");
     assert!(std::error::Error::source(&error).is_some());
 }
+
+#[tokio::test]
+async fn a_conversation_only_grows_and_has_no_gaps() {
+    let folder = TempDir::new().unwrap();
+    let mut db = open_in(&folder).await.write().await.unwrap();
+    let job = running_job(&mut db, "token").await.seq;
+    let entries = |texts: &[&str]| -> Vec<String> { texts.iter().map(|&it| it.into()).collect() };
+
+    let first = entries(&["หนึ่ง", r#"{"two": 2}"#]);
+    db.extend_transcript(job, 0, &first).await.unwrap();
+    let overlapping = entries(&["rewritten", "three"]);
+    db.extend_transcript(job, 1, &overlapping).await.unwrap();
+    db.extend_transcript(job, 1, &overlapping).await.unwrap();
+    let gap = db.extend_transcript(job, 4, &first).await.unwrap_err();
+
+    assert!(gap.to_string().contains("gap"), "{gap}");
+    let stored = db.transcript(job).await.unwrap();
+    assert_eq!(stored, ["หนึ่ง", r#"{"two": 2}"#, "three"]);
+}

@@ -259,6 +259,7 @@ impl TestWorker {
             state: Vec::new(),
             progress: Some(progress),
             edits: paths.iter().map(edit).collect(),
+            ..Default::default()
         };
         let request = SaveCheckpointRequest {
             lease_token: self.token.clone(),

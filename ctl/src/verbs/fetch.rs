@@ -83,6 +83,10 @@ pub async fn make_branch(
         spec: &Spec::parse(&fetched.spec_json, "the job's spec")?,
         home: &home,
         edits: &fetched.edits,
+        description: job
+            .progress
+            .as_ref()
+            .map_or("", |progress| &progress.description),
         ended_at: &job.ended_at,
         replaces: &fetched.delivered_commit,
     };

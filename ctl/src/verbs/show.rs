@@ -63,6 +63,7 @@ fn print_facts(job: &Job) {
     print_fact("Status", &status);
     print_fact("Reason", &job.reason);
     print_fact("Message", &progress.message);
+    print_fact("Model says", &progress.description);
     print_fact("Rounds", &rounds);
     print_fact("Calls", &calls);
     print_fact("Time", &time);

@@ -22,6 +22,7 @@ pub fn summary(job: &Job) -> Value {
         "rounds": progress.rounds,
         "llm_calls": job.llm_calls,
         "message": progress.message,
+        "description": or_null(&progress.description),
         "files_changed": progress.files_changed,
         "checks": progress.checks,
         "tests": tests,

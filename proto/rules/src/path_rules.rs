@@ -64,19 +64,45 @@ impl PathRules {
         &self.invocations
     }
 
-    /// Judges giving a file this content, or deleting it.
+    /// Judges giving a file this content, or deleting it. `is_deleted` is about the job's other
+    /// edits: a name may be taken in another letter case once nothing has it any more.
     pub fn check_change(
         &self,
         path: &RelPath,
         content: Option<&[u8]>,
+        is_deleted: &dyn Fn(&RelPath) -> bool,
     ) -> Result<Option<Forbidden>> {
-        if let Some(forbidden) = self.check_path(path)? {
-            return Ok(Some(forbidden));
+        let forbidden = match self.check_path(path)? {
+            Some(Forbidden::OtherCase(twin)) if self.is_all_deleted(&twin, is_deleted)? => {
+                self.guard(path, false)?.map(Forbidden::Guarded)
+            }
+            forbidden => forbidden,
+        };
+        if forbidden.is_some() {
+            return Ok(forbidden);
         }
         if self.is_named_on_purpose(path) {
             return Ok(None);
         }
         Ok(manifests::guard(&self.base, path, content)?.map(Forbidden::Guarded))
+    }
+
+    /// Whether a file of the base is deleted, or everything in a folder of it.
+    fn is_all_deleted(&self, place: &str, is_deleted: &dyn Fn(&RelPath) -> bool) -> Result<bool> {
+        let (Some(entry), Some(path)) = (self.base.entry(place)?, RelPath::resolve("", place))
+        else {
+            return Ok(false);
+        };
+        if entry.mode != Mode::Folder {
+            return Ok(is_deleted(&path));
+        }
+        let inside = self.base.with_root(entry.id).manifest()?;
+        let mut paths = inside
+            .entries()
+            .iter()
+            .map(|(inner, _)| RelPath::resolve(place, inner.as_str()));
+        Ok(!inside.entries().is_empty()
+            && paths.all(|path| path.is_some_and(|path| is_deleted(&path))))
     }
 
     /// Judges the path alone, whatever the content.

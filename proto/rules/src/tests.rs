@@ -46,7 +46,11 @@ fn rules_for(files: &[(&str, &str)], mut keys: Value) -> PathRules {
 
 fn write(rules: &PathRules, path: &str, content: &str) -> Option<Forbidden> {
     rules
-        .check_change(&RelPath::portable(path).unwrap(), Some(content.as_bytes()))
+        .check_change(
+            &RelPath::portable(path).unwrap(),
+            Some(content.as_bytes()),
+            &|_| false,
+        )
         .unwrap()
 }
 

@@ -97,12 +97,14 @@ fn lift_repo_keys(spec: &mut Spec) -> Result<(), String> {
         &mut spec.expose_to_checks,
     )?;
     lift("setup", &mut repo.setup, &mut spec.setup)?;
+    lift("fix", &mut repo.fix, &mut spec.fix)?;
     lift("refresh", &mut repo.refresh, &mut spec.refresh)?;
     lift(
         "max_files_changed",
         &mut repo.max_files_changed,
         &mut spec.max_files_changed,
     )?;
+    spec.shell = repo.shell.or(spec.shell);
     spec.allow_test_changes = repo.allow_test_changes.or(spec.allow_test_changes);
     Ok(())
 }

@@ -51,6 +51,10 @@ pub struct Repo {
     pub(crate) expose_to_checks: Option<GlobList>,
     /// Commands to run once, on the untouched files, with the network.
     pub(crate) setup: Option<Vec<Step>>,
+    /// Formatters and generators to run before each round's checks. Their changes join the result.
+    pub(crate) fix: Option<Vec<Step>>,
+    /// Whether the model may run commands. Default: where the checks have a sandbox.
+    pub(crate) shell: Option<bool>,
     /// A command to run when the model has changed the list of dependencies.
     pub(crate) refresh: Option<Refresh>,
     /// The most files that the whole job may change.
@@ -70,14 +74,11 @@ pub struct Stop {
     pub max_rounds: Option<Count>,
     /// Active time; it cuts a hung call or check short. Default: 1800.
     pub max_seconds: Option<Amount>,
-    /// Model calls, the advisor's included. Default: 20.
+    /// Model calls, the advisor's included. Default: 40.
     pub max_llm_calls: Option<Count>,
     /// Dollars. Default: no limit.
     pub max_cost_usd: Option<Amount>,
-    #[schemars(
-        description = "Rounds in a row that only repeat an earlier state of the files \
-                              or a refused reply. Default: 3."
-    )]
+    /// Replies in a row that only repeat earlier files, or earlier calls and results. Default: 3.
     pub max_stalled_rounds: Option<Count>,
 }
 

@@ -49,6 +49,10 @@ pub struct Spec {
     pub expose_to_checks: Option<GlobList>,
     /// Commands to run once, on the untouched files, with the network.
     pub setup: Option<Vec<Step>>,
+    /// Formatters and generators to run before each round's checks. Their changes join the result.
+    pub fix: Option<Vec<Step>>,
+    /// Whether the model may run commands. Default: where the checks have a sandbox.
+    pub shell: Option<bool>,
     /// A command to run when the model has changed the list of dependencies.
     pub refresh: Option<Refresh>,
     /// The most files that the whole job may change.
@@ -95,7 +99,7 @@ impl Spec {
         Limits {
             max_rounds: stop.max_rounds.map_or(10, Count::get),
             max_seconds: stop.max_seconds.map_or(1800.0, Amount::get),
-            max_llm_calls: stop.max_llm_calls.map_or(20, Count::get),
+            max_llm_calls: stop.max_llm_calls.map_or(40, Count::get),
             max_cost_usd: stop.max_cost_usd.map(Amount::get),
             max_stalled_rounds: stop.max_stalled_rounds.map_or(3, Count::get),
         }
@@ -103,6 +107,10 @@ impl Spec {
 
     pub fn setup(&self) -> &[Step] {
         self.setup.as_deref().unwrap_or_default()
+    }
+
+    pub fn fix(&self) -> &[Step] {
+        self.fix.as_deref().unwrap_or_default()
     }
 
     /// The command checks that the model sees.
@@ -119,9 +127,9 @@ impl Spec {
     /// Every command that the job may run.
     pub fn all_argvs(&self) -> impl Iterator<Item = &Argv> {
         let checks = self.commands().chain(self.hidden_commands());
-        let setup = self.setup().iter().map(|step| &step.argv);
+        let steps = self.setup().iter().chain(self.fix()).map(|step| &step.argv);
         let refresh = self.refresh.iter().map(|refresh| &refresh.argv);
-        checks.map(|check| &check.argv).chain(setup).chain(refresh)
+        checks.map(|check| &check.argv).chain(steps).chain(refresh)
     }
 
     pub fn needs_python(&self) -> bool {

@@ -1,6 +1,6 @@
 //! The base with some edits on top.
 
-use agentloop_files::snapshot::{ObjectId, Tree};
+use agentloop_files::snapshot::{Mode, ObjectId, Tree};
 use agentloop_proto::{Result, digest};
 use agentloop_spec::RelPath;
 
@@ -71,7 +71,7 @@ impl Project {
         }
     }
 
-    /// Equal for equal files. Checkpoints hold these, so the way that it is made must stay.
+    /// Equal for equal files.
     pub fn fingerprint(&self) -> String {
         let mut listing = String::new();
         for (path, content) in &self.edits {
@@ -79,6 +79,12 @@ impl Project {
                 .as_ref()
                 .map(|content| ObjectId::of_file(&content.bytes).to_string());
             listing += &format!("{path}\0{id:?}\0");
+            if content
+                .as_ref()
+                .is_some_and(|content| content.mode == Mode::Executable)
+            {
+                listing += "executable\0";
+            }
         }
         digest(listing)
     }

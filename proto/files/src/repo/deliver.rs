@@ -20,6 +20,8 @@ pub struct Delivery<'a> {
     pub spec: &'a Spec,
     pub home: &'a RepoHome,
     pub edits: &'a [Edit],
+    /// The model's own account of the change, or empty.
+    pub description: &'a str,
     /// RFC 3339.
     pub ended_at: &'a str,
     /// The commit of this job's earlier delivery, or empty.
@@ -113,11 +115,14 @@ impl Delivery<'_> {
         }
         let goal = text::printable(self.spec.goal.trim());
         let subject = subject_of(&goal);
-        let body = if subject == goal {
-            String::new()
-        } else {
-            format!("{}\n\n", text::shorten(&goal, 4000))
-        };
+        let mut body = String::new();
+        if subject != goal {
+            body += &format!("{}\n\n", text::shorten(&goal, 4000));
+        }
+        if !self.description.trim().is_empty() {
+            let description = text::printable(self.description.trim());
+            body += &format!("The model's summary: {description}\n\n");
+        }
         format!("{subject}\n\n{body}AgentLoop-Job: {}\n", self.job)
     }
 }

@@ -1,0 +1,258 @@
+//! Making a call: reserve it, send it, settle it, and do as `retry` says when it fails.
+
+use agentloop_models::retry::{self, Next};
+use agentloop_models::{
+    Completion, Connection, Entry, Request, ToolForm, ToolSpec, as_text, replay_line,
+};
+use agentloop_proto::v1::{Outcome, Usage};
+use agentloop_proto::{EventKind, Result};
+
+use crate::brief::Brief;
+use crate::halt::{Halt, Pause};
+use crate::prompt::{answers, instructions, opening};
+use crate::seams::Grant;
+use crate::tools::action;
+use crate::work::Work;
+
+/// A conversation is cut down when it fills this share of the window. The rest is for the reply.
+const FULL_PERCENT: u64 = 80;
+/// Code has more, and Thai about this many.
+const BYTES_PER_TOKEN: u64 = 3;
+
+/// The working model's side of the conversation.
+pub struct Caller<'a> {
+    brief: Brief<'a>,
+    connection: Box<dyn Connection>,
+    system: String,
+    /// Empty while the model acts through tags.
+    tools: Vec<ToolSpec>,
+}
+
+/// How one try at a call ended, if the job can go on.
+pub enum Attempt {
+    Replied(Box<Completion>),
+    TryAgain,
+    /// With the provider's words.
+    TooLong(String),
+    ToolsRefused,
+}
+
+impl<'a> Caller<'a> {
+    pub fn new(brief: Brief<'a>) -> Self {
+        let form = brief.models.tools;
+        Self {
+            brief,
+            connection: brief.models.backend.connect(),
+            system: instructions::for_worker(form, brief.has_shell),
+            tools: match form {
+                ToolForm::Native => action::specs(brief.has_shell),
+                ToolForm::Text => Vec::new(),
+            },
+        }
+    }
+
+    pub fn uses_text(&self) -> bool {
+        self.tools.is_empty()
+    }
+
+    pub fn switch_to_text(&mut self) {
+        if !self.uses_text() {
+            self.tools.clear();
+            self.system = instructions::for_worker(ToolForm::Text, self.brief.has_shell);
+            let note = "the model cannot call tools, so it acts through tags";
+            self.brief.ledger.log(EventKind::Note, note.into());
+        }
+    }
+
+    /// The right form, for a model that has used a wrong one.
+    pub fn how_to_act(&self) -> &'static str {
+        if self.uses_text() {
+            "Act with the tags in your instructions. To change a file, write <file path=\"...\"> \
+             on a line of its own, then the whole file, then </file>."
+        } else {
+            "Act by calling the tools."
+        }
+    }
+
+    pub fn preview(&self, work: &mut Work) -> Result<String> {
+        self.make_room(work)?;
+        Ok(news(&self.request("", work)))
+    }
+
+    pub async fn call(&mut self, model: &str, work: &mut Work) -> Result<Completion, Halt> {
+        self.make_room(work)?;
+        let mut failures = 0;
+        loop {
+            let grant = reserve(self.brief, model).await?;
+            answers::tell_new(work, &grant.questions);
+            let request = Request {
+                model,
+                system: &self.system,
+                tools: &self.tools,
+                transcript: &work.transcript,
+                for_advisor: false,
+            };
+            match attempt(
+                self.brief,
+                &mut *self.connection,
+                &grant,
+                &request,
+                &mut failures,
+            )
+            .await?
+            {
+                Attempt::Replied(completion) => {
+                    work.memory.calls = grant.number;
+                    work.memory.context_tokens = match completion.usage.tokens {
+                        Some(tokens) => tokens.all_input() + tokens.output,
+                        None => estimate_tokens(work.transcript.current()),
+                    };
+                    return Ok(*completion);
+                }
+                Attempt::TryAgain => {}
+                Attempt::TooLong(said) => self.shorten(work, &said)?,
+                Attempt::ToolsRefused => self.switch_to_text(),
+            }
+        }
+    }
+
+    fn request<'b>(&'b self, model: &'b str, work: &'b Work) -> Request<'b> {
+        Request {
+            model,
+            system: &self.system,
+            tools: &self.tools,
+            transcript: &work.transcript,
+            for_advisor: false,
+        }
+    }
+
+    /// Opens the conversation, or cuts it down if it nears the window. That is one large step and
+    /// not many small ones, because each step loses the cache.
+    fn make_room(&self, work: &mut Work) -> Result<()> {
+        let current = work.transcript.current();
+        let tokens = work.memory.context_tokens + estimate_tokens(work.transcript.unanswered());
+        let is_full = tokens * 100 > u64::from(self.brief.models.context_window) * FULL_PERCENT;
+        let has_replies = current.iter().any(|entry| matches!(entry, Entry::Reply(_)));
+        if current.is_empty() {
+            opening::compose(self.brief, work)?.begin(work);
+        } else if is_full && has_replies {
+            let note = "the conversation nears the model's window, so old results are dropped";
+            self.brief.ledger.log(EventKind::Note, note.into());
+            opening::compose(self.brief, work)?.begin(work);
+        }
+        Ok(())
+    }
+
+    /// Goes on until the prompt really is shorter, since the same one would be refused again.
+    fn shorten(&self, work: &mut Work, said: &str) -> Result<(), Halt> {
+        let too_long = as_text(work.transcript.current()).len();
+        while work.memory.shrink <= opening::MAX_SHRINK {
+            let shorter = opening::compose(self.brief, work)?;
+            if shorter.text.len() < too_long * 9 / 10 {
+                let note = "the prompt was too long; sending a shorter one";
+                self.brief.ledger.log(EventKind::Note, note.into());
+                shorter.begin(work);
+                return Ok(());
+            }
+            work.memory.shrink += 1;
+        }
+        work.memory.shrink = 0;
+        let message = format!(
+            "Even the shortest prompt is too long ({said}). Shorten the goal, lower \
+             --max-output-tokens, or use a model with a larger context."
+        );
+        Err(Halt::End(Outcome::NoProgress, message))
+    }
+}
+
+fn estimate_tokens(entries: &[Entry]) -> u64 {
+    as_text(entries).len() as u64 / BYTES_PER_TOKEN
+}
+
+pub async fn reserve(brief: Brief<'_>, model: &str) -> Result<Grant, Halt> {
+    brief
+        .ledger
+        .reserve(model, brief.models.backend.reports_cost())
+        .await
+}
+
+/// Uses a grant. `failures` counts the tries of this call that have failed.
+pub async fn attempt(
+    brief: Brief<'_>,
+    connection: &mut dyn Connection,
+    grant: &Grant,
+    request: &Request<'_>,
+    failures: &mut u32,
+) -> Result<Attempt, Halt> {
+    let Brief {
+        ledger, records, ..
+    } = brief;
+    records.prompt(grant.number, &news(request))?;
+    let role = if request.for_advisor {
+        ", the advisor"
+    } else {
+        ""
+    };
+    ledger.log(
+        EventKind::Call,
+        format!("call {} to {}{role}", grant.number, request.model),
+    );
+
+    let failure = match brief.models.complete(connection, request).await {
+        Ok(completion) => {
+            ledger.settle(grant, Some(completion.usage)).await?;
+            let mut said = completion.reply.text.clone();
+            for call in &completion.reply.calls {
+                said += &format!("\n{} {}\n", call.name, call.arguments);
+            }
+            records.reply(&said, &replay_line(&completion, request.for_advisor))?;
+            return Ok(Attempt::Replied(completion.into()));
+        }
+        Err(failure) => failure,
+    };
+    // With no figures, the coordinator makes an estimate.
+    let usage = if failure.kind.is_counted() {
+        Some(Usage::default())
+    } else {
+        None
+    };
+    ledger.settle(grant, usage).await?;
+
+    let mut pause = Pause {
+        reason: failure.message,
+        length: None,
+        needs_person: false,
+        is_about_model: true,
+    };
+    match retry::after(&failure.kind, *failures + 1) {
+        Next::TryAgainAfter(wait) => {
+            *failures += 1;
+            let seconds = wait.as_secs_f64();
+            ledger.log(
+                EventKind::Note,
+                format!("{}; trying again in {seconds:.1} s", pause.reason),
+            );
+            tokio::time::sleep(wait).await;
+            return Ok(Attempt::TryAgain);
+        }
+        Next::ShortenPrompt => return Ok(Attempt::TooLong(pause.reason)),
+        Next::UseText => return Ok(Attempt::ToolsRefused),
+        Next::StepAside(length) => pause.length = length,
+        Next::CallForAPerson | Next::NoMoreReplies => pause.needs_person = true,
+    }
+    Err(Halt::StepAside(pause))
+}
+
+/// What a request adds to the one before it. The first also has the instructions and the tools.
+fn news(request: &Request) -> String {
+    let entries = request.transcript.unanswered();
+    let mut text = String::new();
+    if matches!(entries.first(), Some(Entry::Opening(_))) {
+        text += request.system;
+        for tool in request.tools {
+            text += &format!("{}\n", serde_json::json!(tool));
+        }
+        text += "\n";
+    }
+    text + &as_text(entries) + "\n"
+}

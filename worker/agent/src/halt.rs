@@ -1,0 +1,50 @@
+//! Why an agent stops.
+
+use std::time::Duration;
+
+use agentloop_proto::Error;
+use agentloop_proto::v1::Outcome;
+
+#[derive(Debug)]
+pub enum Halt {
+    /// The job ends, with this message for a person.
+    End(Outcome, String),
+    /// The job goes back to the queue.
+    Release,
+    /// The same, and the worker takes no other job for a while.
+    StepAside(Pause),
+    Failed(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Pause {
+    pub reason: String,
+    /// `None` leaves the length to the worker.
+    pub length: Option<Duration>,
+    pub needs_person: bool,
+    /// Otherwise it is about this machine.
+    pub is_about_model: bool,
+}
+
+impl Pause {
+    /// The reason, with the time at which it ends if that is known.
+    pub fn describe(&self) -> String {
+        match self
+            .length
+            .map(|length| jiff::ZonedDateTime::now().checked_add(length))
+        {
+            Some(Ok(end)) => format!(
+                "{}; it resets at {}",
+                self.reason,
+                end.strftime("%Y-%m-%d %H:%M %Z")
+            ),
+            _ => self.reason.clone(),
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! The agent: one conversation in which a model proposes changes, until a judge passes them or a
+//! limit ends the job. It knows a [`Ledger`] and a [`Workshop`], and nothing of gRPC or processes.
+//!
+//! Start at `Agent::run`. A new tool is a file in `tools`, with an arm in `tools::action`.
+
+mod advice;
+mod agent;
+mod brief;
+mod caller;
+mod editing;
+mod halt;
+mod memory;
+mod prompt;
+mod round;
+mod seams;
+mod tags;
+#[cfg(test)]
+mod tests;
+mod tools;
+mod turn;
+mod upgrade;
+mod work;
+
+pub use agent::Agent;
+pub use brief::Brief;
+pub use halt::{Halt, Pause};
+pub use memory::Memory;
+pub use seams::{Commanded, Grant, Judged, Ledger, Workshop};
+pub use upgrade::{CHECKPOINT_FORMAT, read_memory};
+pub use work::Work;

@@ -1,0 +1,26 @@
+//! Answers to the model's questions. A person may answer at any time, so each call brings the
+//! latest, and the model is told of whatever is new to it.
+
+use agentloop_proto::v1::Question;
+
+use crate::work::Work;
+
+pub fn tell_new(work: &mut Work, questions: &[Question]) {
+    for asked in questions {
+        let answer = match (&asked.human_answer, &asked.advisor_answer) {
+            (Some(answer), _) => format!("The owner's answer, which is final: {answer}"),
+            (None, Some(answer)) => format!("Assume for now: {answer}"),
+            (None, None) => "No answer yet. Make the safest assumption and go on.".into(),
+        };
+        let earlier = work.memory.told.insert(asked.question_id, answer.clone());
+        if earlier.as_ref() == Some(&answer) {
+            continue;
+        }
+        let mut note = format!("You asked: {}\n{answer}", asked.question);
+        if earlier.is_some() {
+            note += "\nThis overrides what you were told of it before. Change whatever you built \
+                     on that.";
+        }
+        work.tell(note);
+    }
+}

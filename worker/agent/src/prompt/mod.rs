@@ -1,0 +1,10 @@
+//! What the model is told, other than by its tools.
+
+pub mod answers;
+pub mod changes;
+pub mod failures;
+pub mod instructions;
+pub mod opening;
+mod recap;
+mod sections;
+mod task;

@@ -1,0 +1,66 @@
+//! The spec, as the model is told it.
+
+use agentloop_proto::v1::Strategy;
+use agentloop_spec::{GlobList, Spec};
+use agentloop_text as text;
+
+use super::sections::{bullets, titled};
+
+pub fn task(spec: &Spec, strategy: &Strategy) -> String {
+    let mut rules = spec.constraints.clone();
+    rules.push(standing_rules(spec).join(" "));
+    let mut checks = Vec::new();
+    for check in &spec.checks {
+        checks.push(text::shorten(&check.kind.to_string(), 2000).into_owned());
+    }
+    let mut text = titled("Goal", spec.goal.trim());
+    text += &titled("Rules", &bullets(&rules));
+    text += &titled("Checks", &bullets(&checks));
+    text += &titled("Advice", strategy.guidance.trim());
+    text += &titled("Lessons from earlier jobs", &bullets(&strategy.lessons));
+    text
+}
+
+fn standing_rules(spec: &Spec) -> Vec<String> {
+    let mut rules = Vec::new();
+    rules.push(match &spec.writable {
+        Some(globs) => format!(
+            "Write only: {}. Existing tests and their settings are locked unless named there.",
+            list(globs)
+        ),
+        None => "Existing tests and their settings are locked.".into(),
+    });
+    if let Some(globs) = &spec.protected
+        && !globs.patterns().is_empty()
+    {
+        rules.push(format!("Never change: {}.", list(globs)));
+    }
+    if let Some(most) = spec.max_files_changed {
+        rules.push(format!(
+            "Change at most {}.",
+            text::count(most.get(), "file")
+        ));
+    }
+    rules.push(match &spec.refresh {
+        Some(refresh) => format!(
+            "To add a dependency, edit {}; it is then installed.",
+            list(&refresh.when)
+        ),
+        None => "You cannot install anything.".into(),
+    });
+    for step in spec.fix() {
+        let command = step.argv.to_string();
+        rules.push(format!(
+            "`{}` is run for you before the checks.",
+            text::shorten(&command, 200)
+        ));
+    }
+    if spec.holdout.is_some() {
+        rules.push("Hidden checks follow the listed ones.".into());
+    }
+    rules
+}
+
+fn list(globs: &GlobList) -> String {
+    globs.patterns().join(", ")
+}

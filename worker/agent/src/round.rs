@@ -1,0 +1,155 @@
+//! A round: the model finishes, the judge rules, and the job ends or goes on.
+
+use agentloop_judge::Ruling;
+use agentloop_output::gist;
+use agentloop_project::Project;
+use agentloop_proto::v1::Outcome;
+use agentloop_proto::{EventKind, digest};
+use agentloop_text as text;
+
+use crate::brief::Brief;
+use crate::halt::Halt;
+use crate::memory::Finishing;
+use crate::prompt::{changes, failures};
+use crate::seams::{Judged, Workshop};
+use crate::work::Work;
+
+const FAILURE_BYTES: usize = 8000;
+const LOGGED_PATCH_BYTES: usize = 8000;
+
+pub struct Round<'a> {
+    pub brief: Brief<'a>,
+    pub workshop: &'a mut dyn Workshop,
+    pub work: &'a mut Work,
+    pub last_round: &'a mut Project,
+}
+
+impl Round<'_> {
+    /// `call` is the place of `finish` in the reply, unless the reply was in text.
+    pub async fn finish(&mut self, call: Option<usize>) -> Result<(), Halt> {
+        let has_no_edits = self.work.project.edits.is_empty();
+        let fix_may_do_it = has_no_edits && !self.brief.spec.fix().is_empty();
+        if !fix_may_do_it && has_no_edits && self.work.memory.base_passed {
+            return Err(self.no_changes(call));
+        }
+        // The same files are never judged twice, or a wrong change could pass by luck.
+        if !fix_may_do_it && !self.work.has_unjudged_edits() {
+            self.refuse(
+                call,
+                "Every file is as it was at the last check, so the result is too.",
+                "",
+            );
+            return Ok(());
+        }
+        self.work.memory.finishing = Some(Finishing { call });
+        // Commands can take long, and the edits must not depend on the worker's outliving them.
+        if self.brief.spec.all_argvs().next().is_some() {
+            self.brief.ledger.checkpoint(self.work).await?;
+        }
+        self.judge(call, true).await
+    }
+
+    pub async fn judge(&mut self, call: Option<usize>, may_pass: bool) -> Result<(), Halt> {
+        let Judged { draft, verdict } = self.workshop.judge(self.work.draft()).await?;
+        let change = changes::between(self.last_round, &draft.project, LOGGED_PATCH_BYTES)?;
+        *self.last_round = draft.project.clone();
+        self.work.adopt(draft);
+        let memory = &mut self.work.memory;
+        memory.finishing = None;
+        memory.count_round();
+        memory.take_verdict(&self.work.project, &verdict);
+
+        let result = match verdict.failures.first() {
+            Some(failure) if failure.output.trim().is_empty() => {
+                text::one_line(&failure.heading, 160)
+            }
+            Some(failure) => gist(&failure.output),
+            None => "the checks pass".into(),
+        };
+        let message = format!("round {} changed {}: {result}", memory.rounds, change.files);
+        self.brief
+            .ledger
+            .log_with_detail(EventKind::Round, message, change.patch);
+
+        match verdict.ruling {
+            Ruling::Failed | Ruling::HiddenChecksFailed => {
+                let shown = failures::show(&verdict.failures, "", FAILURE_BYTES);
+                self.work
+                    .answer(call, format!("Not passed. Your edits stay.\n{shown}"), true);
+                self.note_step(self.work.project.fingerprint());
+                self.count_hidden_failure(verdict.ruling)
+            }
+            _ if !may_pass => Ok(()),
+            _ if self.work.project.edits.is_empty() => Err(self.no_changes(call)),
+            Ruling::Suspect(lines) => {
+                // The model reads this only if the job is resumed.
+                let told = format!(
+                    "The checks pass, but this is not accepted. Solve it without:\n{lines}"
+                );
+                self.work.answer(call, told, true);
+                let message =
+                    format!("The checks pass, but a person must judge these changes:\n{lines}");
+                Err(Halt::End(Outcome::NeedsReview, message))
+            }
+            Ruling::Passed => {
+                self.work.answer(call, "Every check passed.", false);
+                let rounds = text::count(self.work.memory.rounds, "round");
+                Err(Halt::End(
+                    Outcome::Passed,
+                    format!("Every check passed after {rounds}."),
+                ))
+            }
+        }
+    }
+
+    /// Each failure tells the model a little about the hidden checks, so it gets only one more try.
+    fn count_hidden_failure(&mut self, ruling: Ruling) -> Result<(), Halt> {
+        if ruling == Ruling::HiddenChecksFailed {
+            self.work.memory.holdout_failures += 1;
+        }
+        if self.work.memory.holdout_failures < 2 {
+            return Ok(());
+        }
+        let message = "The visible checks pass, but the hidden checks failed twice.";
+        Err(Halt::End(Outcome::HoldoutFailed, message.into()))
+    }
+
+    fn no_changes(&mut self, call: Option<usize>) -> Halt {
+        // The model reads this only if the job is resumed.
+        self.work.answer(
+            call,
+            "You changed nothing, and a person asked you to go on.",
+            false,
+        );
+        let mut message =
+            "The checks passed before any edit, and the model changed nothing.".to_owned();
+        if !self.work.memory.description.is_empty() {
+            message += &format!(
+                " It said: {}",
+                text::one_line(&self.work.memory.description, 400)
+            );
+        }
+        Halt::End(Outcome::NoChanges, message)
+    }
+
+    /// A reply that cannot be used costs a round. `about` tells it from others that are refused
+    /// for the same reason.
+    pub fn refuse(&mut self, call: Option<usize>, why: &str, about: &str) {
+        self.work.memory.count_round();
+        self.work.answer(call, why, true);
+        self.note_step(digest(format!("{about}{why}")));
+        let message = format!(
+            "round {} was refused. {}",
+            self.work.memory.rounds,
+            text::one_line(why, 200)
+        );
+        self.brief.ledger.log(EventKind::Round, message);
+    }
+
+    pub fn note_step(&mut self, fingerprint: String) {
+        if self.work.memory.note_step(fingerprint) {
+            self.work
+                .tell("You have tried exactly this before. Take another approach.");
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! All that an agent needs of the world, beside its model.
+
+use std::time::Duration;
+
+use agentloop_exec::Finished;
+use agentloop_journal::Log;
+use agentloop_judge::Verdict;
+use agentloop_output::Printout;
+use agentloop_proto::Result;
+use agentloop_proto::v1::{Question, Usage};
+use agentloop_spec::RelPath;
+use agentloop_workspace::Draft;
+
+use crate::halt::Halt;
+use crate::work::Work;
+
+/// Leave to make one call.
+pub struct Grant {
+    pub key: String,
+    /// Within the job, from 1.
+    pub number: u32,
+    /// The job's questions, with their latest answers.
+    pub questions: Vec<Question>,
+}
+
+/// The coordinator.
+#[async_trait::async_trait(?Send)]
+pub trait Ledger: Log {
+    /// Counts a call before it is made. This is where limits, caps and holds reach a job.
+    async fn reserve(&self, model: &str, reports_cost: bool) -> Result<Grant, Halt>;
+    /// Records what a call used. `None` takes the call back.
+    async fn settle(&self, grant: &Grant, usage: Option<Usage>) -> Result<()>;
+    async fn record_question(&self, question: Question) -> Result<Question>;
+    async fn checkpoint(&self, work: &Work) -> Result<()>;
+}
+
+/// What came of one of the model's commands.
+pub struct Commanded {
+    /// With those of its changes that were admitted.
+    pub draft: Draft,
+    pub finished: Finished,
+    /// Why the others were undone.
+    pub undone: Vec<String>,
+    /// Set if the dependencies could not be installed before it.
+    pub install_failure: Option<Printout>,
+}
+
+/// What came of a round.
+pub struct Judged {
+    /// What was judged: the draft, with what `fix` and `refresh` made of it.
+    pub draft: Draft,
+    pub verdict: Verdict,
+}
+
+/// The workspace and the judge. Each method is given a draft and returns a new one, so that work
+/// which is cut short changes nothing.
+#[async_trait::async_trait(?Send)]
+pub trait Workshop {
+    async fn run(&mut self, draft: Draft, command: &str, timeout: Duration) -> Result<Commanded>;
+    async fn judge(&mut self, draft: Draft) -> Result<Judged>;
+    /// Runs the checks once, and gives the output of all of them.
+    async fn probe(&mut self, draft: Draft) -> Result<Vec<Printout>>;
+    /// The text of a file that setup or a command made.
+    fn read_generated(&self, path: &RelPath) -> Option<String>;
+}

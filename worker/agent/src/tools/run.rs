@@ -1,0 +1,104 @@
+//! `run`.
+
+use std::time::Duration;
+
+use agentloop_exec::{Ending, SHELL_NAME};
+use agentloop_models::ToolSpec;
+use agentloop_project::differences;
+use agentloop_text as text;
+use serde::Deserialize;
+
+use super::desk::{Desk, ToolError};
+use super::schema::Schema;
+use crate::prompt::failures;
+
+const USUAL_SECONDS: f64 = 300.0;
+/// A day. The job's own limit usually comes first.
+const LONGEST_SECONDS: f64 = 86_400.0;
+/// What a command line can hold on every system.
+const MAX_COMMAND_BYTES: usize = 30_000;
+const KEPT_START_BYTES: usize = 4000;
+const KEPT_END_BYTES: usize = 6000;
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Run {
+    pub command: String,
+    /// In seconds.
+    pub timeout: Option<f64>,
+}
+
+impl Run {
+    pub fn spec() -> ToolSpec {
+        let description = format!(
+            "A {SHELL_NAME} command at the project's top, with no network. Its changes to the \
+             project are kept. If it fails, a finish in the same reply is not taken"
+        );
+        Schema::new("run", description)
+            .needs(&["command"])
+            .takes("timeout", "number")
+            .spec()
+    }
+
+    pub async fn perform(self, desk: &mut Desk<'_>) -> Result<String, ToolError> {
+        if !desk.brief.has_shell {
+            return Err("You cannot run commands here. Finishing runs the checks.".into());
+        }
+        if self.command.len() > MAX_COMMAND_BYTES || self.command.contains('\0') {
+            return Err("A command may have 30,000 bytes and no NUL. Write it to a file.".into());
+        }
+        desk.check_room()?;
+        let seconds = self
+            .timeout
+            .filter(|seconds| *seconds > 0.0)
+            .unwrap_or(USUAL_SECONDS);
+        let timeout = Duration::from_secs_f64(seconds.min(LONGEST_SECONDS));
+        // It can take long, and the edits before it must not depend on the worker's outliving it.
+        desk.brief.ledger.checkpoint(desk.work).await?;
+        let done = desk
+            .workshop
+            .run(desk.work.draft(), &self.command, timeout)
+            .await?;
+
+        let mut result = failures::show(done.install_failure.as_slice(), "", 3000);
+        result += &start_and_end(done.finished.output.trim_end());
+        match done.finished.ending {
+            Ending::Exited(code) => result += &format!("\n[exit code {code}]"),
+            Ending::TimedOut => result += &format!("\n[ended after its timeout of {seconds} s]"),
+            Ending::NotStarted(_) => {}
+        }
+        let before = &desk.work.project;
+        let changed = differences(&before.edits, &done.draft.project.edits);
+        if !changed.is_empty() {
+            result += &format!("\n[changed: {}]", text::list(&changed, 12));
+        }
+        if !done.undone.is_empty() {
+            result += &format!("\n[undone: {}]", text::list(&done.undone, 6));
+        }
+        for path in changed {
+            if before.file(path)?.is_none() {
+                desk.work.memory.known_whole.insert(path.clone());
+            }
+        }
+
+        let has_failed = !done.finished.succeeded() || !done.undone.is_empty();
+        desk.work.adopt(done.draft);
+        let result = result.trim_start_matches('\n').to_owned();
+        if has_failed {
+            Err(result.into())
+        } else {
+            Ok(result)
+        }
+    }
+}
+
+/// Lines stay exactly as they are, since the model may copy them into an edit.
+fn start_and_end(output: &str) -> String {
+    if output.len() <= KEPT_START_BYTES + KEPT_END_BYTES {
+        return output.into();
+    }
+    let start = &output[..output.floor_char_boundary(KEPT_START_BYTES)];
+    let end = &output[output.ceil_char_boundary(output.len() - KEPT_END_BYTES)..];
+    let left_out = output.len() - start.len() - end.len();
+    format!("{start}\n[{left_out} bytes left out]\n{end}")
+}

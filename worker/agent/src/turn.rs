@@ -1,0 +1,298 @@
+//! Acting on one reply, whether it has native calls or tags.
+
+use agentloop_models::{Completion, Entry, Stop, ToolCall};
+use agentloop_proto::{Result, digest};
+
+use crate::brief::Brief;
+use crate::caller::Caller;
+use crate::editing::change::Change;
+use crate::prompt::failures;
+use crate::seams::Workshop;
+use crate::tags::{self, Tagged};
+use crate::tools::action::Action;
+use crate::tools::desk::{Desk, ToolError};
+use crate::tools::edit;
+use crate::work::Work;
+
+const MAX_CALLS: usize = 1000;
+const PROBE_BYTES: usize = 10_000;
+
+/// What is left to do about a reply once its tools have run.
+pub enum Step {
+    /// It looked, ran or edited, and wants to go on.
+    Worked {
+        fingerprint: String,
+    },
+    /// It was asked whether it has finished.
+    Reminded,
+    Refused {
+        why: String,
+        about: String,
+    },
+    Finish {
+        call: Option<usize>,
+    },
+    GiveUp {
+        call: Option<usize>,
+        reason: String,
+    },
+}
+
+impl Step {
+    fn refused(why: impl std::fmt::Display) -> Self {
+        Self::Refused {
+            why: format!("Nothing in your reply was applied. {why}"),
+            about: String::new(),
+        }
+    }
+}
+
+pub struct Turn<'a, 'b> {
+    pub brief: Brief<'a>,
+    pub workshop: &'a mut dyn Workshop,
+    pub work: &'a mut Work,
+    pub caller: &'a mut Caller<'b>,
+    /// See `Completion::is_from_elsewhere`.
+    pub is_from_elsewhere: bool,
+}
+
+impl Turn<'_, '_> {
+    pub async fn take(mut self, completion: &Completion) -> Result<Step> {
+        let was_reminded = std::mem::take(&mut self.work.memory.was_reminded);
+        let reply = &completion.reply;
+        match completion.stop {
+            Stop::CutOff => Ok(Step::refused(
+                "It was cut off at the output limit. Send less at once: small edits, not whole \
+                 files.",
+            )),
+            Stop::Declined => Ok(Step::refused(
+                "The provider withheld it. If this task cannot be done, give up.",
+            )),
+            Stop::Finished if !reply.calls.is_empty() => {
+                self.take_calls(&reply.calls, &reply.text).await
+            }
+            Stop::Finished => match tags::parse(&reply.text) {
+                Ok(tagged) => self.take_text(tagged, was_reminded).await,
+                Err(why) => Ok(Step::refused(why)),
+            },
+        }
+    }
+
+    fn desk(&mut self) -> Desk<'_> {
+        Desk::new(self.brief, self.workshop, self.work, self.is_from_elsewhere)
+    }
+
+    /// Each call takes effect by itself, in order. `finish` waits until the others have.
+    async fn take_calls(&mut self, calls: &[ToolCall], text: &str) -> Result<Step> {
+        let mut desk = self.desk();
+        let mut finish = None;
+        let mut has_failed = false;
+        for (place, call) in calls.iter().enumerate() {
+            let done = match Action::of_call(call, desk.brief.has_shell) {
+                _ if place >= MAX_CALLS => {
+                    Err(format!("A reply may have {MAX_CALLS} calls.").into())
+                }
+                Ok(Action::GiveUp(give_up)) => {
+                    return Ok(give_up_among(calls, place, give_up.reason, desk.work));
+                }
+                Ok(Action::Finish(_)) if finish.is_some() => Ok("Once is enough.".into()),
+                Ok(Action::Finish(wanted)) => {
+                    finish = Some((place, wanted));
+                    continue;
+                }
+                Ok(action) => action.perform(&mut desk).await,
+                Err(why) => Err(ToolError::ForModel(why)),
+            };
+            has_failed |= done.is_err();
+            desk.answer(Some(place), done)?;
+        }
+        let has_tags = tags::parse(text).is_ok_and(|tagged| !tagged.actions.is_empty());
+        if has_tags {
+            desk.work
+                .tell("The tags beside your calls were not acted on. Use calls for all.");
+        }
+
+        if let Some((place, finish)) = finish {
+            if !has_failed && !has_tags {
+                finish.remember(&mut desk.work.memory);
+                return Ok(Step::Finish { call: Some(place) });
+            }
+            desk.work.answer(
+                Some(place),
+                "Not taken, since something else in this reply failed.",
+                true,
+            );
+        }
+        let asked: Vec<_> = calls
+            .iter()
+            .map(|call| (&call.name, &call.arguments))
+            .collect();
+        Ok(self.worked(&format!("{asked:?}")))
+    }
+
+    async fn take_text(&mut self, tagged: Tagged, was_reminded: bool) -> Result<Step> {
+        if let Some(lookalike) = &tagged.lookalike
+            && !self.is_from_elsewhere
+        {
+            return Ok(self.refuse_form(&format!("{lookalike} is no action that you have.")));
+        }
+        for action in &tagged.actions {
+            if let Action::GiveUp(give_up) = action {
+                return Ok(Step::GiveUp {
+                    call: None,
+                    reason: give_up.reason.clone(),
+                });
+            }
+        }
+        self.work.memory.take_lessons(&tagged.lessons);
+        if tagged.is_plain() {
+            return Ok(self.take_plain(&tagged, was_reminded));
+        }
+        if tagged.probe {
+            return self.take_probe(&tagged).await;
+        }
+        if let Some(why) = self.take_tags(&tagged).await? {
+            let about = format!("{:?}", tagged.changes());
+            return Ok(Step::Refused {
+                why: format!("None of your changes were applied. {why}"),
+                about,
+            });
+        }
+        if tagged.finishes() {
+            self.work
+                .memory
+                .take_summary(tagged.summary.as_deref().unwrap_or_default());
+            return Ok(Step::Finish { call: None });
+        }
+        if !tagged.changes().is_empty() {
+            self.work
+                .tell("Your changes are applied, and not yet checked.");
+        } else if tagged.actions.is_empty() {
+            self.work.tell("Go on.");
+        }
+        Ok(self.worked(&format!("{:?}", tagged.actions)))
+    }
+
+    /// Takes the actions in order. If a change fails, all of the reply's changes are taken back,
+    /// only its lookups and questions go on, and the reason is returned.
+    async fn take_tags(&mut self, tagged: &Tagged) -> Result<Option<String>> {
+        let before = self.work.draft();
+        let known_before = self.work.memory.known_whole.clone();
+        let mut desk = self.desk();
+        let mut refusal = None;
+        // Changes that follow one another are admitted together, by their result.
+        for batch in tagged
+            .actions
+            .chunk_by(|a, b| a.as_change().is_some() && b.as_change().is_some())
+        {
+            let changes: Vec<&Change> = batch.iter().filter_map(Action::as_change).collect();
+            let writes = !changes.is_empty() || matches!(batch[0], Action::Run(_));
+            if writes && refusal.is_some() {
+                continue;
+            }
+            if changes.is_empty() {
+                let done = batch[0].clone().perform(&mut desk).await;
+                desk.answer_tag(&batch[0].title(), done)?;
+            } else if let Err(error) = edit::apply(&mut desk, &changes) {
+                refusal = Some(error.for_model()?);
+                desk.work.adopt(before.clone());
+                desk.work.memory.known_whole = known_before.clone();
+            }
+        }
+        Ok(refusal)
+    }
+
+    /// Runs the checks on the reply's changes, and drops them.
+    async fn take_probe(&mut self, tagged: &Tagged) -> Result<Step> {
+        let mut draft = self.work.draft();
+        let mut desk = self.desk();
+        let tried = edit::try_out(&desk, &tagged.changes());
+        for action in tagged
+            .actions
+            .iter()
+            .filter(|action| action.as_change().is_none())
+        {
+            let done = action.clone().perform(&mut desk).await;
+            desk.answer_tag(&action.title(), done)?;
+        }
+        match tried {
+            Ok(edited) => {
+                draft.project = edited.project;
+                let outputs = self.workshop.probe(draft).await?;
+                let shown = failures::show(&outputs, "", PROBE_BYTES);
+                self.work
+                    .tell(format!("Your probe, whose changes were dropped:\n{shown}"));
+            }
+            Err(error) => self
+                .work
+                .tell(format!("The probe was not run. {}", error.for_model()?)),
+        }
+        Ok(self.worked(&format!("probe {:?}", tagged.actions)))
+    }
+
+    /// A reply with no action at all.
+    fn take_plain(&mut self, tagged: &Tagged, was_reminded: bool) -> Step {
+        let has_unjudged_edits = self.work.has_unjudged_edits();
+        let memory = &mut self.work.memory;
+        if !has_unjudged_edits && tagged.has_loose_code && memory.rounds < 2 {
+            return self.refuse_form("Code in your text changes nothing.");
+        }
+        // Checks that passed from the start cannot tell half of the work from all of it.
+        if has_unjudged_edits && memory.base_passed && !was_reminded {
+            memory.was_reminded = true;
+            let how = if self.caller.uses_text() {
+                "give your <summary>"
+            } else {
+                "call finish"
+            };
+            self.work
+                .tell(format!("If the whole goal is met, {how}. If not, go on."));
+            return Step::Reminded;
+        }
+        if has_unjudged_edits || memory.base_passed && self.work.project.edits.is_empty() {
+            memory.take_summary(&tagged.commentary);
+            return Step::Finish { call: None };
+        }
+        Step::refused(format!("It had no action. {}", self.caller.how_to_act()))
+    }
+
+    /// A model that writes its actions as text, and has never made a call, probably cannot.
+    fn refuse_form(&mut self, why: &str) -> Step {
+        let mut entries = self.work.transcript.entries().iter();
+        if !entries.any(|entry| matches!(entry, Entry::Reply(reply) if !reply.calls.is_empty())) {
+            self.caller.switch_to_text();
+        }
+        Step::refused(format!("{why} {}", self.caller.how_to_act()))
+    }
+
+    /// The same actions with the same results on the same files are a repeat. Digits are left out
+    /// of the results, since a command prints other times on each run.
+    fn worked(&self, asked: &str) -> Step {
+        let mut results = agentloop_models::as_text(self.work.transcript.unanswered());
+        results.retain(|character| !character.is_ascii_digit());
+        let files = self.work.project.fingerprint();
+        Step::Worked {
+            fingerprint: digest(format!("{asked}\0{results}\0{files}")),
+        }
+    }
+}
+
+/// Every other call of the reply must have a result too.
+fn give_up_among(calls: &[ToolCall], place: usize, reason: String, work: &mut Work) -> Step {
+    for other in work.transcript.calls_without_result() {
+        if other != place {
+            work.answer(
+                Some(other),
+                format!(
+                    "Not carried out, since you also called {}.",
+                    calls[place].name
+                ),
+                true,
+            );
+        }
+    }
+    Step::GiveUp {
+        call: Some(place),
+        reason,
+    }
+}

@@ -1,0 +1,54 @@
+//! A job's work so far: what a checkpoint holds.
+//!
+//! An agent can be dropped at any `await`, when time runs out or the lease is lost, and its work is
+//! then saved or shown as it stands. So the project only ever holds admitted edits, and a change to
+//! it is made together with its entry in the transcript. Only results can be missing, and those
+//! are made up for when the job goes on.
+
+use agentloop_models::{CallResult, Entry, Transcript};
+use agentloop_project::Project;
+use agentloop_workspace::Draft;
+
+use crate::memory::Memory;
+
+pub struct Work {
+    pub project: Project,
+    pub memory: Memory,
+    pub transcript: Transcript,
+}
+
+impl Work {
+    pub(crate) fn draft(&self) -> Draft {
+        Draft {
+            project: self.project.clone(),
+            generated: self.memory.generated.clone(),
+        }
+    }
+
+    pub(crate) fn adopt(&mut self, draft: Draft) {
+        self.project = draft.project;
+        self.memory.generated = draft.generated;
+    }
+
+    pub(crate) fn has_unjudged_edits(&self) -> bool {
+        self.project.fingerprint() != self.memory.judged
+    }
+
+    /// Tells the model something that answers no call.
+    pub(crate) fn tell(&mut self, note: impl Into<String>) {
+        self.transcript.push(Entry::Note(note.into()));
+    }
+
+    /// Answers the call at this place in the latest reply, or a reply in text.
+    pub(crate) fn answer(&mut self, call: Option<usize>, text: impl Into<String>, is_error: bool) {
+        let text = text.into();
+        self.transcript.push(match call {
+            Some(call) => Entry::Result(CallResult {
+                call,
+                text,
+                is_error,
+            }),
+            None => Entry::Note(text),
+        });
+    }
+}

@@ -1,0 +1,79 @@
+//! Reading all of a program's output while keeping only its start and its end.
+
+use std::collections::VecDeque;
+use std::io::{ErrorKind, Read};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
+
+const KEPT_BYTES_AT_EACH_END: usize = 512 << 10;
+
+pub struct Capture {
+    ends: Arc<Mutex<Ends>>,
+    /// Disconnects when the pipe has closed.
+    reading: mpsc::Receiver<()>,
+}
+
+impl Capture {
+    pub fn start(pipe: impl Read + Send + 'static) -> Self {
+        let ends = Arc::<Mutex<Ends>>::default();
+        let shared = ends.clone();
+        let (still_reading, reading) = mpsc::channel();
+        std::thread::spawn(move || {
+            read_to_end(pipe, &shared);
+            drop(still_reading);
+        });
+        Self { ends, reading }
+    }
+
+    /// Call it once the program has ended. Output is always taken as text, whatever is in it.
+    pub fn finish(self) -> String {
+        if self.reading.recv_timeout(Duration::from_secs(1)) == Err(mpsc::RecvTimeoutError::Timeout)
+        {
+            tracing::warn!("a command's child got away with its output pipe");
+        }
+        let mut ends = self.ends.lock().expect("no thread panics with the lock");
+        let mut bytes = std::mem::take(&mut ends.start);
+        if ends.dropped > 0 {
+            bytes.extend(format!("\n[{} bytes left out]\n", ends.dropped).bytes());
+        }
+        bytes.extend(&ends.end);
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+}
+
+fn read_to_end(mut pipe: impl Read, ends: &Mutex<Ends>) {
+    let mut buffer = vec![0; 64 << 10];
+    loop {
+        match pipe.read(&mut buffer) {
+            Ok(0) => return,
+            Ok(length) => {
+                let mut ends = ends.lock().expect("no thread panics with the lock");
+                ends.push(&buffer[..length]);
+            }
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => {
+                tracing::warn!(%error, "cannot read a command's output");
+                return;
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Ends {
+    start: Vec<u8>,
+    end: VecDeque<u8>,
+    dropped: usize,
+}
+
+impl Ends {
+    fn push(&mut self, bytes: &[u8]) {
+        let room_at_start = KEPT_BYTES_AT_EACH_END - self.start.len();
+        let (start, rest) = bytes.split_at(bytes.len().min(room_at_start));
+        self.start.extend(start);
+        self.end.extend(rest);
+        let excess = self.end.len().saturating_sub(KEPT_BYTES_AT_EACH_END);
+        self.end.drain(..excess);
+        self.dropped += excess;
+    }
+}

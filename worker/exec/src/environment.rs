@@ -1,0 +1,91 @@
+//! The few environment variables that commands get.
+
+use std::collections::BTreeMap;
+
+pub type Environment = BTreeMap<String, String>;
+
+/// What operating systems and the usual toolchains need. None of them holds a credential.
+const KEPT: &str = "
+    PATH HOME USER LOGNAME SHELL LANG LANGUAGE LC_ALL LC_CTYPE TZ
+    LD_LIBRARY_PATH PKG_CONFIG_PATH CC CXX SDKROOT
+    SSL_CERT_FILE SSL_CERT_DIR NIX_SSL_CERT_FILE CURL_CA_BUNDLE REQUESTS_CA_BUNDLE
+    NODE_EXTRA_CA_CERTS PIP_CERT CARGO_HTTP_CAINFO GIT_SSL_CAINFO
+    CARGO_HOME RUSTUP_HOME RUSTUP_TOOLCHAIN PYENV_ROOT PYENV_VERSION CONDA_PREFIX
+    NVM_DIR VOLTA_HOME PNPM_HOME ASDF_DATA_DIR GOROOT GOPATH GOMODCACHE GOTOOLCHAIN
+    JAVA_HOME DOTNET_ROOT NUGET_PACKAGES PLAYWRIGHT_BROWSERS_PATH
+    SYSTEMROOT SYSTEMDRIVE WINDIR COMSPEC PATHEXT OS USERPROFILE USERNAME USERDOMAIN
+    HOMEDRIVE HOMEPATH APPDATA LOCALAPPDATA PROGRAMDATA ALLUSERSPROFILE PUBLIC
+    PROGRAMFILES PROGRAMFILES(X86) PROGRAMW6432 COMMONPROGRAMFILES COMMONPROGRAMFILES(X86)
+    COMPUTERNAME NUMBER_OF_PROCESSORS PROCESSOR_ARCHITECTURE PSMODULEPATH
+    INCLUDE LIB LIBPATH VSINSTALLDIR VCINSTALLDIR";
+
+/// Kept unless the address in them has a password.
+const ADDRESSES: &str = "
+    HTTP_PROXY HTTPS_PROXY NO_PROXY PIP_INDEX_URL UV_DEFAULT_INDEX NPM_CONFIG_REGISTRY GOPROXY";
+
+const FIXED: [(&str, &str); 7] = [
+    // Test runners then run once, without colour or questions.
+    ("CI", "true"),
+    ("NO_COLOR", "1"),
+    ("PYTHONIOENCODING", "utf-8"),
+    ("PYTHONUNBUFFERED", "1"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("npm_config_update_notifier", "false"),
+    ("DOTNET_CLI_TELEMETRY_OPTOUT", "1"),
+];
+
+/// The one spelling of a variable's name. On Windows, where names ignore case, that is upper case.
+pub fn variable_name(written: &str) -> String {
+    if cfg!(windows) {
+        written.to_uppercase()
+    } else {
+        written.to_owned()
+    }
+}
+
+/// This process's variables, but for those that are not Unicode.
+pub fn own_environment() -> Environment {
+    let mut env = Environment::new();
+    for (name, value) in std::env::vars_os() {
+        if let (Some(name), Some(value)) = (name.to_str(), value.to_str()) {
+            env.insert(variable_name(name), value.to_owned());
+        }
+    }
+    env
+}
+
+/// Whether a variable seems to hold a credential.
+pub fn looks_secret(name: &str, value: &str) -> bool {
+    let name = name.to_uppercase();
+    let words = ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL"];
+    let is_address_with_login = value.contains("://") && value.contains('@');
+    is_address_with_login || words.iter().any(|word| name.contains(word))
+}
+
+/// `passed` are the names given with `--pass-env`.
+pub(crate) fn for_commands(passed: &[String]) -> Environment {
+    let mut env = Environment::new();
+    for (name, value) in FIXED {
+        env.insert(name.into(), value.into());
+    }
+    for (name, value) in own_environment() {
+        let is_passed = passed.iter().any(|wanted| variable_name(wanted) == name);
+        let is_plain_address = is_listed(ADDRESSES, &name) && !value.contains('@');
+        if is_passed || is_plain_address || is_listed(KEPT, &name) {
+            env.insert(name, value);
+        }
+    }
+    env
+}
+
+fn is_listed(list: &str, name: &str) -> bool {
+    list.split_whitespace()
+        .any(|known| known.eq_ignore_ascii_case(name))
+}
+
+/// What this executable needs in order to start.
+pub(crate) fn for_supervisor() -> Environment {
+    let mut env = own_environment();
+    env.retain(|name, _| name == "SYSTEMROOT" || name == "LD_LIBRARY_PATH");
+    env
+}

@@ -1,0 +1,29 @@
+//! Running a program so that nothing outlives it, and confining it where the system can.
+//!
+//! Each program is started by a supervisor: this same executable, run again with a [`Launch`] on
+//! its stdin. That pipe then stays open as a lifeline. When it closes, because of a timeout or
+//! because this process died, or when the program ends, the supervisor ends everything that the
+//! program started.
+
+mod capture;
+mod dialogue;
+mod environment;
+mod host;
+mod launch;
+#[cfg_attr(unix, path = "os/unix.rs")]
+#[cfg_attr(windows, path = "os/windows.rs")]
+mod os;
+mod python;
+mod run;
+mod sandbox;
+mod supervisor;
+
+pub use dialogue::Dialogue;
+pub use environment::{Environment, looks_secret, own_environment, variable_name};
+pub use host::{Host, HostOptions};
+pub use launch::{Ending, Finished, Launch, StartFailure};
+pub use os::{SHELL_NAME, VENV_PROGRAMS, find_claude, python_folder, shell_command};
+pub use run::run;
+pub use sandbox::plan::{Access, Level, Plan};
+pub use sandbox::probe::Sandbox;
+pub use supervisor::supervise_if_asked;

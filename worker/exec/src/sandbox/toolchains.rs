@@ -1,0 +1,149 @@
+//! What every command may read: the system, toolchains and package caches, less the credentials
+//! among them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use agentloop_disk as disk;
+use agentloop_secrets::is_secret;
+use agentloop_spec::RelPath;
+
+use super::plan::{Access, Level, Plan};
+use crate::environment::Environment;
+
+const SYSTEM: &str = "
+    /usr /bin /sbin /lib /lib32 /lib64 /etc /opt /sys /nix/store /snap /run/current-system
+    /etc/resolv.conf /var/cache/fontconfig /home/linuxbrew/.linuxbrew";
+
+const IN_HOME: &str = "
+    .pyenv .rustup .cargo .nvm .volta .asdf .fnm .deno .bun .sdkman .dotnet .nuget/packages
+    .m2/repository go/pkg/mod .local/lib .local/pipx .local/share/pipx .local/share/uv/python
+    .local/share/uv/tools .local/share/mise .local/share/pnpm .local/share/fnm
+    .local/share/virtualenvs .cache/pypoetry/virtualenvs .cache/node/corepack
+    .cache/ms-playwright";
+
+/// Variables whose values are paths that toolchains read.
+const NAMED_BY: &str = "
+    CARGO_HOME RUSTUP_HOME PYENV_ROOT CONDA_PREFIX NVM_DIR VOLTA_HOME PNPM_HOME ASDF_DATA_DIR
+    GOROOT GOMODCACHE JAVA_HOME DOTNET_ROOT NUGET_PACKAGES PLAYWRIGHT_BROWSERS_PATH
+    LD_LIBRARY_PATH SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE
+    NODE_EXTRA_CA_CERTS PIP_CERT CARGO_HTTP_CAINFO GIT_SSL_CAINFO";
+
+/// `readable` is `--sandbox-read`.
+pub fn plan(env: &Environment, python: Option<&Path>, readable: &[PathBuf]) -> Plan {
+    let home = env
+        .get("HOME")
+        .map(Path::new)
+        .filter(|home| is_below_root(home));
+    let mut plan = Plan {
+        level: Level::Full,
+        paths: BTreeMap::new(),
+        network: false,
+    };
+    for folder in [Path::new("/tmp"), Path::new("/var/tmp")]
+        .into_iter()
+        .chain(home)
+    {
+        plan.paths.insert(folder.into(), Access::Private);
+    }
+    for path in toolchain_paths(env, python, home).iter().chain(readable) {
+        plan.allow(path, Access::Read);
+    }
+    hide_credentials(&mut plan);
+    plan
+}
+
+fn is_below_root(path: &Path) -> bool {
+    path.is_absolute() && path.parent().is_some()
+}
+
+fn paths_in(env: &Environment, variable: &str) -> Vec<PathBuf> {
+    match env.get(variable) {
+        Some(value) => std::env::split_paths(value).collect(),
+        None => Vec::new(),
+    }
+}
+
+fn toolchain_paths(
+    env: &Environment,
+    python: Option<&Path>,
+    home: Option<&Path>,
+) -> BTreeSet<PathBuf> {
+    let mut paths: BTreeSet<PathBuf> = SYSTEM.split_whitespace().map(PathBuf::from).collect();
+    for variable in NAMED_BY.split_whitespace() {
+        paths.extend(paths_in(env, variable));
+    }
+    if let Some(home) = home {
+        paths.extend(IN_HOME.split_whitespace().map(|name| home.join(name)));
+    }
+    for go_folder in paths_in(env, "GOPATH") {
+        paths.insert(go_folder.join("pkg/mod"));
+    }
+
+    let mut program_folders = paths_in(env, "PATH");
+    if let Some(python) = python {
+        program_folders.extend(python.parent().map(PathBuf::from));
+        if let Ok(real) = python.canonicalize() {
+            program_folders.extend(real.parent().map(PathBuf::from));
+        }
+    }
+    for folder in program_folders {
+        paths.extend(installation_of(&folder));
+        paths.insert(folder);
+    }
+
+    paths.retain(|path| is_below_root(path) && !holds_far_more(path, home));
+    paths
+}
+
+/// Whether a folder holds far more than a toolchain.
+fn holds_far_more(path: &Path, home: Option<&Path>) -> bool {
+    path == Path::new("/tmp")
+        || home.is_some_and(|home| home.join(".local/share").starts_with(path))
+}
+
+/// The folder above `bin`, if it is a toolchain and not someone's project.
+fn installation_of(programs: &Path) -> Option<PathBuf> {
+    if !programs.ends_with("bin") && !programs.ends_with("shims") {
+        return None;
+    }
+    let above = programs.parent()?;
+    let has = |name| above.join(name).exists();
+    let is_toolchain =
+        has("versions") || has("libexec") || has("pkg/tool") || has("lib") && !has(".git");
+    if is_toolchain {
+        Some(above.into())
+    } else {
+        None
+    }
+}
+
+fn hide_credentials(plan: &mut Plan) {
+    let readable: Vec<PathBuf> = plan.paths_with(Access::Read).cloned().collect();
+    for folder in readable {
+        if SYSTEM
+            .split_whitespace()
+            .any(|system| Path::new(system) == folder)
+        {
+            continue;
+        }
+        for name in disk::names_in(&folder) {
+            if is_credential(&name) {
+                plan.hide(&folder.join(name));
+            }
+        }
+    }
+    #[cfg(target_os = "linux")]
+    for path in super::linux::root_only::settings() {
+        plan.hide(&path);
+    }
+}
+
+fn is_credential(name: &str) -> bool {
+    match name {
+        "credentials" => true,
+        // Version managers are git checkouts, and ask git for their version.
+        ".git" => false,
+        _ => RelPath::try_from(name.to_owned()).is_ok_and(|name| is_secret(&name)),
+    }
+}

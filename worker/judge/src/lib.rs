@@ -1,0 +1,20 @@
+//! Deciding whether a candidate passes: the base plus some edits, and nothing else.
+//!
+//! The judge returns facts and a ruling. It never edits the project, and the job's outcome is not
+//! its choice. Start at `Judge::judge`, which lists what must hold beyond the checks themselves.
+
+mod baseline;
+mod checks;
+mod demand;
+mod hints;
+mod judge;
+mod new_tests;
+mod pattern;
+mod reports;
+mod review;
+mod tampering;
+mod verdict;
+mod witness;
+
+pub use judge::{HiddenFiles, Judge};
+pub use verdict::{Ruling, Verdict};

@@ -1,0 +1,122 @@
+//! Recorded replies in place of a model.
+
+use std::fs;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use agentloop_proto::v1::Usage;
+use agentloop_proto::{Context, Error, ErrorKind, Result};
+use agentloop_text as text;
+use serde::{Deserialize, Serialize};
+
+use crate::call::{Backend, Completion, Connection, Request, Stop};
+use crate::failure::{Failure, FailureKind};
+use crate::transcript::{Reply, ToolCall};
+
+/// One line of `runs/replies.jsonl`.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Recorded {
+    reply: String,
+    /// Absent from a line that was not recorded in a conversation.
+    calls: Option<Vec<ToolCall>>,
+    #[serde(default)]
+    stop: Stop,
+    #[serde(default)]
+    advisor: bool,
+}
+
+pub fn replay_line(completion: &Completion, advisor: bool) -> String {
+    let reply = completion.reply.clone();
+    let calls = if completion.is_from_elsewhere {
+        None
+    } else {
+        Some(reply.calls)
+    };
+    let recorded = Recorded {
+        reply: reply.text,
+        calls,
+        stop: completion.stop,
+        advisor,
+    };
+    serde_json::json!(recorded).to_string()
+}
+
+/// The replies that have not been given yet.
+#[derive(Clone, Default)]
+pub struct Replay(Arc<Mutex<Vec<Recorded>>>);
+
+impl Replay {
+    /// Takes a `replies.jsonl`, the `runs` folder that holds one, or a text file with one reply.
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = if path.is_dir() {
+            path.join("replies.jsonl")
+        } else {
+            path.into()
+        };
+        let replies = read(&file).map_err(|error| error.with_kind(ErrorKind::BadInput))?;
+        Ok(Self(Arc::new(Mutex::new(replies))))
+    }
+}
+
+fn read(file: &Path) -> Result<Vec<Recorded>> {
+    let bytes = fs::read(file).cannot("replay", file)?;
+    let content = text::decode_exactly(&bytes).cannot("replay", file)?;
+    let is_lines = content.trim_start().starts_with('{')
+        || file.extension().is_some_and(|ending| ending == "jsonl");
+    let replies: Vec<Recorded> = if is_lines {
+        let lines = serde_json::Deserializer::from_str(&content).into_iter();
+        lines.collect::<Result<_, _>>().cannot("replay", file)?
+    } else {
+        vec![Recorded {
+            reply: content.to_string(),
+            ..Recorded::default()
+        }]
+    };
+    if content.trim().is_empty() || replies.iter().all(|recorded| recorded.advisor) {
+        return Err(Error::bad_input(format!(
+            "{} holds no reply. Give a job's runs/replies.jsonl, or lines of \
+             {{\"reply\": \"...\"}}",
+            file.display()
+        )));
+    }
+    Ok(replies)
+}
+
+impl Backend for Replay {
+    fn connect(&self) -> Box<dyn Connection> {
+        Box::new(self.clone())
+    }
+
+    fn vendor(&self) -> &'static str {
+        "replay"
+    }
+
+    fn reports_cost(&self) -> bool {
+        true
+    }
+}
+
+#[async_trait::async_trait(?Send)]
+impl Connection for Replay {
+    async fn complete(&mut self, request: &Request<'_>) -> Result<Completion, Failure> {
+        let mut replies = self.0.lock().expect("no thread panics with the lock");
+        let next = replies
+            .iter()
+            .position(|recorded| recorded.advisor == request.for_advisor);
+        let Some(next) = next else {
+            return Err(FailureKind::OutOfReplies.saying("the recording has no more replies"));
+        };
+        let recorded = replies.remove(next);
+        Ok(Completion {
+            is_from_elsewhere: recorded.calls.is_none(),
+            reply: Reply {
+                text: recorded.reply,
+                calls: recorded.calls.unwrap_or_default(),
+                original: None,
+            },
+            stop: recorded.stop,
+            usage: Usage::FREE,
+        })
+    }
+}

@@ -1,0 +1,120 @@
+//! A job's conversation.
+//!
+//! It is only ever appended to, so each request extends the last and a provider's cache hits. A
+//! model is sent the entries from the latest [`Entry::Opening`] on: cutting a conversation down is
+//! appending a new opening that sums it up. Each entry is stored as a row of JSON, so its form may
+//! only gain fields that have defaults.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Entry {
+    /// The task, and all else that a model needs in order to start or go on.
+    Opening(String),
+    Reply(Reply),
+    /// Of one call in the latest reply.
+    Result(CallResult),
+    /// Anything else that the model is told.
+    Note(String),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reply {
+    /// Without thinking that the provider has marked as such.
+    pub text: String,
+    pub calls: Vec<ToolCall>,
+    pub original: Option<Original>,
+}
+
+/// A reply as it came, with its thinking. Only its author can be sent that again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Original {
+    /// See `Request::author`.
+    pub author: String,
+    pub message: Value,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// As the model wrote them: JSON, unless it slipped.
+    pub arguments: String,
+}
+
+impl ToolCall {
+    /// Servers refuse a conversation that has broken JSON in it, so that becomes `{}`.
+    pub fn valid_arguments(&self) -> Value {
+        match serde_json::from_str(&self.arguments) {
+            Ok(Value::Object(arguments)) => Value::Object(arguments),
+            _ => Value::Object(Default::default()),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CallResult {
+    /// The call's place in its reply, from 0.
+    pub call: usize,
+    pub text: String,
+    pub is_error: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Transcript {
+    entries: Vec<Entry>,
+}
+
+impl Transcript {
+    pub fn new(entries: Vec<Entry>) -> Self {
+        Self { entries }
+    }
+
+    pub fn push(&mut self, entry: Entry) {
+        self.entries.push(entry);
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    /// The place of the latest opening.
+    pub fn start(&self) -> usize {
+        let is_opening = |entry: &Entry| matches!(entry, Entry::Opening(_));
+        self.entries.iter().rposition(is_opening).unwrap_or(0)
+    }
+
+    /// What a model is sent.
+    pub fn current(&self) -> &[Entry] {
+        &self.entries[self.start()..]
+    }
+
+    /// The entries that no model has answered yet.
+    pub fn unanswered(&self) -> &[Entry] {
+        let current = self.current();
+        match current
+            .iter()
+            .rposition(|entry| matches!(entry, Entry::Reply(_)))
+        {
+            Some(last_reply) => &current[last_reply + 1..],
+            None => current,
+        }
+    }
+
+    /// The places of the latest reply's calls that have no result, as after a crash.
+    pub fn calls_without_result(&self) -> Vec<usize> {
+        let mut open = Vec::new();
+        for entry in self.current() {
+            match entry {
+                Entry::Reply(reply) => open = (0..reply.calls.len()).collect(),
+                Entry::Result(result) => open.retain(|call| *call != result.call),
+                Entry::Opening(_) | Entry::Note(_) => {}
+            }
+        }
+        open
+    }
+}

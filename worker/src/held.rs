@@ -1,0 +1,116 @@
+//! The leases that this worker holds.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use agentloop_proto::LeaseToken;
+use tokio_util::sync::CancellationToken;
+
+#[derive(Clone, Default)]
+pub struct HeldLeases(Arc<Mutex<HashMap<LeaseToken, Signals>>>);
+
+#[derive(Clone)]
+struct Signals {
+    job_id: String,
+    lost: CancellationToken,
+    gone: CancellationToken,
+}
+
+/// One lease, for as long as its job's thread lives.
+pub struct Held {
+    /// Cancelled when the job must be dropped at once.
+    pub lost: CancellationToken,
+    token: LeaseToken,
+    all: HeldLeases,
+    earlier: Vec<Signals>,
+}
+
+impl HeldLeases {
+    fn lock(&self) -> MutexGuard<'_, HashMap<LeaseToken, Signals>> {
+        self.0.lock().expect("no thread panics with the lock")
+    }
+
+    /// Cancelling `abort` loses every lease.
+    pub fn add(&self, token: &LeaseToken, job_id: &str, abort: &CancellationToken) -> Held {
+        let mut leases = self.lock();
+        let earlier = leases
+            .values()
+            .filter(|held| held.job_id == job_id)
+            .cloned()
+            .collect();
+        let lost = abort.child_token();
+        let signals = Signals {
+            job_id: job_id.into(),
+            lost: lost.clone(),
+            gone: CancellationToken::new(),
+        };
+        leases.insert(token.clone(), signals);
+        Held {
+            lost,
+            token: token.clone(),
+            all: self.clone(),
+            earlier,
+        }
+    }
+
+    pub fn lose(&self, token: &LeaseToken) {
+        if let Some(held) = self.lock().get(token) {
+            held.lost.cancel();
+        }
+    }
+
+    pub fn tokens(&self) -> Vec<String> {
+        self.lock().keys().map(ToString::to_string).collect()
+    }
+
+    pub fn job_ids(&self) -> Vec<String> {
+        self.lock()
+            .values()
+            .map(|held| held.job_id.clone())
+            .collect()
+    }
+}
+
+impl Held {
+    /// The same job may still run here under a lease that ran out, and both would use one
+    /// workspace. So that one is stopped first.
+    pub async fn wait_for_earlier_leases(&self) {
+        for earlier in &self.earlier {
+            earlier.lost.cancel();
+            earlier.gone.cancelled().await;
+        }
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        if let Some(signals) = self.all.lock().remove(&self.token) {
+            signals.gone.cancel();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn a_job_that_is_leased_again_waits_until_its_earlier_run_has_gone() {
+        let leases = HeldLeases::default();
+        let abort = CancellationToken::new();
+        let [first, other, second] =
+            ["a", "b", "a"].map(|job| leases.add(&LeaseToken::random(), job, &abort));
+
+        assert!(other.wait_for_earlier_leases().now_or_never().is_some());
+        assert!(second.wait_for_earlier_leases().now_or_never().is_none());
+        assert!(first.lost.is_cancelled() && !other.lost.is_cancelled());
+        drop(first);
+        assert!(second.wait_for_earlier_leases().now_or_never().is_some());
+        assert_eq!(leases.tokens().len(), 2);
+
+        abort.cancel();
+        assert!(other.lost.is_cancelled() && second.lost.is_cancelled());
+    }
+}

@@ -1,0 +1,106 @@
+//! An agent's workshop: a workspace, and a judge that uses it.
+
+use std::time::Duration;
+
+use agentloop_agent::{Commanded, Judged, Workshop};
+use agentloop_judge::{HiddenFiles, Judge, Ruling, Verdict};
+use agentloop_output::Printout;
+use agentloop_proto::Result;
+use agentloop_spec::RelPath;
+use agentloop_workspace::{Draft, Fixed, Installed, Setting, Workspace};
+
+pub struct LocalWorkshop<'a> {
+    pub workspace: Workspace<'a>,
+    pub judge: Judge<'a>,
+}
+
+/// A draft as the checks get it, or why it cannot be checked.
+enum Prepared {
+    Ready(Fixed),
+    NotInstalled(Printout),
+}
+
+impl<'a> LocalWorkshop<'a> {
+    /// Runs setup, and the checks on the base. A refusal means that the job cannot be done.
+    #[tracing::instrument(skip_all)]
+    pub async fn prepare(setting: Setting<'a>, hidden_files: &'a dyn HiddenFiles) -> Result<Self> {
+        let mut workspace = Workspace::create(setting).await?;
+        let judge = Judge::new(setting, hidden_files, &mut workspace).await?;
+        Ok(Self { workspace, judge })
+    }
+
+    /// `fix` may need the new dependencies, and may itself change their list.
+    async fn install_and_fix(&mut self, draft: Draft) -> Result<Prepared> {
+        let draft = match self.workspace.install(draft).await? {
+            Installed::Ready(draft) => draft,
+            Installed::Failed(failure) => return Ok(Prepared::NotInstalled(failure)),
+        };
+        let Fixed { draft, remarks } = self.workspace.fix(draft).await?;
+        Ok(match self.workspace.install(draft).await? {
+            Installed::Ready(draft) => Prepared::Ready(Fixed { draft, remarks }),
+            Installed::Failed(failure) => Prepared::NotInstalled(failure),
+        })
+    }
+}
+
+#[async_trait::async_trait(?Send)]
+impl Workshop for LocalWorkshop<'_> {
+    async fn run(
+        &mut self,
+        mut draft: Draft,
+        command: &str,
+        timeout: Duration,
+    ) -> Result<Commanded> {
+        let mut install_failure = None;
+        match self.workspace.install(draft.clone()).await? {
+            Installed::Ready(installed) => draft = installed,
+            Installed::Failed(failure) => install_failure = Some(failure),
+        }
+        let ran = self.workspace.run(&draft.project, command, timeout).await?;
+        draft.project = ran.project;
+        Ok(Commanded {
+            draft,
+            finished: ran.finished,
+            undone: ran.objections.iter().map(ToString::to_string).collect(),
+            install_failure,
+        })
+    }
+
+    async fn judge(&mut self, draft: Draft) -> Result<Judged> {
+        let Fixed { draft, remarks } = match self.install_and_fix(draft.clone()).await? {
+            Prepared::Ready(fixed) => fixed,
+            Prepared::NotInstalled(failure) => {
+                let verdict = Verdict {
+                    failures: vec![failure],
+                    ..Verdict::default()
+                };
+                let verdict =
+                    verdict.overruled("refresh", "The dependencies could not be installed.");
+                return Ok(Judged { draft, verdict });
+            }
+        };
+        let mut verdict = self
+            .judge
+            .judge(&mut self.workspace, &draft.project)
+            .await?;
+        if verdict.ruling == Ruling::Failed {
+            verdict.failures.extend(remarks);
+        }
+        Ok(Judged { draft, verdict })
+    }
+
+    async fn probe(&mut self, draft: Draft) -> Result<Vec<Printout>> {
+        match self.install_and_fix(draft).await? {
+            Prepared::Ready(fixed) => {
+                self.judge
+                    .probe(&mut self.workspace, &fixed.draft.project)
+                    .await
+            }
+            Prepared::NotInstalled(failure) => Ok(vec![failure]),
+        }
+    }
+
+    fn read_generated(&self, path: &RelPath) -> Option<String> {
+        self.workspace.read_generated(path)
+    }
+}

@@ -1,0 +1,38 @@
+//! What a workspace is given. None of it changes during a job.
+
+use std::path::PathBuf;
+
+use agentloop_exec::Host;
+use agentloop_journal::{Log, Records};
+use agentloop_project::{Base, Edits};
+use agentloop_root::JobFolder;
+use agentloop_rules::PathRules;
+use agentloop_spec::Spec;
+
+use crate::git::GitView;
+use crate::spare::Spares;
+
+/// The files that a workspace is made from.
+pub struct Materials {
+    pub base: Base,
+    /// Secret files that checks need.
+    pub exposed: Edits,
+    /// Submodules and LFS files.
+    pub read_only: Vec<String>,
+    /// For a repo job.
+    pub git: Option<GitView>,
+    pub spares: Option<Spares>,
+    /// Folders on this machine that commands must not read.
+    pub private_folders: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub spec: &'a Spec,
+    pub rules: &'a PathRules,
+    pub materials: &'a Materials,
+    pub folder: &'a JobFolder,
+    pub host: &'a Host,
+    pub log: &'a dyn Log,
+    pub records: &'a Records,
+}
