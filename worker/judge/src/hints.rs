@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use agentloop_exec::{Ending, Finished, Level, Plan, StartFailure};
+use agentloop_exec::{Ending, Finished, Plan, StartFailure};
 use agentloop_rules::{PathRules, runners};
 use agentloop_spec::CommandCheck;
 use agentloop_text as text;
@@ -149,7 +149,7 @@ pub fn about_sandbox(command: &CommandCheck, output: &str, plan: &Plan) -> Optio
                 .into(),
         );
     }
-    let is_offline = plan.level == Level::Full && !command.network;
+    let is_offline = plan.is_offline() && !command.network;
     if is_offline && NO_NETWORK.iter().any(|words| output.contains(words)) {
         return Some(
             "it has no network. Download what it needs in \"setup\", or give the check \

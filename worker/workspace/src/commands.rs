@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use agentloop_disk as disk;
 use agentloop_exec::{
-    self as exec, Access, Environment, Finished, Host, Launch, Level, Plan, StartFailure,
-    VENV_PROGRAMS,
+    self as exec, Access, Environment, Finished, Host, Launch, Plan, StartFailure, VENV_PROGRAMS,
 };
 use agentloop_project::{Base, Content};
 use agentloop_proto::{Context, Result};
@@ -215,9 +214,8 @@ impl<'a> Commands<'a> {
             }));
         }
         let mut plan = self.plan_for(trust);
-        // The full sandbox has a /tmp of its own.
         let mut temporary = None;
-        if plan.as_ref().is_none_or(|plan| plan.level != Level::Full) {
+        if !plan.as_ref().is_some_and(Plan::has_own_temporary_folder) {
             let made = tempfile::Builder::new().prefix("al-").tempdir();
             let made = made.context("cannot make a temporary folder")?;
             if let Some(plan) = &mut plan {
@@ -296,7 +294,7 @@ impl<'a> Commands<'a> {
             environment::use_caches(&mut env, &self.scratch.packages, &self.scratch.build_cache);
         } else if let Some(plan) = plan {
             environment::use_caches(&mut env, temporary, &self.scratch.build_cache);
-            if plan.level == Level::Full && !plan.network {
+            if plan.is_offline() {
                 environment::go_offline(&mut env);
             }
         }

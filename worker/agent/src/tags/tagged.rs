@@ -32,10 +32,7 @@ impl Tagged {
 
     /// A reply that waits for some result cannot be the last.
     pub fn finishes(&self) -> bool {
-        let waits = |action: &Action| {
-            matches!(action, Action::Read(_) | Action::Search(_) | Action::Run(_))
-        };
         let has_done_something = !self.changes().is_empty() || self.summary.is_some();
-        has_done_something && !self.goes_on && !self.actions.iter().any(waits)
+        has_done_something && !self.goes_on && !self.actions.iter().any(Action::awaits_result)
     }
 }

@@ -86,6 +86,14 @@ impl Action {
         }
     }
 
+    /// Whether the model asked for it in order to see what comes of it.
+    pub fn awaits_result(&self) -> bool {
+        match self {
+            Self::Read(_) | Self::Search(_) | Self::Run(_) => true,
+            Self::Change(_) | Self::Ask(_) | Self::Finish(_) | Self::GiveUp(_) => false,
+        }
+    }
+
     pub fn as_change(&self) -> Option<&Change> {
         match self {
             Self::Change(change) => Some(change),

@@ -33,6 +33,20 @@ pub struct Plan {
 }
 
 impl Plan {
+    pub fn is_offline(&self) -> bool {
+        match self.level {
+            Level::Full => !self.network,
+            Level::FilesOnly => false,
+        }
+    }
+
+    pub fn has_own_temporary_folder(&self) -> bool {
+        match self.level {
+            Level::Full => true,
+            Level::FilesOnly => false,
+        }
+    }
+
     /// The rule that holds for a path.
     fn access(&self, path: &Path) -> Option<&Access> {
         path.ancestors().find_map(|above| self.paths.get(above))

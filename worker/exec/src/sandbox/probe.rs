@@ -77,9 +77,9 @@ impl Sandbox {
 
     /// Only the full level is called a sandbox.
     pub fn isolation(&self) -> Isolation {
-        match &self.plan {
-            Some(plan) if plan.level == Level::Full => Isolation::Sandbox,
-            _ => Isolation::Process,
+        match self.plan.as_ref().map(|plan| plan.level) {
+            Some(Level::Full) => Isolation::Sandbox,
+            Some(Level::FilesOnly) | None => Isolation::Process,
         }
     }
 
