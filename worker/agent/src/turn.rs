@@ -186,8 +186,7 @@ impl Turn<'_, '_> {
             .chunk_by(|a, b| a.as_change().is_some() && b.as_change().is_some())
         {
             let changes: Vec<&Change> = batch.iter().filter_map(Action::as_change).collect();
-            let writes = !changes.is_empty() || matches!(batch[0], Action::Run(_));
-            if writes && refusal.is_some() {
+            if batch[0].may_write() && refusal.is_some() {
                 continue;
             }
             if changes.is_empty() {

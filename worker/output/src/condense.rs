@@ -123,6 +123,26 @@ mod tests {
     }
 
     #[test]
+    fn of_a_long_quoted_test_the_lines_before_the_failure_are_kept() {
+        let steps = |from: u32| -> String {
+            let numbers = from..50;
+            numbers
+                .map(|number| format!("        step({number})\n"))
+                .collect()
+        };
+        let (start, end) = (
+            "    def test_a(self):\n",
+            ">       last()\nE       KeyError\n",
+        );
+        let output = format!(
+            "self = <a.B object at 0x7f>\nn = 3\n{start}{}{end}",
+            steps(0)
+        );
+        let expected = format!("n = 3\n{start}[…]\n{}{end}", steps(40));
+        assert_eq!(condense(&output, 9000), expected);
+    }
+
+    #[test]
     fn quoted_source_and_what_failures_share_are_shown_once() {
         let source = "@cases(\n    1,\n    2,\n)\ndef test_a(n):\n";
         let frames = "a.py:3: in f\nb.py:9: in g\nc.py:1: in h\n";

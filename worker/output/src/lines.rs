@@ -10,6 +10,9 @@ pub const GAP: &str = "[…]";
 /// A shorter run of known lines stays, since it shows where the lines around it belong.
 const SHORTEST_DROPPED_RUN: usize = 3;
 
+/// How much is kept of the source that a traceback quotes above a line that failed.
+const QUOTED_LINES: usize = 10;
+
 const FAILURES: [&str; 10] = [
     "Error", "error:", "error[", "FAIL", "ERROR", "panicked", "not ok", "✗", "×", "✖",
 ];
@@ -62,6 +65,9 @@ pub fn telling_lines(output: &str) -> Vec<String> {
         is_in_warning = has_failure && line.starts_with("warning: ") || is_in_warning && goes_on;
         let next = lines.get(index + 1).unwrap_or(&"");
         let heads_passing_test = line.starts_with("# ") && next.starts_with("ok ");
+        if line.starts_with(">   ") {
+            shorten_quote(&mut kept);
+        }
         if !is_in_warning && !heads_passing_test && !is_noise(line.trim()) {
             kept.push(shortened(without_rule(line)));
         }
@@ -94,6 +100,19 @@ fn end_run(repeats: &mut Vec<&String>, kept: &mut Vec<String>) {
     } else {
         kept.push("[… as above]".into());
         repeats.clear();
+    }
+}
+
+/// pytest quotes a function from its start, however long it is. The quote is the end of `lines`.
+fn shorten_quote(lines: &mut Vec<String>) {
+    let quoted = lines
+        .iter()
+        .rev()
+        .take_while(|line| line.starts_with("    "));
+    let after_first = lines.len() - quoted.count() + 1;
+    let kept_from = lines.len().saturating_sub(QUOTED_LINES);
+    if after_first + 1 < kept_from {
+        lines.splice(after_first..kept_from, [GAP.to_owned()]);
     }
 }
 
@@ -132,10 +151,20 @@ fn is_noise(line: &str) -> bool {
     let is_library_frame =
         line.starts_with("at ") && (line.contains("node:") || line.contains("node_modules/"));
     is_rule_or_marker
+        || is_bare_address(line)
         || is_library_frame
         || NOISE_STARTS.iter().any(|start| line.starts_with(start))
         || is_passing_test(line)
         || is_coverage_row(line)
+}
+
+/// Such as `self = <shop.Cart object at 0x7f19>`.
+fn is_bare_address(line: &str) -> bool {
+    let Some((name, value)) = line.split_once(" = <") else {
+        return false;
+    };
+    let words: Vec<&str> = value.split(' ').collect();
+    !name.contains(' ') && matches!(words[..], [_, "object", "at", _])
 }
 
 fn is_passing_test(line: &str) -> bool {

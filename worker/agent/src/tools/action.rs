@@ -94,6 +94,14 @@ impl Action {
         }
     }
 
+    pub fn may_write(&self) -> bool {
+        match self {
+            Self::Change(_) | Self::Run(_) => true,
+            Self::Read(_) | Self::Search(_) | Self::Ask(_) => false,
+            Self::Finish(_) | Self::GiveUp(_) => false,
+        }
+    }
+
     pub fn as_change(&self) -> Option<&Change> {
         match self {
             Self::Change(change) => Some(change),

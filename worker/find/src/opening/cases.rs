@@ -15,7 +15,7 @@ const MAX_CASES: usize = 12;
 const MAX_MESSAGE_BYTES: usize = 30_000;
 /// A longer test is a list of cases, and only those that failed are wanted.
 const WHOLE_CASE_BYTES: usize = 1600;
-const STATEMENTS_AFTER: usize = 2;
+const STATEMENTS_AFTER: usize = 3;
 const STATEMENT_BYTES: usize = 300;
 
 pub struct Case {

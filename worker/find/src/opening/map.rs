@@ -40,7 +40,7 @@ pub fn map(paths: &[&RelPath], shown: &[&RelPath], budget: usize) -> String {
     let far_bytes = counts(&folders, budget * 3 / 5).len();
     for (index, folder) in near.iter().enumerate() {
         let room = (budget - far_bytes - listings.len()) / (near.len() - index).min(2);
-        if let Some(listing) = listing(folder, &folders[folder], room) {
+        if let Some(listing) = listing(folder, &folders[folder], shown, room) {
             listings += &listing;
             folders.remove(folder);
         }
@@ -49,10 +49,12 @@ pub fn map(paths: &[&RelPath], shown: &[&RelPath], budget: usize) -> String {
     listings + &rest
 }
 
-/// As many of the names as fit, with those such as `.gitignore` last.
-fn listing(folder: &str, names: &[&str], room: usize) -> Option<String> {
+/// As many of the names as fit. Those named after a shown file come first, as its tests are, and
+/// those such as `.gitignore` last.
+fn listing(folder: &str, names: &[&str], shown: &[&RelPath], room: usize) -> Option<String> {
+    let is_related = |name: &str| shown.iter().any(|path| name.contains(path.stem()));
     let mut names = names.to_vec();
-    names.sort_by_key(|name| name.starts_with('.'));
+    names.sort_by_cached_key(|name| (name.starts_with(['.', '_']), !is_related(name)));
     let mut lines = (1..=names.len().min(60))
         .rev()
         .map(|most| line(folder, &list(&names, most)));
