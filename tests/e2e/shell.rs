@@ -20,7 +20,7 @@ fn a_commands_changes_are_delivered_and_its_litter_is_not() {
     let scene = scene();
     let more = [
         (".gitignore", "*.log\n"),
-        ("old.txt", "x\n"),
+        ("old.txt", "old\n"),
         ("Notes.txt", "n\n"),
     ];
     let repo = scene.repo(&shop::files_with(&more));
@@ -184,11 +184,98 @@ fn what_fix_made_in_an_earlier_round_is_made_afresh() {
 #[test]
 fn fix_is_held_to_the_path_rules_and_its_failure_is_told() {
     let scene = scene();
-    let spoil = format!("open('{TEST_FILE}', 'w'); raise SystemExit('no format' + 'ter')");
+    let spoil = format!("open('{TEST_FILE}', 'w')");
+    let steps = [
+        ["python", "-c", &spoil],
+        ["python", "-c", "raise SystemExit('no format' + 'ter')"],
+    ];
     scene.model.script([calls([finish()]), give_up()]);
-    let summary = scene.expect("GAVE_UP", json!({"fix": [["python", "-c", spoil]]}));
+    let summary = scene.expect("GAVE_UP", json!({"fix": steps}));
     assert_eq!(summary["files_changed"], json!([]));
     for told in ["no formatter", "Undone after `fix`", "34 != 120"] {
         assert_says(scene.model.prompt(1), told);
     }
+}
+
+#[test]
+fn nothing_of_a_fix_that_fails_is_delivered() {
+    let scene = scene();
+    let seed = scene.folder(&shop::files_with(&[("client.py", "GENERATED = 1\n")]));
+    let steps = [
+        ["python", "-c", "open('first.txt', 'w')"],
+        [
+            "python",
+            "-c",
+            "open('client.py', 'w'); open('half.py', 'w'); exit('no schema')",
+        ],
+        ["python", "-c", "open('last.txt', 'w')"],
+    ];
+    scene.model.script([calls([fix(), finish()])]);
+    let summary = scene.expect("PASSED", json!({"seed_dir": seed, "fix": steps}));
+    assert_eq!(
+        summary["files_changed"],
+        json!(["first.txt", "last.txt", SOURCE])
+    );
+    assert_says(summary["message"].clone(), "exit code 1: no schema");
+}
+
+#[test]
+fn a_fix_whose_program_is_missing_is_refused_before_any_call() {
+    let scene = scene();
+    let spec = scene.spec(json!({"fix": [["blackk", "."]]}));
+    scene.call(&["validate", &spec]).fails_saying(1, "blackk");
+    assert_says(
+        scene.run(&spec)["message"].clone(),
+        "not on this worker's PATH",
+    );
+    assert_eq!(scene.model.call_count(), 0);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_file_that_is_moved_to_where_nothing_is_delivered_comes_back() {
+    let scene = scene();
+    let seed = scene.folder(&shop::files_with(&[
+        (".gitignore", "*.old\n"),
+        ("cli.sh", "one\n"),
+        ("data.txt", "two\n"),
+        ("tool.py", "three = 3\n"),
+        ("lib.py", "four = 4\n"),
+        ("renamed.txt", "five\n"),
+        ("unwanted.txt", "six\n"),
+    ]));
+    let command = format!(
+        "mkdir bin; mv cli.sh bin; echo more >> bin/cli.sh; mv data.txt data.old; \
+         mv tool.py conftest.py; mv lib.py {TEST_FILE}; cp renamed.txt r.bak; \
+         mv renamed.txt fine.txt; rm unwanted.txt"
+    );
+    scene
+        .model
+        .script([calls([fix(), run(&command), finish()]), calls([finish()])]);
+    let summary = scene.expect("PASSED", json!({"seed_dir": seed, "shell": true}));
+    assert_eq!(
+        summary["files_changed"],
+        json!(["fine.txt", "renamed.txt", SOURCE, "unwanted.txt"])
+    );
+    for told in [
+        "cli.sh is back, since bin/cli.sh is not delivered",
+        "[new: fine.txt]\n[removed: renamed.txt, unwanted.txt]",
+        "before the checks: bin/cli.sh, data.old, r.bak]",
+    ] {
+        assert_says(scene.model.prompt(1), told);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_command_cannot_put_a_placeholder_where_code_was() {
+    let scene = scene();
+    let seed = scene.folder(&shop::files_with(&[("big.py", "a = 1\nb = 2\nc = 3\n")]));
+    let command = run("printf 'a = 2\\n# ... rest unchanged ...\\n' > big.py");
+    scene
+        .model
+        .script([calls([fix(), command, finish()]), calls([finish()])]);
+    let summary = scene.expect("PASSED", json!({"seed_dir": seed, "shell": true}));
+    assert_eq!(summary["files_changed"], json!([SOURCE]));
+    assert_says(scene.model.prompt(1), "stands in for code");
 }

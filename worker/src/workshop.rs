@@ -57,11 +57,17 @@ impl Workshop for LocalWorkshop<'_> {
             Installed::Failed(failure) => install_failure = Some(failure),
         }
         let ran = self.workspace.run(&draft.project, command, timeout).await?;
-        draft.project = ran.project;
+        let collected = ran.collected;
+        draft.project = collected.project;
         Ok(Commanded {
             draft,
             finished: ran.finished,
-            undone: ran.objections.iter().map(ToString::to_string).collect(),
+            undone: collected
+                .objections
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
+            left_out: collected.left_out,
             install_failure,
         })
     }
@@ -76,7 +82,11 @@ impl Workshop for LocalWorkshop<'_> {
                 };
                 let verdict =
                     verdict.overruled("refresh", "The dependencies could not be installed.");
-                return Ok(Judged { draft, verdict });
+                return Ok(Judged {
+                    draft,
+                    verdict,
+                    remarks: Vec::new(),
+                });
             }
         };
         let mut verdict = self
@@ -84,9 +94,13 @@ impl Workshop for LocalWorkshop<'_> {
             .judge(&mut self.workspace, &draft.project)
             .await?;
         if verdict.ruling == Ruling::Failed {
-            verdict.failures.extend(remarks);
+            verdict.failures.extend(remarks.clone());
         }
-        Ok(Judged { draft, verdict })
+        Ok(Judged {
+            draft,
+            verdict,
+            remarks,
+        })
     }
 
     async fn probe(&mut self, draft: Draft) -> Result<Vec<Printout>> {

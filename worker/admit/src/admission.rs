@@ -19,6 +19,11 @@ pub enum Objection {
     /// A command left something there that a commit of ours cannot hold.
     NotAFile(RelPath),
     BadName(RelPath, String),
+    /// A command moved a file to a place that is not delivered.
+    MovedAway {
+        from: RelPath,
+        to: RelPath,
+    },
     TooManyFiles(String),
     TooLarge,
 }
@@ -28,6 +33,7 @@ impl Objection {
     pub fn path(&self) -> Option<&RelPath> {
         match self {
             Self::Forbidden(path, _) | Self::NotAFile(path) | Self::BadName(path, _) => Some(path),
+            Self::MovedAway { from, .. } => Some(from),
             Self::TooManyFiles(_) | Self::TooLarge => None,
         }
     }
@@ -38,7 +44,10 @@ impl fmt::Display for Objection {
         match self {
             Self::Forbidden(path, why) => write!(formatter, "{path} cannot be changed: {why}"),
             Self::NotAFile(path) => {
-                write!(formatter, "{path} is not a regular file of at most 64 MiB")
+                write!(formatter, "{path} is not a regular file, or is over 64 MiB")
+            }
+            Self::MovedAway { from, to } => {
+                write!(formatter, "{from} is back, since {to} is not delivered")
             }
             Self::BadName(path, why) => write!(formatter, "{path} cannot be delivered: {why}"),
             Self::TooManyFiles(why) => formatter.write_str(why),

@@ -147,10 +147,10 @@ impl<'a> Agent<'a> {
         let memory = &self.work.memory;
         let limits = self.brief.limits;
         if memory.stalled >= limits.max_stalled_rounds {
-            let times = text::count(memory.stalled, "round");
+            let times = text::count(memory.stalled, "time");
             return Err(Halt::End(
                 Outcome::NoProgress,
-                format!("The model only repeated itself for {times}."),
+                format!("The model only repeated itself, {times} in a row."),
             ));
         }
         if memory.rounds >= limits.max_rounds {

@@ -50,7 +50,11 @@ impl Round<'_> {
     }
 
     pub async fn judge(&mut self, call: Option<usize>, may_pass: bool) -> Result<(), Halt> {
-        let Judged { draft, verdict } = self.workshop.judge(self.work.draft()).await?;
+        let Judged {
+            draft,
+            verdict,
+            remarks,
+        } = self.workshop.judge(self.work.draft()).await?;
         let change = changes::between(self.last_round, &draft.project, LOGGED_PATCH_BYTES)?;
         *self.last_round = draft.project.clone();
         self.work.adopt(draft);
@@ -94,10 +98,11 @@ impl Round<'_> {
             Ruling::Passed => {
                 self.work.answer(call, "Every check passed.", false);
                 let rounds = text::count(self.work.memory.rounds, "round");
-                Err(Halt::End(
-                    Outcome::Passed,
-                    format!("Every check passed after {rounds}."),
-                ))
+                let mut message = format!("Every check passed after {rounds}.");
+                for remark in remarks {
+                    message += format!("\n{} {}", remark.heading, gist(&remark.output)).trim_end();
+                }
+                Err(Halt::End(Outcome::Passed, message))
             }
         }
     }

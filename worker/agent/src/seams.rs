@@ -41,6 +41,8 @@ pub struct Commanded {
     pub finished: Finished,
     /// Why the others were undone.
     pub undone: Vec<String>,
+    /// New files that are not delivered.
+    pub left_out: Vec<RelPath>,
     /// Set if the dependencies could not be installed before it.
     pub install_failure: Option<Printout>,
 }
@@ -50,6 +52,8 @@ pub struct Judged {
     /// What was judged: the draft, with what `fix` and `refresh` made of it.
     pub draft: Draft,
     pub verdict: Verdict,
+    /// What went wrong in `fix`.
+    pub remarks: Vec<Printout>,
 }
 
 /// The workspace and the judge. Each method is given a draft and returns a new one, so that work

@@ -144,6 +144,7 @@ impl Workshop for Reader {
             output: String::new(),
         };
         Ok(Commanded {
+            left_out: Vec::new(),
             draft,
             finished,
             undone: Vec::new(),
@@ -153,6 +154,7 @@ impl Workshop for Reader {
 
     async fn judge(&mut self, draft: Draft) -> Result<Judged> {
         Ok(Judged {
+            remarks: Vec::new(),
             verdict: verdict_on(&draft.project),
             draft,
         })

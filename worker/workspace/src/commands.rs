@@ -251,6 +251,11 @@ impl<'a> Commands<'a> {
         Ok(finished)
     }
 
+    pub fn can_find(&self, program: &str) -> bool {
+        let env = self.environment(Trust::Setup, &self.scratch.scripts, None);
+        self.locate(program, &env, &self.job.workspace()).is_some()
+    }
+
     fn plan_for(&self, trust: Trust) -> Option<Plan> {
         let mut plan = self.plan.clone()?;
         match trust {

@@ -7,7 +7,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::folder::Folder;
 
-/// What tools leave without marking it. It reads as a `.gitignore` at the top.
+/// What tools leave without marking it, in the form of a `.gitignore`.
 const TOOLS_OWN: &str = "\
 *.egg-info/
 *.pyc
@@ -21,6 +21,18 @@ const TOOLS_OWN: &str = "\
 .nyc_output/
 .tox/
 .turbo/
+node_modules/
+";
+
+/// Backups and logs. It reads as the start of the `.gitignore` at the top.
+const SCRATCH: &str = "\
+*.bak
+*.log
+*.orig
+*.rej
+*.tmp
+*~
+nohup.out
 ";
 
 /// With one of these, a tool marks a folder as its own.
@@ -30,39 +42,44 @@ const MAX_GITIGNORE_BYTES: u64 = 1 << 20;
 /// It goes by the `.gitignore` files on disk, since many tools put one into their folders.
 pub struct Litter<'a> {
     disk: &'a Folder,
+    tools_own: Gitignore,
     /// By folder.
     rules: HashMap<String, Gitignore>,
-    verdicts: HashMap<String, bool>,
+    is_marked: HashMap<String, bool>,
 }
 
 impl<'a> Litter<'a> {
     pub fn new(disk: &'a Folder) -> Self {
         Self {
             disk,
+            tools_own: parse_rules(TOOLS_OWN),
             rules: HashMap::new(),
-            verdicts: HashMap::new(),
+            is_marked: HashMap::new(),
         }
     }
 
-    pub fn includes(&mut self, file: &RelPath) -> bool {
-        file.ancestors().any(|folder| self.includes_folder(folder))
-            || self.is_ignored(file.as_str(), false)
+    pub fn is_tools_own(&mut self, file: &RelPath) -> bool {
+        let path = format!("./{file}");
+        let found = self.tools_own.matched_path_or_any_parents(path, false);
+        found.is_ignore() || file.ancestors().any(|folder| self.is_marked(folder))
     }
 
-    fn includes_folder(&mut self, folder: &str) -> bool {
-        if let Some(known) = self.verdicts.get(folder) {
-            return *known;
-        }
-        let mut marks = MARKS
-            .iter()
-            .filter_map(|mark| RelPath::resolve(folder, mark));
-        let verdict = marks.any(|mark| self.disk.has(&mark)) || self.is_ignored(folder, true);
-        self.verdicts.insert(folder.into(), verdict);
-        verdict
+    pub fn is_ignored(&mut self, file: &RelPath) -> bool {
+        file.ancestors().any(|folder| self.matches(folder, true))
+            || self.matches(file.as_str(), false)
+    }
+
+    fn is_marked(&mut self, folder: &str) -> bool {
+        *self.is_marked.entry(folder.into()).or_insert_with(|| {
+            let mut marks = MARKS
+                .iter()
+                .filter_map(|mark| RelPath::resolve(folder, mark));
+            marks.any(|mark| self.disk.has(&mark))
+        })
     }
 
     /// As in git, the nearest `.gitignore` that has something to say decides.
-    fn is_ignored(&mut self, path: &str, is_folder: bool) -> bool {
+    fn matches(&mut self, path: &str, is_folder: bool) -> bool {
         let starts = path
             .rmatch_indices('/')
             .map(|(slash, _)| slash + 1)
@@ -87,20 +104,24 @@ impl<'a> Litter<'a> {
 }
 
 fn read_rules(disk: &Folder, folder: &str) -> Gitignore {
-    let mut lines = String::from(if folder.is_empty() { TOOLS_OWN } else { "" });
+    let mut lines = String::from(if folder.is_empty() { SCRATCH } else { "" });
     if let Some(path) = RelPath::resolve(folder, ".gitignore")
         && let Some(content) = disk.read(&path, MAX_GITIGNORE_BYTES)
         && content.mode.is_file()
     {
         lines.extend(content.text());
     }
+    parse_rules(&lines)
+}
+
+fn parse_rules(lines: &str) -> Gitignore {
     let mut builder = GitignoreBuilder::new(".");
     for line in lines.lines() {
         // Git too passes over a line that is no pattern.
         let _ = builder.add_line(None, line);
     }
     builder.build().unwrap_or_else(|error| {
-        tracing::warn!(%error, folder, "a .gitignore is too large to use");
+        tracing::warn!(%error, "a .gitignore is too large to use");
         Gitignore::empty()
     })
 }

@@ -252,6 +252,7 @@ fn litter_is_what_git_would_ignore_and_what_tools_mark_as_theirs() {
         top: scratch.path().into(),
     };
     let mut litter = Litter::new(&disk);
+    let mut is_litter = |file: &RelPath| litter.is_tools_own(file) || litter.is_ignored(file);
     for path in [
         "a.log",
         "src/a.log",
@@ -260,12 +261,9 @@ fn litter_is_what_git_would_ignore_and_what_tools_mark_as_theirs() {
         "made/a/b",
         "a.egg-info/b",
     ] {
-        assert!(litter.includes(&RelPath::portable(path).unwrap()), "{path}");
+        assert!(is_litter(&RelPath::portable(path).unwrap()), "{path}");
     }
     for path in ["a.py", "src/kept.log", "src/gen/a", ".github/ci.yml"] {
-        assert!(
-            !litter.includes(&RelPath::portable(path).unwrap()),
-            "{path}"
-        );
+        assert!(!is_litter(&RelPath::portable(path).unwrap()), "{path}");
     }
 }

@@ -1,13 +1,12 @@
-//! A checkout and its commands together: setup, getting back to a known state, and the three kinds
-//! of command whose changes may be delivered.
+//! A checkout and its commands together: setup, `refresh`, and getting back to a known state.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
-use agentloop_admit::{Admission, Objection, Sifted};
+use agentloop_admit::Admission;
 use agentloop_disk as disk;
-use agentloop_exec::{self as exec, Ending, Environment, Finished, Plan};
+use agentloop_exec::{Ending, Environment, Finished, Plan};
 use agentloop_output::{Printout, condense, gist};
 use agentloop_project::{Content, Edits, Project};
 use agentloop_proto::{Error, EventKind, Result};
@@ -20,7 +19,6 @@ use crate::checkout::{Checkout, Disturbance, Rest};
 use crate::collect;
 use crate::commands::{Commands, Invocation, Trust};
 use crate::draft::{Draft, Made};
-use crate::environment;
 use crate::git::GitView;
 use crate::materials::Setting;
 use crate::scan::Key;
@@ -28,20 +26,19 @@ use crate::spare::WORTH_REUSING_FILES;
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(900);
 const MAX_GENERATED_FILE_BYTES: u64 = 4 << 20;
-const OFFLINE: Trust = Trust::Confined { network: false };
 
 pub struct Workspace<'a> {
-    setting: Setting<'a>,
-    checkout: Checkout,
-    commands: Commands<'a>,
+    pub(crate) setting: Setting<'a>,
+    pub(crate) checkout: Checkout,
+    pub(crate) commands: Commands<'a>,
     build_cache: BuildCache,
     /// What the base's checks left.
-    base_output: BTreeSet<Key>,
+    pub(crate) base_output: BTreeSet<Key>,
     /// The state of the dependency files that the installed packages are for. `None` after a
     /// `refresh` that failed.
     installed_for: Option<String>,
     /// Whether `run` or `fix` has been at work since the last reset.
-    was_free_to_write: bool,
+    pub(crate) was_free_to_write: bool,
 }
 
 /// What came of making the installed packages fit a draft.
@@ -49,22 +46,6 @@ pub enum Installed {
     /// With the files that `refresh` delivers.
     Ready(Draft),
     Failed(Printout),
-}
-
-/// What came of the `fix` commands.
-pub struct Fixed {
-    pub draft: Draft,
-    /// Commands that failed, and changes that were undone.
-    pub remarks: Vec<Printout>,
-}
-
-/// What came of one of the model's commands.
-pub struct Ran {
-    pub finished: Finished,
-    /// With those of its changes that were admitted.
-    pub project: Project,
-    /// Why the others were undone.
-    pub objections: Vec<Objection>,
 }
 
 impl<'a> Workspace<'a> {
@@ -87,7 +68,25 @@ impl<'a> Workspace<'a> {
             let said = format!("{}\n{}", failure.heading, condense(&failure.output, 1500));
             return Err(Error::refused(said.trim_end()));
         }
+        workspace.check_programs_of_fix()?;
         Ok(workspace)
+    }
+
+    /// Otherwise a misspelt one would first show after the model has been paid.
+    fn check_programs_of_fix(&self) -> Result<()> {
+        let spec = self.setting.spec;
+        for step in spec.fix() {
+            let program = step.argv.program();
+            let may_come_later = spec.refresh.is_some() || program.contains(['/', '\\']);
+            if !may_come_later && !self.commands.can_find(program) {
+                return Err(Error::refused(format!(
+                    "\"fix\" runs {}, which is not on this worker's PATH. Install it, in \
+                     \"setup\" if you like, or correct its name.",
+                    text::quoted(program)
+                )));
+            }
+        }
+        Ok(())
     }
 
     async fn run_setup(&mut self) -> Result<Option<Printout>> {
@@ -112,7 +111,7 @@ impl<'a> Workspace<'a> {
     }
 
     /// Runs one of the owner's commands that is no check. Returns its output if it fails.
-    async fn run_step(
+    pub(crate) async fn run_step(
         &self,
         title: &str,
         argv: &Argv,
@@ -288,107 +287,6 @@ impl<'a> Workspace<'a> {
         draft.project = sifted.project;
         self.installed_for = Some(self.dependency_files(&draft.project));
         Ok(Installed::Ready(draft))
-    }
-
-    /// Runs the owner's formatters and generators.
-    pub async fn fix(&mut self, mut draft: Draft) -> Result<Fixed> {
-        let mut remarks = Vec::new();
-        let steps = self.setting.spec.fix();
-        if steps.is_empty() {
-            return Ok(Fixed { draft, remarks });
-        }
-        draft.generated.by_fix.take_back(&mut draft.project);
-        self.reset_after_free_writing(&draft.project).await?;
-        self.begin_free_writing(&draft.project)?;
-        for step in steps {
-            if let Some(failure) = self
-                .run_step("Fix", &step.argv, step.timeout, OFFLINE)
-                .await?
-            {
-                self.setting.log.log(
-                    EventKind::Note,
-                    format!("{} {}", failure.heading, gist(&failure.output)),
-                );
-                remarks.push(failure);
-            }
-        }
-        let sifted = self.collect(&draft.project).await?;
-        if !sifted.objections.is_empty() {
-            let remark = format!("Undone after `fix`: {}.", text::list(&sifted.objections, 5));
-            self.setting.log.log(EventKind::Note, remark.clone());
-            remarks.push(Printout::remark(remark));
-        }
-        draft.generated.by_fix = Made::between(&draft.project, &sifted.project);
-        draft.project = sifted.project;
-        Ok(Fixed { draft, remarks })
-    }
-
-    /// Runs a line of shell for the model.
-    pub async fn run(&mut self, project: &Project, line: &str, timeout: Duration) -> Result<Ran> {
-        let mut env = self.commands.path_for_shell()?;
-        env.extend(environment::shared_with_model(self.setting.spec));
-        self.begin_free_writing(project)?;
-        let words = exec::shell_command(line);
-        let invocation = Invocation {
-            words: &words,
-            trust: OFFLINE,
-            folder: "",
-            env,
-            timeout,
-        };
-        let finished = self.commands.run(invocation).await?;
-        self.setting.records.output(
-            &format!("$ {}", text::one_line(line, 300)),
-            &finished.output,
-        )?;
-        let Sifted {
-            project,
-            objections,
-        } = self.collect(project).await?;
-        Ok(Ran {
-            finished,
-            project,
-            objections,
-        })
-    }
-
-    /// What such a command reads can end up in a prompt or a result, so it gets no exposed file.
-    fn begin_free_writing(&mut self, project: &Project) -> Result<()> {
-        self.was_free_to_write = true;
-        let mut edits = project.edits.clone();
-        edits.extend(
-            self.setting
-                .materials
-                .exposed
-                .keys()
-                .map(|path| (path.clone(), None)),
-        );
-        self.checkout.show(&edits)
-    }
-
-    /// Makes edits of what a command changed, and undoes those that are not admitted.
-    async fn collect(&mut self, project: &Project) -> Result<Sifted> {
-        let changes = self.checkout.look()?;
-        let Some(taken) = collect::from_free_writing(
-            &self.checkout,
-            &changes,
-            self.setting.rules,
-            &self.base_output,
-        )?
-        else {
-            self.checkout
-                .accept(changes, &Edits::new(), Rest::Leftovers)?;
-            self.reset(project).await?;
-            return Ok(Sifted {
-                project: project.clone(),
-                objections: vec![Objection::TooLarge],
-            });
-        };
-        self.checkout.accept(changes, &taken, Rest::Leftovers)?;
-        let Setting { spec, rules, .. } = self.setting;
-        let sifted = Admission { spec, rules }.sift(project, taken)?;
-        self.checkout.show(&sifted.project.edits)?;
-        Ok(sifted)
     }
 
     /// The text of a file that setup or a command made, as a model may see it.

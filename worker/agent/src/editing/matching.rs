@@ -207,6 +207,11 @@ fn offsets_of_whole_words(whole: &str, old: &str) -> Vec<usize> {
 
 /// Shows the lines most like `old`, so that the model can copy them.
 fn closest(file: &[&str], old: &[&str]) -> String {
+    let fault = if file.join("\n").contains(&old.join("\n")) {
+        "starts or ends in the middle of a word. Give whole words"
+    } else {
+        "is not in the file"
+    };
     let mut votes_by_start = HashMap::<usize, f64>::new();
     let telling = old
         .iter()
@@ -228,9 +233,7 @@ fn closest(file: &[&str], old: &[&str]) -> String {
         .into_iter()
         .max_by(|a, b| a.1.total_cmp(&b.1).then(b.0.cmp(&a.0)));
     let Some((start, _)) = best else {
-        return "`old` is not in the file, and nothing there is like it. Copy it from the file as \
-                it is now"
-            .into();
+        return format!("`old` {fault}. Copy it from the file as it is now");
     };
     let range = start.saturating_sub(1)..file.len().min(start + old.len().min(30) + 1);
     let lines: Vec<_> = file[range.clone()]
@@ -238,7 +241,7 @@ fn closest(file: &[&str], old: &[&str]) -> String {
         .map(|line| text::shorten(line, 400))
         .collect();
     format!(
-        "`old` is not in the file. The closest lines are {}-{}:\n{}\n",
+        "`old` {fault}. The closest lines are {}-{}:\n{}\n",
         range.start + 1,
         range.end,
         lines.join("\n")

@@ -5,7 +5,7 @@ pub mod change;
 mod document;
 pub mod editor;
 mod matching;
-mod placeholder;
+pub mod placeholder;
 mod rewrite;
 #[cfg(test)]
 mod tests;

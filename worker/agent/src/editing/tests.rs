@@ -126,7 +126,8 @@ fn a_part_of_a_line_matches_only_as_whole_words() {
         "y = g(x) + 1\n"
     );
     assert!(by_tag("max = 10\n", "x = 1\n", "x = 2\n").is_err());
-    assert!(by_call("max = 10\n", "x = 1", "x = 2").is_err());
+    let refusal = by_call("max = 10\n", "x = 1", "x = 2").unwrap_err();
+    assert!(refusal.contains("middle of a word"), "{refusal}");
 }
 
 #[test]

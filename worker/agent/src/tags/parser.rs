@@ -155,7 +155,7 @@ impl<'a> Parser<'a> {
                 let reason = self.cursor.sentence(tag)?;
                 self.tagged.actions.push(Action::GiveUp(GiveUp { reason }));
             }
-            "summary" => self.tagged.summary = Some(self.cursor.sentence(tag)?),
+            "summary" | "finish" => self.tagged.summary = Some(self.cursor.sentence(tag)?),
             "lesson" => self.tagged.lessons.push(self.cursor.sentence(tag)?),
             "probe" => self.tagged.probe = true,
             "continue" => self.tagged.goes_on = true,

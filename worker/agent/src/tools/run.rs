@@ -1,15 +1,17 @@
 //! `run`.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use agentloop_exec::{Ending, SHELL_NAME};
 use agentloop_models::ToolSpec;
-use agentloop_project::differences;
+use agentloop_project::{Project, differences};
 use agentloop_text as text;
 use serde::Deserialize;
 
 use super::desk::{Desk, ToolError};
 use super::schema::Schema;
+use crate::editing::placeholder;
 use crate::prompt::failures;
 
 const USUAL_SECONDS: f64 = 300.0;
@@ -31,8 +33,8 @@ pub struct Run {
 impl Run {
     pub fn spec() -> ToolSpec {
         let description = format!(
-            "A {SHELL_NAME} command at the project's top, with no network. Its changes to the \
-             project are kept. If it fails, a finish in the same reply is not taken"
+            "A {SHELL_NAME} command at the project's top, with no network, read-only git and a \
+             fresh temp folder. Its changes to the project are kept. If it fails, a finish in the same reply is not taken"
         );
         Schema::new("run", description)
             .needs(&["command"])
@@ -55,7 +57,7 @@ impl Run {
         let timeout = Duration::from_secs_f64(seconds.min(LONGEST_SECONDS));
         // It can take long, and the edits before it must not depend on the worker's outliving it.
         desk.brief.ledger.checkpoint(desk.work).await?;
-        let done = desk
+        let mut done = desk
             .workshop
             .run(desk.work.draft(), &self.command, timeout)
             .await?;
@@ -68,18 +70,22 @@ impl Run {
             Ending::NotStarted(_) => {}
         }
         let before = &desk.work.project;
-        let changed = differences(&before.edits, &done.draft.project.edits);
-        if !changed.is_empty() {
-            result += &format!("\n[changed: {}]", text::list(&changed, 12));
-        }
-        if !done.undone.is_empty() {
-            result += &format!("\n[undone: {}]", text::list(&done.undone, 6));
-        }
-        for path in changed {
-            if before.file(path)?.is_none() {
-                desk.work.memory.known_whole.insert(path.clone());
+        let after = &mut done.draft.project;
+        done.undone.extend(undo_abbreviations(before, after)?);
+        let (mut changed, mut new, mut removed) = (Vec::new(), Vec::new(), Vec::new());
+        for path in differences(&before.edits, &after.edits) {
+            match (before.file(path)?, after.file(path)?) {
+                (None, _) => new.push(path.clone()),
+                (_, None) => removed.push(path.clone()),
+                _ => changed.push(path.clone()),
             }
         }
+        result += &note("changed", &changed);
+        result += &note("new", &new);
+        result += &note("removed", &removed);
+        result += &note("ignored, so gone before the checks", &done.left_out);
+        result += &note("undone", &done.undone);
+        desk.work.memory.known_whole.extend(new);
 
         let has_failed = !done.finished.succeeded() || !done.undone.is_empty();
         desk.work.adopt(done.draft);
@@ -90,6 +96,40 @@ impl Run {
             Ok(result)
         }
     }
+}
+
+fn note(title: &str, items: &[impl Display]) -> String {
+    if items.is_empty() {
+        return String::new();
+    }
+    format!("\n[{title}: {}]", text::list(items, 8))
+}
+
+/// A model that writes a file through the shell leaves code out as readily as one that uses
+/// `write`. Returns the reasons.
+fn undo_abbreviations(
+    before: &Project,
+    after: &mut Project,
+) -> agentloop_proto::Result<Vec<String>> {
+    let changed = differences(&before.edits, &after.edits);
+    let changed: Vec<_> = changed.into_iter().cloned().collect();
+    let mut reasons = Vec::new();
+    for path in changed {
+        let (Some(old), Some(new)) = (before.text(&path)?, after.text(&path)?) else {
+            continue;
+        };
+        let old_lines: Vec<&str> = old.lines().collect();
+        let new_lines: Vec<&str> = new.lines().collect();
+        if let Some(line) = placeholder::find(&old_lines, &new_lines) {
+            let line = text::quoted(line);
+            reasons.push(format!(
+                "in {path}, {line} stands in for code that would be lost"
+            ));
+            let content = before.file(&path)?;
+            after.set(path, content);
+        }
+    }
+    Ok(reasons)
 }
 
 /// Lines stay exactly as they are, since the model may copy them into an edit.

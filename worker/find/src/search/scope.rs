@@ -27,7 +27,7 @@ pub fn files<'a>(project: &'a Project, within: Option<&str>) -> Result<Vec<&'a R
         return Ok(matching);
     }
     let mut sentence = format!(
-        "No file or folder matches {}.",
+        "No file or folder of the project matches {}. Ignored files are not searched.",
         quoted(shorten(written, 200))
     );
     let name = place.rsplit('/').next().unwrap_or(place);

@@ -1,0 +1,161 @@
+//! The commands that may change any file of the project: the model's own, and the owner's `fix`.
+
+use std::time::Duration;
+
+use agentloop_admit::{Admission, Objection};
+use agentloop_exec::{self as exec, Finished};
+use agentloop_output::{Printout, gist};
+use agentloop_project::{Edits, Project};
+use agentloop_proto::{EventKind, Result};
+use agentloop_spec::RelPath;
+use agentloop_text as text;
+
+use crate::checkout::{Changes, Rest};
+use crate::collect;
+use crate::commands::{Invocation, Trust};
+use crate::draft::{Draft, Made};
+use crate::environment;
+use crate::materials::Setting;
+use crate::workspace::Workspace;
+
+const OFFLINE: Trust = Trust::Confined { network: false };
+
+/// What came of the `fix` commands.
+pub struct Fixed {
+    pub draft: Draft,
+    /// Commands that failed, and changes that were not kept.
+    pub remarks: Vec<Printout>,
+}
+
+/// What came of one of the model's commands.
+pub struct Ran {
+    pub finished: Finished,
+    pub collected: Collected,
+}
+
+/// What became of a command's changes.
+pub struct Collected {
+    /// With those that were admitted.
+    pub project: Project,
+    /// Why the others were undone.
+    pub objections: Vec<Objection>,
+    /// New files that are not delivered, though no tool is known to make them for itself.
+    pub left_out: Vec<RelPath>,
+}
+
+impl Workspace<'_> {
+    /// Runs the owner's formatters and generators. One that fails may have left a file half
+    /// written, so none of its changes are kept.
+    pub async fn fix(&mut self, mut draft: Draft) -> Result<Fixed> {
+        let mut remarks = Vec::new();
+        let steps = self.setting.spec.fix();
+        if steps.is_empty() {
+            return Ok(Fixed { draft, remarks });
+        }
+        draft.generated.by_fix.take_back(&mut draft.project);
+        self.reset_after_free_writing(&draft.project).await?;
+        let mut project = draft.project.clone();
+        for step in steps {
+            self.begin_free_writing(&project)?;
+            let running = self.run_step("Fix", &step.argv, step.timeout, OFFLINE);
+            if let Some(failure) = running.await? {
+                let changes = self.checkout.look()?;
+                self.discard(changes, &project).await?;
+                remarks.push(failure);
+                continue;
+            }
+            let collected = self.collect(&project).await?;
+            if !collected.objections.is_empty() {
+                let why = text::list(&collected.objections, 5);
+                remarks.push(Printout::remark(format!("Undone after `fix`: {why}.")));
+            }
+            if !collected.left_out.is_empty() {
+                let files = text::list(&collected.left_out, 5);
+                let remark = format!("Made by `fix`, but ignored, so not kept: {files}.");
+                remarks.push(Printout::remark(remark));
+            }
+            project = collected.project;
+        }
+        for remark in &remarks {
+            let note = format!("{} {}", remark.heading, gist(&remark.output));
+            self.setting.log.log(EventKind::Note, note);
+        }
+        draft.generated.by_fix = Made::between(&draft.project, &project);
+        draft.project = project;
+        Ok(Fixed { draft, remarks })
+    }
+
+    /// Runs a line of shell for the model.
+    pub async fn run(&mut self, project: &Project, line: &str, timeout: Duration) -> Result<Ran> {
+        let mut env = self.commands.path_for_shell()?;
+        env.extend(environment::shared_with_model(self.setting.spec));
+        self.begin_free_writing(project)?;
+        let words = exec::shell_command(line);
+        let invocation = Invocation {
+            words: &words,
+            trust: OFFLINE,
+            folder: "",
+            env,
+            timeout,
+        };
+        let finished = self.commands.run(invocation).await?;
+        let heading = format!("$ {}", text::one_line(line, 300));
+        self.setting.records.output(&heading, &finished.output)?;
+        let collected = self.collect(project).await?;
+        Ok(Ran {
+            finished,
+            collected,
+        })
+    }
+
+    /// What such a command reads can end up in a prompt or a result, so it gets no exposed file.
+    fn begin_free_writing(&mut self, project: &Project) -> Result<()> {
+        self.was_free_to_write = true;
+        let mut edits = project.edits.clone();
+        for path in self.setting.materials.exposed.keys() {
+            edits.insert(path.clone(), None);
+        }
+        self.checkout.show(&edits)
+    }
+
+    /// Makes edits of what a command changed, and undoes those that are not admitted.
+    async fn collect(&mut self, before: &Project) -> Result<Collected> {
+        let Setting { spec, rules, .. } = self.setting;
+        let changes = self.checkout.look()?;
+        let sorted = collect::sort_new_files(&self.checkout, &changes, rules, &self.base_output)?;
+        let paths = changes.altered.iter().chain(&sorted.wanted);
+        let Some(taken) = collect::read_edits(&self.checkout, paths)? else {
+            self.discard(changes, before).await?;
+            return Ok(Collected {
+                project: before.clone(),
+                objections: vec![Objection::TooLarge],
+                left_out: Vec::new(),
+            });
+        };
+
+        let admission = Admission { spec, rules };
+        let mut sifted = admission.sift(before, taken.clone())?;
+        let lost = collect::lost_by_moving(&self.checkout, &changes, before, &sifted.project)?;
+        if !lost.is_empty() {
+            let mut harmless = taken.clone();
+            harmless.retain(|path, _| !lost.contains_key(path));
+            sifted = admission.sift(before, harmless)?;
+            for (from, to) in lost {
+                sifted.objections.push(Objection::MovedAway { from, to });
+            }
+        }
+        self.checkout.accept(changes, &taken, Rest::Leftovers)?;
+        self.checkout.show(&sifted.project.edits)?;
+        Ok(Collected {
+            project: sifted.project,
+            objections: sifted.objections,
+            left_out: sorted.left_out,
+        })
+    }
+
+    async fn discard(&mut self, changes: Changes, project: &Project) -> Result<()> {
+        self.checkout
+            .accept(changes, &Edits::new(), Rest::Leftovers)?;
+        self.reset(project).await
+    }
+}
