@@ -1,7 +1,7 @@
 //! The model's own commands, and the owner's `fix`. `"shell": true` offers them on any machine.
 
 use agentloop_tests::model::{Reply, calls};
-use agentloop_tests::shop::{self, BUGGY, FIXED, SOURCE, TEST_FILE, finish, fix, put};
+use agentloop_tests::shop::{self, FIXED, SOURCE, TEST_FILE, finish, fix, put};
 use serde_json::{Value, json};
 
 use crate::{assert_says, scene};
@@ -88,7 +88,10 @@ fn a_command_sees_no_exposed_file_and_the_checks_still_do() {
 #[test]
 fn no_pass_rests_on_what_a_command_left_undelivered() {
     let scene = scene();
-    let install = format!("import os; os.mkdir('lib'); open('lib/sum.py', 'w').write({BUGGY:?})");
+    let install = format!(
+        "import os; os.mkdir('lib'); open('lib/sum.py', 'w').write({:?})",
+        shop::BUGGY
+    );
     for (source, command) in [
         (
             "from lib.sum import total\n",

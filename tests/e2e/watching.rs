@@ -11,7 +11,7 @@ use prost::Message;
 use serde_json::{Value, json};
 
 use crate::queue::quick;
-use crate::{assert_says, fleet, scene};
+use crate::{fleet, scene};
 
 fn bodies(receiver: &Receiver, path: &str) -> Vec<Value> {
     receiver
@@ -191,7 +191,7 @@ fn mail_goes_only_over_tls_to_a_trusted_server() {
         (secure, "wrong", &trust, "535"),
     ] {
         configure(port, password, trust);
-        assert_says(scene.ctl(&["notify", "test"]).exits(1), says);
+        crate::assert_says(scene.ctl(&["notify", "test"]).exits(1), says);
     }
     configure(secure, "right", &trust);
     scene.model.script([text(
@@ -202,7 +202,7 @@ fn mail_goes_only_over_tls_to_a_trusted_server() {
     let mail: Value = serde_json::from_str(&scene.read("mail.json")).unwrap();
     assert_eq!(mail["to"], json!(["me@example.invalid"]));
     assert_eq!(mail["bcc"], json!(null));
-    assert_says(mail["subject"].clone(), &format!("{job} GAVE_UP: ทำไม่ได้"));
+    crate::assert_says(mail["subject"].clone(), &format!("{job} GAVE_UP: ทำไม่ได้"));
 }
 
 pub fn spans_at(collector: &Receiver) -> Vec<Span> {
