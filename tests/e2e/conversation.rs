@@ -72,19 +72,6 @@ fn it_only_grows_and_can_be_replayed() {
 }
 
 #[test]
-fn the_summary_is_the_description_and_the_commits_body() {
-    let scene = scene();
-    let repo = scene.repo(&shop::FILES);
-    scene.model.script([calls([fix(), finish()])]);
-    let summary = scene.expect("PASSED", json!({"repo": {"path": repo}}));
-    assert_eq!(summary["llm_calls"], 1);
-    assert_eq!(summary["description"], shop::SUMMARY);
-    let branch = summary["branch"].as_str().unwrap();
-    let message = scene.git(&repo, &format!("log -1 --format=%B {branch}"));
-    assert_says(message, &format!("The model's summary: {}", shop::SUMMARY));
-}
-
-#[test]
 fn a_crash_keeps_the_thinking_and_another_model_gets_the_rest_afresh() {
     let mut scene = with_anthropic();
     let gates = [Gate::default(), Gate::default()];

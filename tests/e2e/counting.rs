@@ -29,15 +29,20 @@ pub struct Counter {
 
 #[derive(Default)]
 struct CountingJob {
-    /// The steps that its prompts have shown, in order.
-    steps: Vec<u32>,
+    calls: u32,
+    /// The latest count in each of its prompts.
+    shown: BTreeSet<String>,
     gates_by_step: BTreeMap<u32, Gate>,
 }
 
 impl CountingJob {
-    fn reply_at(&mut self, step: u32) -> Reply {
-        self.steps.push(step);
-        let reply = write("count.txt", &format!("step {}\n", step + 1));
+    fn reply_to(&mut self, prompt: &str) -> Reply {
+        let line = count_in(prompt);
+        let step: u32 = line[..1].parse().unwrap();
+        self.shown.insert(line.into());
+        self.calls += 1;
+        let count = format!("step {} from call {}\n", step + 1, self.calls);
+        let reply = write("count.txt", &count);
         match self.gates_by_step.get(&step) {
             Some(gate) => gate.holding(reply),
             None => reply,
@@ -51,10 +56,10 @@ fn name_in(prompt: &str) -> String {
     name.into()
 }
 
-fn step_in(prompt: &str) -> u32 {
+fn count_in(prompt: &str) -> &str {
     match prompt.rsplit_once("<file path=\"count.txt\">\nstep ") {
-        Some((_, rest)) => rest[..1].parse().unwrap(),
-        None => 0,
+        Some((_, rest)) => rest.lines().next().unwrap(),
+        None => "0",
     }
 }
 
@@ -72,7 +77,7 @@ impl Counter {
             let _ = called.send(());
             let mut jobs = jobs.lock().unwrap();
             let job = jobs.entry(name_in(prompt)).or_default();
-            job.reply_at(step_in(prompt))
+            job.reply_to(prompt)
         })]);
         counter
     }
@@ -93,8 +98,9 @@ impl Counter {
         (0..count).all(|_| self.calls.recv_timeout(patience).is_ok())
     }
 
-    /// A prompt is sent only after the round before it was saved, so a step that falls is a
-    /// finished round lost.
+    /// A prompt is sent only after the round before it was saved, so a step that is shown from
+    /// two different calls is a finished round lost. The order of prompts says nothing: one from a
+    /// worker that was cut off can arrive late.
     pub fn assert_each_job_ended_once_and_lost_nothing(&self, scene: &Scene, count: usize) {
         let jobs = scene.jobs();
         let goals: BTreeSet<_> = jobs.iter().map(|job| job["goal"].as_str()).collect();
@@ -117,9 +123,8 @@ impl Counter {
         let seen = self.jobs.lock().unwrap();
         assert_eq!(seen.len(), count);
         for (name, job) in seen.iter() {
-            let mut steps = job.steps.clone();
-            steps.dedup();
-            assert_eq!(steps, [0, 1, 2], "{name} showed {:?}", job.steps);
+            let steps: Vec<_> = job.shown.iter().map(|line| &line[..1]).collect();
+            assert_eq!(steps, ["0", "1", "2"], "{name} showed {:?}", job.shown);
         }
     }
 }

@@ -4,12 +4,12 @@ mod afterwards;
 
 use std::fs;
 
-use agentloop_tests::model::{text, write};
+use agentloop_tests::model::{calls, text, write};
 use agentloop_tests::shop::{BUGGY, SOURCE, right};
 use agentloop_tests::{Scene, shop};
 use serde_json::{Value, json};
 
-use crate::scene;
+use crate::{assert_says, scene};
 
 fn on(repo: &str) -> Value {
     json!({"repo": {"path": repo}, "checks": [shop::file_check()]})
@@ -306,4 +306,17 @@ fn init_writes_the_usual_commands_of_each_toolchain() {
             .ctl(&["submit", &format!("{repo}/agentloop.json")])
             .exits(0);
     }
+}
+
+#[test]
+fn the_summary_is_the_description_and_the_commits_body() {
+    let scene = scene();
+    let repo = scene.repo(&shop::FILES);
+    scene.model.script([calls([shop::fix(), shop::finish()])]);
+    let summary = scene.expect("PASSED", json!({"repo": {"path": repo}}));
+    assert_eq!(summary["llm_calls"], 1);
+    assert_eq!(summary["description"], shop::SUMMARY);
+    let branch = summary["branch"].as_str().unwrap();
+    let message = scene.git(&repo, &format!("log -1 --format=%B {branch}"));
+    assert_says(message, &format!("The model's summary: {}", shop::SUMMARY));
 }
