@@ -143,6 +143,16 @@ mod tests {
     }
 
     #[test]
+    fn a_summary_gives_the_reasons_only_if_nothing_else_has() {
+        let summary = "===== short test summary info =====\n\
+                       FAILED t.py::test_a - assert 1 == 2\n  + where 1 = f()\n1 failed\n";
+        assert!(condense(summary, 900).contains("assert 1 == 2\n  + where 1 = f()"));
+        let whole = format!("===== FAILURES =====\nE   assert 1 == 2\n{summary}");
+        let expected = "FAILURES\nE   assert 1 == 2\nFAILED t.py::test_a\n1 failed\n";
+        assert_eq!(condense(&whole, 900), expected);
+    }
+
+    #[test]
     fn quoted_source_and_what_failures_share_are_shown_once() {
         let source = "@cases(\n    1,\n    2,\n)\ndef test_a(n):\n";
         let frames = "a.py:3: in f\nb.py:9: in g\nc.py:1: in h\n";

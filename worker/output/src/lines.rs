@@ -72,6 +72,7 @@ pub fn telling_lines(output: &str) -> Vec<String> {
             kept.push(shortened(without_rule(line)));
         }
     }
+    shorten_summary(&mut kept);
     kept.chunk_by(|a, b| a == b).map(counted).collect()
 }
 
@@ -100,6 +101,25 @@ fn end_run(repeats: &mut Vec<&String>, kept: &mut Vec<String>) {
     } else {
         kept.push("[… as above]".into());
         repeats.clear();
+    }
+}
+
+/// pytest ends by giving each failure again. Where it has given them in full, only their names
+/// are new.
+fn shorten_summary(lines: &mut Vec<String>) {
+    let place_of = |title: &str| lines.iter().rposition(|line| line == title);
+    let Some(start) = place_of("short test summary info") else {
+        return;
+    };
+    if place_of("FAILURES").is_none() {
+        return;
+    }
+    for line in lines.split_off(start).into_iter().skip(1) {
+        if line.starts_with("FAILED ") {
+            lines.extend(line.split(" - ").next().map(String::from));
+        } else if !line.starts_with(' ') {
+            lines.push(line);
+        }
     }
 }
 

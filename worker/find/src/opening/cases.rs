@@ -197,13 +197,16 @@ fn failing_parts(
     parts.extend(failed.iter().filter_map(|at| statements.get(*at)).cloned());
     // What follows the failure has not run yet, and is often the rest of the specification.
     if let Some(at) = failed.first() {
-        parts.extend(
-            statements
-                .iter()
-                .skip(at + 1)
-                .take(STATEMENTS_AFTER)
-                .cloned(),
-        );
+        let rest = statements[*at].end() + 1..=*test.lines.end();
+        let is_short = lines.bytes(&rest) <= WHOLE_CASE_BYTES;
+        let most = if is_short {
+            usize::MAX
+        } else {
+            STATEMENTS_AFTER
+        };
+        parts.extend(statements.iter().skip(at + 1).take(most).cloned());
+        // Its last line shows that the test goes on, and how far.
+        parts.push(*test.lines.end()..=*test.lines.end());
         if *at > 0 {
             parts.push(statements[at - 1].clone());
         }

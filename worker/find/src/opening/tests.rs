@@ -146,9 +146,12 @@ fn of_a_long_test_the_failing_subtest_is_shown_once() {
     let project = among_others(&[("tests/test_sql.py", &format!("def test_all():\n{rows}"))]);
     let failure = "FAIL: test_all (tests.test_sql) [SELECT col250x]\n".repeat(2);
     let text = shown(&project, &failure);
-    assert_has(&text, &["def test_all", "col251x"]);
+    assert_has(&text, &["def test_all", "col251x", "col399x"]);
     assert_eq!(text.matches("col250x").count(), 1);
     assert!(!text.contains("col100x"), "{text}");
+
+    let near_the_end = shown(&project, &failure.replace("250", "345"));
+    assert_has(&near_the_end, &["col346x", "col380x", "col398x"]);
 }
 
 #[test]
