@@ -190,3 +190,14 @@ fn a_replay_with_no_reply_is_bad_input() {
         .call(&["run", &spec, "--replay", "empty.jsonl"])
         .fails_saying(2, "holds no reply");
 }
+
+#[test]
+fn a_model_that_answers_with_a_code_fence_starts_over_with_tags() {
+    let scene = scene();
+    let fenced = agentloop_tests::model::text("```python\nfenced_attempt = 1\n```");
+    scene.model.script([fenced, shop::right()]);
+    assert_eq!(scene.expect("PASSED", quick())["llm_calls"], 2);
+    assert!(scene.model.calls()[1].offered_tools().is_empty());
+    assert!(!scene.model.prompt(1).contains("fenced_attempt"));
+    assert_says(scene.model.prompt(1), "Reply with tags");
+}

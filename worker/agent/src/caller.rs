@@ -9,7 +9,8 @@ use agentloop_proto::{EventKind, Result};
 
 use crate::brief::Brief;
 use crate::halt::{Halt, Pause};
-use crate::prompt::{answers, instructions, opening};
+use crate::prompt::opening::{self, Opening, Past};
+use crate::prompt::{answers, instructions};
 use crate::seams::Grant;
 use crate::tools::action;
 use crate::work::Work;
@@ -26,6 +27,8 @@ pub struct Caller<'a> {
     system: String,
     /// Empty while the model acts through tags.
     tools: Vec<ToolSpec>,
+    /// See [`Self::start_over_in_text`].
+    must_start_over: bool,
 }
 
 /// How one try at a call ended, if the job can go on.
@@ -48,6 +51,7 @@ impl<'a> Caller<'a> {
                 ToolForm::Native => action::specs(brief.has_shell),
                 ToolForm::Text => Vec::new(),
             },
+            must_start_over: false,
         }
     }
 
@@ -62,6 +66,13 @@ impl<'a> Caller<'a> {
             let note = "the model cannot call tools, so it acts through tags";
             self.brief.ledger.log(EventKind::Note, note.into());
         }
+    }
+
+    /// For a model whose first reply was in no form at all. Such a model copies its own replies
+    /// more readily than it follows a correction, so it is not shown that one.
+    pub fn start_over_in_text(&mut self) {
+        self.must_start_over = !self.uses_text();
+        self.switch_to_text();
     }
 
     /// The right form, for a model that has used a wrong one.
@@ -80,6 +91,9 @@ impl<'a> Caller<'a> {
     }
 
     pub async fn call(&mut self, model: &str, work: &mut Work) -> Result<Completion, Halt> {
+        if std::mem::take(&mut self.must_start_over) {
+            self.opening(work, Past::Forgotten)?.begin(work);
+        }
         self.make_room(work)?;
         let mut failures = 0;
         loop {
@@ -126,6 +140,16 @@ impl<'a> Caller<'a> {
         }
     }
 
+    /// A small model heeds the end of a prompt most, so there it is reminded of the tags.
+    fn opening(&self, work: &Work, past: Past) -> Result<Opening> {
+        let mut opening = opening::compose(self.brief, work, past)?;
+        if self.uses_text() {
+            opening.text += "\n\nReply with tags, not code fences, such as:\n\
+                             <file path=\"the/file/to/change\">\nits new content\n</file>";
+        }
+        Ok(opening)
+    }
+
     /// Opens the conversation, or cuts it down if it nears the window. That is one large step and
     /// not many small ones, because each step loses the cache.
     fn make_room(&self, work: &mut Work) -> Result<()> {
@@ -134,11 +158,11 @@ impl<'a> Caller<'a> {
         let is_full = tokens * 100 > u64::from(self.brief.models.context_window) * FULL_PERCENT;
         let has_replies = current.iter().any(|entry| matches!(entry, Entry::Reply(_)));
         if current.is_empty() {
-            opening::compose(self.brief, work)?.begin(work);
+            self.opening(work, Past::Recapped)?.begin(work);
         } else if is_full && has_replies {
             let note = "the conversation nears the model's window, so old results are dropped";
             self.brief.ledger.log(EventKind::Note, note.into());
-            opening::compose(self.brief, work)?.begin(work);
+            self.opening(work, Past::Recapped)?.begin(work);
         }
         Ok(())
     }
@@ -147,7 +171,7 @@ impl<'a> Caller<'a> {
     fn shorten(&self, work: &mut Work, said: &str) -> Result<(), Halt> {
         let too_long = as_text(work.transcript.current()).len();
         while work.memory.shrink <= opening::MAX_SHRINK {
-            let shorter = opening::compose(self.brief, work)?;
+            let shorter = self.opening(work, Past::Recapped)?;
             if shorter.text.len() < too_long * 9 / 10 {
                 let note = "the prompt was too long; sending a shorter one";
                 self.brief.ledger.log(EventKind::Note, note.into());

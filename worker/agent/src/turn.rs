@@ -166,7 +166,7 @@ impl Turn<'_, '_> {
         }
         if !tagged.changes().is_empty() {
             self.work
-                .tell("Your changes are applied, and not yet checked.");
+                .tell("Your changes are applied, and not yet checked. A lone <summary> finishes.");
         } else if tagged.actions.is_empty() {
             self.work.tell("Go on.");
         }
@@ -232,10 +232,15 @@ impl Turn<'_, '_> {
     /// A reply with no action at all.
     fn take_plain(&mut self, tagged: &Tagged, was_reminded: bool) -> Step {
         let has_unjudged_edits = self.work.has_unjudged_edits();
-        let memory = &mut self.work.memory;
-        if !has_unjudged_edits && tagged.has_loose_code && memory.rounds < 2 {
+        if !has_unjudged_edits && tagged.has_loose_code && self.work.memory.rounds < 2 {
+            let entries = self.work.transcript.entries().iter();
+            let replies = entries.filter(|entry| matches!(entry, Entry::Reply(_)));
+            if replies.count() == 1 && self.work.memory.prehistory.is_empty() {
+                self.caller.start_over_in_text();
+            }
             return self.refuse_form("Code in your text changes nothing.");
         }
+        let memory = &mut self.work.memory;
         // Checks that passed from the start cannot tell half of the work from all of it.
         if has_unjudged_edits && memory.base_passed && !was_reminded {
             memory.was_reminded = true;

@@ -13,6 +13,7 @@ use crate::tools::desk::{ToolError, project_path};
 
 pub struct Editor {
     pub project: Project,
+    at_start: Project,
     /// Only these may be replaced whole. Of any other, the model would lose what it has not seen.
     pub known_whole: BTreeSet<RelPath>,
     knows_all: bool,
@@ -32,6 +33,7 @@ fn about(path: &RelPath, why: impl std::fmt::Display) -> ToolError {
 impl Editor {
     pub fn new(project: Project, known_whole: BTreeSet<RelPath>, knows_all: bool) -> Self {
         Self {
+            at_start: project.clone(),
             project,
             known_whole,
             knows_all,
@@ -72,9 +74,26 @@ impl Editor {
     }
 
     fn edit(&mut self, path: RelPath, current: &Content, edit: &Edit) -> Result<(), ToolError> {
-        let bytes = rewrite::replace_part(&current.bytes, edit).map_err(|why| about(&path, why))?;
-        self.put(path, bytes, current.mode);
+        match rewrite::replace_part(&current.bytes, edit) {
+            Ok(bytes) => self.put(path, bytes, current.mode),
+            Err(_) if self.is_made_already(&path, current, edit)? => {}
+            Err(why) => return Err(about(&path, why)),
+        }
         Ok(())
+    }
+
+    /// A small model may give one change twice: as the whole file, and as an edit.
+    fn is_made_already(
+        &self,
+        path: &RelPath,
+        current: &Content,
+        edit: &Edit,
+    ) -> Result<bool, ToolError> {
+        let Some(at_start) = self.at_start.file(path)? else {
+            return Ok(false);
+        };
+        let edited = rewrite::replace_part(&at_start.bytes, edit);
+        Ok(edited.is_ok_and(|bytes| bytes == *current.bytes))
     }
 
     fn create(&mut self, path: RelPath, body: &str) -> Result<(), ToolError> {

@@ -293,3 +293,13 @@ proptest! {
         prop_assert_eq!(replace_whole(&file, &shown).unwrap(), file);
     }
 }
+
+#[test]
+fn an_edit_that_repeats_the_replys_whole_file_is_no_error() {
+    let edit = |new: &str| {
+        format!("<edit path=\"a.py\">\n<old>\na = 1\n</old>\n<new>\n{new}\n</new>\n</edit>\n")
+    };
+    let project = apply(&(write("a.py", "a = 2") + &edit("a = 2"))).unwrap();
+    assert_eq!(project.text(&path("a.py")).unwrap().unwrap(), "a = 2\r\n");
+    assert!(apply(&(write("a.py", "a = 2") + &edit("a = 3"))).is_err());
+}

@@ -25,7 +25,14 @@ pub struct Opening {
     shown_whole: Vec<RelPath>,
 }
 
-pub fn compose(brief: Brief, work: &Work) -> Result<Opening> {
+/// What an opening says of the conversation before it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Past {
+    Recapped,
+    Forgotten,
+}
+
+pub fn compose(brief: Brief, work: &Work, past: Past) -> Result<Opening> {
     let memory = &work.memory;
     // A byte for each token of the window is at most a third of it.
     let window_share = brief.models.context_window as usize;
@@ -39,7 +46,9 @@ pub fn compose(brief: Brief, work: &Work) -> Result<Opening> {
     let mut text = task::task(brief.spec, brief.strategy);
     text += &titled("Files", &code);
     text += &titled("Other files", &found.map);
-    text += &recap::recap(work, RECAP_BYTES.min(window_share / 2) >> memory.shrink)?;
+    if past == Past::Recapped {
+        text += &recap::recap(work, RECAP_BYTES.min(window_share / 2) >> memory.shrink)?;
+    }
     let failing = failures::show(&memory.failures, &code, FAILURE_BYTES >> memory.shrink);
     let title = if work.has_unjudged_edits() {
         "Failing before your latest edits"
