@@ -300,6 +300,7 @@ fn an_edit_that_repeats_the_replys_whole_file_is_no_error() {
         format!("<edit path=\"a.py\">\n<old>\na = 1\n</old>\n<new>\n{new}\n</new>\n</edit>\n")
     };
     let project = apply(&(write("a.py", "a = 2") + &edit("a = 2"))).unwrap();
-    assert_eq!(project.text(&path("a.py")).unwrap().unwrap(), "a = 2\r\n");
+    let file = project.file(&path("a.py")).unwrap().unwrap();
+    assert_eq!(&*file.bytes, b"a = 2\r\n");
     assert!(apply(&(write("a.py", "a = 2") + &edit("a = 3"))).is_err());
 }
