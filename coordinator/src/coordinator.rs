@@ -159,6 +159,7 @@ impl Coordinator {
         self.publisher_closing.cancel();
         let published = self.publisher.await;
         self.tasks.shutdown().await;
+        self.foundations.database.close().await?;
         disk::remove(&self.root.address_file()).context("cannot close the root")?;
         published?
     }

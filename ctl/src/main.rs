@@ -20,6 +20,7 @@ mod telemetry;
 mod verbs;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use agentloop_proto::{Context, Result};
 use tokio::runtime::Runtime;
@@ -28,6 +29,10 @@ use tracing_subscriber::layer::SubscriberExt;
 use crate::arguments::Invocation;
 use crate::ending::Ending;
 use crate::telemetry::Telemetry;
+
+/// On Windows, exiting kills the other threads wherever they are, and can then hang on a lock that
+/// one held. Only a thread that is blocked for good, such as one that reads stdin, takes this long.
+const TIME_FOR_THREADS_TO_END: Duration = Duration::from_secs(1);
 
 fn main() -> ExitCode {
     agentloop_worker::supervise_if_asked();
@@ -52,7 +57,7 @@ fn start() -> Result<Ending> {
     let telemetry = start_tracing(&runtime, arguments.command.role(), arguments.verbose)?;
     let ending = runtime.block_on(Box::pin(arguments.command.run(&settings)));
     drop(telemetry);
-    runtime.shutdown_background();
+    runtime.shutdown_timeout(TIME_FOR_THREADS_TO_END);
     ending
 }
 

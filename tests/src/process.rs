@@ -2,10 +2,13 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::Child;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::scale::scaled;
 use crate::wait::{until, until_true};
 
 #[derive(Debug)]
@@ -16,6 +19,28 @@ pub struct Output {
 }
 
 impl Output {
+    /// Runs a command to its end. One that hangs fails its test, so that the others go on.
+    pub(crate) fn of(command: &mut Command) -> Self {
+        let child = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn();
+        let child = child.unwrap_or_else(|error| panic!("{:?}: {error}", command.get_program()));
+        let process = child.id();
+        let (sender, receiver) = mpsc::channel();
+        std::thread::spawn(move || sender.send(child.wait_with_output().unwrap()));
+        let patience = Duration::from_secs(scaled(600, 3600) as u64);
+        let Ok(done) = receiver.recv_timeout(patience) else {
+            let words: Vec<_> = command.get_args().collect();
+            panic!("process {process} has not ended: {words:?}");
+        };
+        Self {
+            code: done.status.code(),
+            stdout: String::from_utf8_lossy(&done.stdout).into(),
+            stderr: String::from_utf8_lossy(&done.stderr).into(),
+        }
+    }
+
     /// Its stdout, having checked its exit code.
     #[track_caller]
     pub fn exits(self, code: i32) -> String {

@@ -172,14 +172,7 @@ impl Scene {
     }
 
     pub fn output(command: &mut Command) -> Output {
-        let done = command
-            .output()
-            .unwrap_or_else(|error| panic!("{:?}: {error}", command.get_program()));
-        Output {
-            code: done.status.code(),
-            stdout: String::from_utf8_lossy(&done.stdout).into(),
-            stderr: String::from_utf8_lossy(&done.stderr).into(),
-        }
+        Output::of(command)
     }
 
     pub fn call(&self, args: &[&str]) -> Output {

@@ -8,19 +8,20 @@ use std::ops::{Deref, DerefMut};
 use std::path::Path;
 use std::sync::Arc;
 
-use agentloop_proto::Result;
+use agentloop_proto::{Error, Result};
 use jiff::Timestamp;
 use sqlx::pool::PoolConnection;
-use sqlx::{Sqlite, SqliteConnection, SqlitePool};
+use sqlx::{Connection as _, Sqlite, SqliteConnection, SqlitePool};
 use tokio::runtime::Handle;
-use tokio::sync::{Mutex, OwnedMutexGuard, watch};
+use tokio::sync::{Mutex, OwnedMappedMutexGuard, OwnedMutexGuard, watch};
 
 use crate::clock::Clock;
 use crate::store::errors::Explained;
 
 #[derive(Clone)]
 pub struct Database {
-    writer: Arc<Mutex<Writer>>,
+    /// `None` once it is closed.
+    writer: Arc<Mutex<Option<Writer>>>,
     readers: SqlitePool,
     clock: Clock,
     commits: watch::Sender<()>,
@@ -50,7 +51,7 @@ impl Database {
             in_transaction: false,
         };
         Self {
-            writer: Arc::new(Mutex::new(writer)),
+            writer: Arc::new(Mutex::new(Some(writer))),
             readers,
             clock,
             commits: watch::Sender::new(()),
@@ -70,7 +71,10 @@ impl Database {
     }
 
     pub async fn write(&self) -> Result<Transaction> {
-        let mut writer = self.writer.clone().lock_owned().await;
+        let locked = self.writer.clone().lock_owned().await;
+        let Ok(mut writer) = OwnedMutexGuard::try_map(locked, Option::as_mut) else {
+            return Err(Error::failed("the coordinator is stopping"));
+        };
         writer.roll_back().await;
         writer.in_transaction = true;
         let mut held = HeldWriter {
@@ -85,6 +89,16 @@ impl Database {
             connection: held,
             now: self.now(),
         })
+    }
+
+    /// Each connection has a thread. One that is still closing its files when the process exits
+    /// can be killed with a lock of the system's in hand, and the exit then waits for that lock.
+    pub async fn close(&self) -> Result<()> {
+        self.readers.close().await;
+        if let Some(writer) = self.writer.lock().await.take() {
+            writer.connection.close().await.explained()?;
+        }
+        Ok(())
     }
 
     /// Changes after each commit.
@@ -153,7 +167,7 @@ impl Writer {
 
 pub struct HeldWriter {
     /// Taken only when this is dropped.
-    writer: Option<OwnedMutexGuard<Writer>>,
+    writer: Option<OwnedMappedMutexGuard<Option<Writer>, Writer>>,
     commits: watch::Sender<()>,
 }
 
