@@ -185,6 +185,22 @@ fn what_fix_made_in_an_earlier_round_is_made_afresh() {
 }
 
 #[test]
+fn lines_that_fix_adds_to_an_edited_file_do_not_pile_up() {
+    let scene = scene();
+    let stamp = format!("open('{SOURCE}', 'ab').write(b'# stamped\\n')");
+    let edit = |old: &str, new: &str| ("edit", json!({"path": SOURCE, "old": old, "new": new}));
+    scene.model.script([
+        calls([edit("price + count", "price - count"), finish()]),
+        calls([put("notes.txt", "n\n"), finish()]),
+        calls([edit("price - count", "price * count"), finish()]),
+    ]);
+    let summary = scene.expect("PASSED", json!({"fix": [["python", "-c", stamp]]}));
+    assert_eq!(summary["rounds"], 3);
+    let delivered = scene.read(&format!("box/workspace/{SOURCE}"));
+    assert_eq!(delivered, format!("{FIXED}# stamped\n"));
+}
+
+#[test]
 fn fix_is_held_to_the_path_rules_and_its_failure_is_told() {
     let scene = scene();
     let spoil = format!("open('{TEST_FILE}', 'w')");

@@ -13,8 +13,9 @@ use agentloop_text as text;
 use crate::checkout::{Changes, Rest};
 use crate::collect;
 use crate::commands::{Invocation, Trust};
-use crate::draft::{Draft, Made};
+use crate::draft::Draft;
 use crate::environment;
+use crate::made::Made;
 use crate::materials::Setting;
 use crate::workspace::Workspace;
 
@@ -52,7 +53,9 @@ impl Workspace<'_> {
         if steps.is_empty() {
             return Ok(Fixed { draft, remarks });
         }
-        draft.generated.by_fix.take_back(&mut draft.project);
+        while let Some(made) = draft.generated.by_fix.pop() {
+            made.take_back(&mut draft.project)?;
+        }
         self.reset_after_free_writing(&draft.project).await?;
         let mut project = draft.project.clone();
         for step in steps {
@@ -74,13 +77,14 @@ impl Workspace<'_> {
                 let remark = format!("Made by `fix`, but ignored, so not kept: {files}.");
                 remarks.push(Printout::remark(remark));
             }
+            let made = Made::between(&project, &collected.project)?;
+            draft.generated.by_fix.push(made);
             project = collected.project;
         }
         for remark in &remarks {
             let note = format!("{} {}", remark.heading, gist(&remark.output));
             self.setting.log.log(EventKind::Note, note);
         }
-        draft.generated.by_fix = Made::between(&draft.project, &project);
         draft.project = project;
         Ok(Fixed { draft, remarks })
     }

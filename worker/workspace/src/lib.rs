@@ -14,6 +14,7 @@ mod folder;
 mod free_writing;
 mod git;
 mod litter;
+mod made;
 mod mask;
 mod materials;
 mod scan;

@@ -18,8 +18,9 @@ use crate::build_cache::BuildCache;
 use crate::checkout::{Checkout, Disturbance, Rest};
 use crate::collect;
 use crate::commands::{Commands, Invocation, Trust};
-use crate::draft::{Draft, Made};
+use crate::draft::Draft;
 use crate::git::GitView;
+use crate::made::Made;
 use crate::materials::Setting;
 use crate::scan::Key;
 use crate::spare::WORTH_REUSING_FILES;
@@ -244,7 +245,7 @@ impl<'a> Workspace<'a> {
         let Some(refresh) = self.refresh_due(&draft.project) else {
             return Ok(Installed::Ready(draft));
         };
-        draft.generated.by_refresh.take_back(&mut draft.project);
+        std::mem::take(&mut draft.generated.by_refresh).take_back(&mut draft.project)?;
         self.checkout.show(&draft.project.edits)?;
         // What it leaves is trusted like setup's work, so it must find nothing that was planted.
         self.clear_leftovers().await?;
@@ -283,7 +284,7 @@ impl<'a> Workspace<'a> {
             let remark = format!("With what the install wrote, {objection}.");
             return Ok(Installed::Failed(Printout::remark(remark)));
         }
-        draft.generated.by_refresh = Made::between(&draft.project, &sifted.project);
+        draft.generated.by_refresh = Made::between(&draft.project, &sifted.project)?;
         draft.project = sifted.project;
         self.installed_for = Some(self.dependency_files(&draft.project));
         Ok(Installed::Ready(draft))
