@@ -8,15 +8,14 @@ use agentloop_project::{Content, Project};
 use agentloop_proto::v1::CheckResult;
 use agentloop_proto::{EventKind, Result};
 use agentloop_rules::{generated_folders, runners};
-use agentloop_spec::{Check, CheckKind, CommandCheck, Needle, RelPath};
+use agentloop_spec::{Check, CheckKind, Needle, RelPath};
 use agentloop_text as text;
-use agentloop_workspace::{Disturbance, Invocation, Setting, Trust, Workspace};
+use agentloop_workspace::{Disturbance, Setting, Workspace};
 use regex::bytes::RegexBuilder;
 
 use crate::demand::Demand;
-use crate::reports::{self, Report};
 use crate::verdict::{Ruling, Verdict};
-use crate::witness::Witness;
+use agentloop_observe::{Report, observe};
 
 /// A check, with what it must show.
 #[derive(Clone, Copy)]
@@ -55,6 +54,7 @@ pub struct Checked {
     /// For a command.
     pub finished: Option<Finished>,
     pub report: Option<Report>,
+    witnessed: Vec<String>,
 }
 
 impl Checked {
@@ -108,12 +108,10 @@ pub async fn run_checks(
     occasion: Occasion,
 ) -> Result<CheckRun> {
     workspace.show(&project.edits)?;
-    let witness = Witness::install(workspace, project, setting.rules)?;
     let mut checker = Checker {
         setting,
         workspace,
         project,
-        witness: &witness,
         follows_program: false,
     };
     let mut checked = Vec::new();
@@ -132,9 +130,12 @@ pub async fn run_checks(
         checked.push(done);
     }
     Ok(CheckRun {
+        witnessed: checked
+            .iter()
+            .flat_map(|done| done.witnessed.clone())
+            .collect(),
         checked,
         disturbance: workspace.undo_checks()?,
-        witnessed: witness.take_statements(),
     })
 }
 
@@ -152,7 +153,6 @@ struct Checker<'a> {
     setting: Setting<'a>,
     workspace: &'a Workspace<'a>,
     project: &'a Project,
-    witness: &'a Witness,
     /// An earlier check was a build or a program, whose files may be checked. What appears as a
     /// side effect of tests may not, since it is not delivered.
     follows_program: bool,
@@ -169,6 +169,7 @@ impl Checker<'_> {
         let kind = &planned.check.kind;
         let mut finished = None;
         let mut report = None;
+        let mut witnessed = Vec::new();
         let fault = match kind {
             CheckKind::FileExists(path) if self.exists(path) => None,
             CheckKind::FileExists(path) => Some(format!("{path} does not exist")),
@@ -179,8 +180,11 @@ impl Checker<'_> {
             },
             CheckKind::Command(command) => {
                 let runner = runners::runner_of(command.argv.words());
-                let finished = finished.insert(self.run_command(command, runner).await?);
-                report = reports::read(&finished.output, runner);
+                let seen =
+                    observe(self.setting, self.workspace, self.project, command, None).await?;
+                let finished = finished.insert(seen.finished);
+                report = seen.report;
+                witnessed = seen.witnessed;
                 let mut demand = planned.demand;
                 demand.report |= runner.is_some();
                 demand.fault(command, finished, report.as_ref())
@@ -203,28 +207,8 @@ impl Checker<'_> {
             result,
             finished,
             report,
+            witnessed,
         })
-    }
-
-    async fn run_command(
-        &self,
-        command: &CommandCheck,
-        runner: Option<&runners::Tool>,
-    ) -> Result<Finished> {
-        let mut env = runner.map(|runner| runner.env.clone()).unwrap_or_default();
-        env.extend(command.env.clone());
-        self.witness
-            .add_variables(command, &self.setting.host.env, &mut env);
-        let invocation = Invocation {
-            words: command.argv.words(),
-            trust: Trust::Confined {
-                network: command.network,
-            },
-            folder: command.folder(),
-            env,
-            timeout: command.timeout,
-        };
-        self.workspace.run_check(invocation).await
     }
 
     fn is_side_effect(&self, path: &RelPath) -> bool {

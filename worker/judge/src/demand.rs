@@ -4,7 +4,7 @@ use agentloop_exec::{Ending, Finished};
 use agentloop_spec::CommandCheck;
 use agentloop_text as text;
 
-use crate::reports::Report;
+use agentloop_observe::Report;
 
 /// What a command's report must show, beyond what the check itself asks.
 #[derive(Debug, Clone, Copy, Default)]

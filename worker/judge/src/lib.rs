@@ -10,11 +10,9 @@ mod hints;
 mod judge;
 mod new_tests;
 mod pattern;
-mod reports;
 mod review;
 mod tampering;
 mod verdict;
-mod witness;
 
 pub use judge::{HiddenFiles, Judge};
 pub use verdict::{Ruling, Verdict};

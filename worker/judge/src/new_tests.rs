@@ -8,7 +8,7 @@ use agentloop_spec::{CommandCheck, RelPath, Spec};
 use crate::baseline::{Baseline, tests_may_change};
 use crate::checks::{CheckRun, Planned};
 use crate::demand::Demand;
-use crate::reports::Report;
+use agentloop_observe::Report;
 
 /// The project less the test files that the model added unasked.
 pub fn without(project: &Project, rules: &PathRules) -> Project {

@@ -3,6 +3,7 @@
 use agentloop_proto::v1::TestCounts;
 use agentloop_rules::runners::{self, ReportFormat, Tool};
 
+use crate::names::Tests;
 use crate::pattern::pattern;
 
 #[derive(Debug, Clone, Default)]
@@ -13,6 +14,10 @@ pub struct Report {
     /// The total that the runner gave, where it gives one.
     pub announced: u32,
     pub runners: Vec<&'static Tool>,
+    /// Those that the runner named. What `broken` counts is not among them.
+    pub tests: Tests,
+    /// Whether `tests` has every test that ran.
+    pub names_all: bool,
 }
 
 impl Report {
