@@ -6,7 +6,7 @@ use prost::Message;
 
 const FILES: [&str; 6] = ["job", "jobs", "files", "work", "admin", "lab"];
 /// Stored or printed as JSON. Missing fields take their defaults, so older data stays readable.
-const AS_JSON: [&str; 18] = [
+const AS_JSON: [&str; 19] = [
     "CheckResult",
     "Event",
     "GetStatusResponse",
@@ -19,6 +19,7 @@ const AS_JSON: [&str; 18] = [
     "Sources",
     "Strategy",
     "TestCounts",
+    "TestNames",
     "Token",
     "Tokens",
     "Trial",

@@ -67,6 +67,7 @@ impl<'a> Lease<'a> {
             checks: memory.checks.clone(),
             base_tests: memory.base_tests,
             final_tests: memory.tests,
+            test_names: Some(memory.test_names.clone()),
             isolation: self.worker.host.sandbox.isolation().to_string(),
             replay: is_replay,
         };

@@ -7,7 +7,16 @@ pub fn summary(job: &Job) -> Value {
     let progress = job.progress.clone().unwrap_or_default();
     let usage = job.usage.unwrap_or_default();
     let tests = if progress.base_tests.is_some() || progress.final_tests.is_some() {
-        json!({"base": progress.base_tests, "final": progress.final_tests})
+        let names = progress.test_names.unwrap_or_default();
+        json!({
+            "base": progress.base_tests,
+            "final": progress.final_tests,
+            "fixed": names.fixed,
+            "added": names.added,
+            "proven": names.proven,
+            "failing": names.failing,
+            "flaky": names.flaky,
+        })
     } else {
         Value::Null
     };

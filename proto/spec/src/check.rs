@@ -11,6 +11,7 @@ use serde::Deserialize;
 
 use crate::check_kind::{CheckKind, CommandCheck, Needle};
 use crate::path::RelPath;
+use crate::test_globs::TestGlobs;
 use crate::values::{Amount, Argv, Count};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
@@ -79,6 +80,8 @@ struct WrittenCheck {
     expect_output: Option<String>,
     /// The fewest tests that must run.
     min_tests: Option<Count>,
+    /// Globs of the names of tests that are excused if they fail on the base too.
+    may_fail: Option<Vec<String>>,
     /// Lets the command use the network from the sandbox.
     network: Option<bool>,
 }
@@ -105,6 +108,7 @@ impl WrittenCheck {
             misplaced("expect_exit", self.expect_exit.is_some(), &[Command]),
             misplaced("expect_output", self.expect_output.is_some(), &[Command]),
             misplaced("min_tests", self.min_tests.is_some(), &[Command]),
+            misplaced("may_fail", self.may_fail.is_some(), &[Command]),
             misplaced("network", self.network.is_some(), &[Command]),
         ];
         keys.into_iter().flatten().next()
@@ -157,6 +161,8 @@ impl WrittenCheck {
             Some(regex) => Some(regex_in("expect_output", regex)?),
             None => None,
         };
+        let may_fail = TestGlobs::new(self.may_fail.clone().unwrap_or_default())
+            .map_err(|why| format!("\"may_fail\" cannot be used: {why}"))?;
         Ok(CommandCheck {
             argv,
             timeout: self.timeout.map_or(DEFAULT_TIMEOUT, Amount::as_seconds),
@@ -165,6 +171,7 @@ impl WrittenCheck {
             expect_exit: self.expect_exit.unwrap_or(0),
             expect_output,
             min_tests: self.min_tests.map(Count::get),
+            may_fail,
             network: self.network.unwrap_or(false),
         })
     }

@@ -8,6 +8,7 @@ use agentloop_text as text;
 use regex::Regex;
 
 use crate::path::RelPath;
+use crate::test_globs::TestGlobs;
 use crate::values::Argv;
 
 #[derive(Debug, Clone)]
@@ -32,6 +33,7 @@ pub struct CommandCheck {
     pub expect_exit: i32,
     pub expect_output: Option<Regex>,
     pub min_tests: Option<u32>,
+    pub may_fail: TestGlobs,
     pub network: bool,
 }
 
@@ -54,6 +56,10 @@ impl CommandCheck {
         }
         if let Some(least) = self.min_tests {
             write!(formatter, ", at least {}", text::count(least, "test"))?;
+        }
+        if !self.may_fail.patterns().is_empty() {
+            let excused = text::list(self.may_fail.patterns(), 5);
+            write!(formatter, "; these may go on failing: {excused}")?;
         }
         Ok(())
     }

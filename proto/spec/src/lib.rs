@@ -8,6 +8,7 @@ mod parse;
 mod path;
 mod sections;
 mod spec;
+mod test_globs;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -20,4 +21,5 @@ pub use parse::{MAX_SPEC_BYTES, read_text};
 pub use path::RelPath;
 pub use sections::{Benchmark, Holdout, Isolation, Os, Refresh, Repo, Requires, Split, Stop};
 pub use spec::{NamedFolder, Spec, locate};
+pub use test_globs::TestGlobs;
 pub use values::{Amount, Argv, Count, Step};

@@ -134,6 +134,14 @@ fn validate(spec: &Spec) -> Result<(), String> {
     {
         return fault("holdout.checks", ADD_A_CHECK);
     }
+    if spec.require_new_test && spec.commands().next().is_none() {
+        return fault("require_new_test", "no check runs tests. Add one that does");
+    }
+    let has_one_call = spec.limits().max_llm_calls < 2;
+    if spec.review && has_one_call {
+        let why = "the second reader needs a call of its own. Raise stop.max_llm_calls";
+        return fault("review", why);
+    }
     if spec.repo.is_some() && spec.seed_dir.is_some() {
         return fault(
             "seed_dir",

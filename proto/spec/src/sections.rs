@@ -59,7 +59,7 @@ pub struct Repo {
     pub(crate) refresh: Option<Refresh>,
     /// The most files that the whole job may change.
     pub(crate) max_files_changed: Option<Count>,
-    /// Lets the model change tests that live inside source files, and lower the number of tests.
+    /// Lets the model change tests that live inside source files, and lets tests go.
     pub(crate) allow_test_changes: Option<bool>,
 }
 

@@ -57,8 +57,14 @@ pub struct Spec {
     pub refresh: Option<Refresh>,
     /// The most files that the whole job may change.
     pub max_files_changed: Option<Count>,
-    /// Lets the model change tests that live inside source files, and lower the number of tests.
+    /// Lets the model change tests that live inside source files, and lets tests go.
     pub allow_test_changes: Option<bool>,
+    /// Demands a new test that fails without the change.
+    #[serde(default)]
+    pub require_new_test: bool,
+    /// Has the advisor read a passing change against the goal. It can only object.
+    #[serde(default)]
+    pub review: bool,
     /// Which workers may take the job.
     #[serde(default)]
     pub requires: Requires,

@@ -1,12 +1,12 @@
 //! Having the advisor answer the model's questions, so that work goes on while the person is away.
 
-use agentloop_models::{Entry, Request, Stop, Transcript};
+use agentloop_models::Entry;
 use agentloop_proto::EventKind;
 use agentloop_proto::v1::Question;
 use agentloop_text as text;
 
+use crate::aside::{Answer, Aside};
 use crate::brief::Brief;
-use crate::caller::{Attempt, attempt, reserve};
 use crate::halt::Halt;
 use crate::prompt::instructions;
 use crate::work::Work;
@@ -15,7 +15,7 @@ pub async fn consult_advisor(brief: Brief<'_>, work: &mut Work) -> Result<(), Ha
     // Advice is worth nothing without a call left to use it.
     while let Some(advisor) = &brief.models.advisor
         && let Some(asked) = work.memory.unadvised.first().cloned()
-        && work.memory.calls + 1 < brief.limits.max_llm_calls
+        && work.memory.calls + 1 < brief.calls_for_work()
     {
         match ask(brief, work, advisor, &asked.question).await {
             Ok(Some(advice)) => {
@@ -49,33 +49,16 @@ async fn ask(
         Some(Entry::Opening(opening)) => opening,
         _ => &brief.spec.goal,
     };
-    let opening = format!(
-        "{}\n\nThe question: {question}",
-        text::shorten(task, 30_000)
-    );
-    let transcript = Transcript::new(vec![Entry::Opening(opening)]);
-    let request = Request {
+    let aside = Aside {
         model: advisor,
         system: instructions::FOR_ADVISOR,
-        tools: &[],
-        transcript: &transcript,
-        for_advisor: true,
+        question: format!(
+            "{}\n\nThe question: {question}",
+            text::shorten(task, 30_000)
+        ),
     };
-    let mut connection = brief.models.backend.connect();
-    let mut failures = 0;
-    loop {
-        let grant = reserve(brief, advisor).await?;
-        let completion =
-            match attempt(brief, &mut *connection, &grant, &request, &mut failures).await? {
-                Attempt::Replied(completion) => completion,
-                Attempt::TryAgain => continue,
-                Attempt::TooLong(_) | Attempt::ToolsRefused => return Ok(None),
-            };
-        work.memory.calls = grant.number;
-        let advice = completion.reply.text.trim();
-        if advice.is_empty() || completion.stop == Stop::Declined {
-            return Ok(None);
-        }
-        return Ok(Some(text::shorten(advice, 4000).into()));
-    }
+    Ok(match aside.ask(brief, &mut work.memory).await? {
+        Answer::Given(advice) => Some(text::shorten(&advice, 4000).into()),
+        Answer::NotGiven(_) => None,
+    })
 }

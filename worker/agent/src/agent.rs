@@ -12,7 +12,7 @@ use crate::brief::Brief;
 use crate::caller::Caller;
 use crate::halt::Halt;
 use crate::memory::Finishing;
-use crate::round::Round;
+use crate::round::{self, Round};
 use crate::seams::Workshop;
 use crate::turn::{Step, Turn};
 use crate::work::Work;
@@ -60,6 +60,17 @@ impl<'a> Agent<'a> {
                 return other;
             }
         }
+        let has_ended = match &halt {
+            Halt::End(outcome, _) => *outcome != Outcome::Stopped,
+            other => self.has_run_out_of_calls(other),
+        };
+        // A model that leaves an objection unanswered still has a change that passes.
+        if let Some(objection) = &self.work.memory.objection
+            && has_ended
+            && !self.work.has_unjudged_edits()
+        {
+            return round::stands(objection);
+        }
         halt
     }
 
@@ -95,6 +106,11 @@ impl<'a> Agent<'a> {
 
     async fn take_turn(&mut self) -> Result<(), Halt> {
         advice::consult_advisor(self.brief, self.work).await?;
+        if self.brief.spec.review && self.work.memory.calls >= self.brief.calls_for_work() {
+            let limit = text::count(self.brief.limits.max_llm_calls, "model call");
+            let message = format!("The limit of {limit} is reached, with one kept for the review.");
+            return Err(Halt::End(Outcome::MaxLlmCalls, message));
+        }
         let mut completion = self.caller.call(self.model(), self.work).await?;
         if completion.stop != Stop::Finished {
             // Its calls will get no results, and a provider refuses a conversation with such.

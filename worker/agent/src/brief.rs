@@ -24,6 +24,12 @@ pub struct Brief<'a> {
 }
 
 impl<'a> Brief<'a> {
+    /// The limit on calls, less the one that is kept back for the second reader.
+    pub(crate) fn calls_for_work(&self) -> u32 {
+        let kept_back = u32::from(self.spec.review);
+        self.limits.max_llm_calls.saturating_sub(kept_back)
+    }
+
     pub(crate) fn admission(&self) -> Admission<'a> {
         Admission {
             spec: self.spec,

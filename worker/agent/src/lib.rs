@@ -5,12 +5,14 @@
 
 mod advice;
 mod agent;
+mod aside;
 mod brief;
 mod caller;
 mod editing;
 mod halt;
 mod memory;
 mod prompt;
+mod reader;
 mod round;
 mod seams;
 mod tags;

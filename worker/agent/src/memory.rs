@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use agentloop_judge::Verdict;
 use agentloop_output::{Printout, gist};
 use agentloop_project::Project;
-use agentloop_proto::v1::{CheckResult, Question, TestCounts};
+use agentloop_proto::v1::{CheckResult, Question, TestCounts, TestNames};
 use agentloop_spec::RelPath;
 use agentloop_text as text;
 use agentloop_workspace::Generated;
@@ -24,12 +24,17 @@ pub struct Memory {
 
     pub(crate) base_passed: bool,
     pub base_tests: Option<TestCounts>,
-    /// The fingerprint of the files that the next three are about.
+    /// The fingerprint of the files that the next four are about.
     pub(crate) judged: String,
     pub checks: Vec<CheckResult>,
     pub tests: Option<TestCounts>,
+    pub test_names: TestNames,
     pub(crate) failures: Vec<Printout>,
     pub(crate) holdout_failures: u32,
+    /// The second reader has sent the change back once.
+    pub(crate) was_objected_to: bool,
+    /// What it said of the files that were last judged.
+    pub(crate) objection: Option<String>,
     /// Set while a round is under way, so that a crash does not cost the call that asked for it.
     pub(crate) finishing: Option<Finishing>,
     /// The model has just been reminded to say that it has finished.
@@ -85,7 +90,9 @@ impl Memory {
     pub(crate) fn take_verdict(&mut self, project: &Project, verdict: &Verdict) {
         self.judged = project.fingerprint();
         self.checks = verdict.checks.clone();
+        self.objection = None;
         self.tests = verdict.tests;
+        self.test_names = verdict.names.clone();
         let failures = verdict.failures.iter().take(20);
         self.failures = failures
             .map(|failure| failure.condensed(KEPT_OUTPUT_BYTES))
@@ -136,6 +143,7 @@ impl Memory {
     pub fn reset_patience(&mut self) {
         self.stalled = 0;
         self.holdout_failures = 0;
+        self.was_objected_to = false;
     }
 
     /// For a person: what still stands in the way.

@@ -11,6 +11,7 @@ use crate::brief::Brief;
 use crate::halt::Halt;
 use crate::memory::Finishing;
 use crate::prompt::{changes, failures};
+use crate::reader::{self, Opinion};
 use crate::seams::{Judged, Workshop};
 use crate::work::Work;
 
@@ -24,6 +25,12 @@ pub struct Round<'a> {
     pub last_round: &'a mut Project,
 }
 
+/// How a job ends whose checks pass, and whose objection was not mended.
+pub fn stands(objection: &str) -> Halt {
+    let message = format!("The checks pass, but the second reader objects: {objection}");
+    Halt::End(Outcome::NeedsReview, message)
+}
+
 impl Round<'_> {
     /// `call` is the place of `finish` in the reply, unless the reply was in text.
     pub async fn finish(&mut self, call: Option<usize>) -> Result<(), Halt> {
@@ -31,6 +38,14 @@ impl Round<'_> {
         let fix_may_do_it = has_no_edits && !self.brief.spec.fix().is_empty();
         if !fix_may_do_it && has_no_edits && self.work.memory.base_passed {
             return Err(self.no_changes(call));
+        }
+        if let Some(words) = self.work.memory.objection.clone()
+            && !self.work.has_unjudged_edits()
+        {
+            // The model reads this only if the job is resumed.
+            self.work
+                .answer(call, "The objection stands. Mend it.", true);
+            return Err(stands(&words));
         }
         // The same files are never judged twice, or a wrong change could pass by luck.
         if !fix_may_do_it && !self.work.has_unjudged_edits() {
@@ -58,6 +73,8 @@ impl Round<'_> {
         let change = changes::between(self.last_round, &draft.project, LOGGED_PATCH_BYTES)?;
         *self.last_round = draft.project.clone();
         self.work.adopt(draft);
+        // The round counts only after this, so one that a hold or a crash cuts short is done again.
+        let opinion = self.second_opinion(call, &verdict.ruling, may_pass).await?;
         let memory = &mut self.work.memory;
         memory.finishing = None;
         memory.count_round();
@@ -95,6 +112,7 @@ impl Round<'_> {
                     format!("The checks pass, but a person must judge these changes:\n{lines}");
                 Err(Halt::End(Outcome::NeedsReview, message))
             }
+            Ruling::Passed if opinion != Opinion::NoObjection => self.heed(call, opinion),
             Ruling::Passed => {
                 self.work.answer(call, "Every check passed.", false);
                 let rounds = text::count(self.work.memory.rounds, "round");
@@ -105,6 +123,57 @@ impl Round<'_> {
                 Err(Halt::End(Outcome::Passed, message))
             }
         }
+    }
+
+    async fn second_opinion(
+        &mut self,
+        call: Option<usize>,
+        ruling: &Ruling,
+        may_pass: bool,
+    ) -> Result<Opinion, Halt> {
+        let would_pass = *ruling == Ruling::Passed && may_pass;
+        if !self.brief.spec.review || !would_pass || self.work.project.edits.is_empty() {
+            return Ok(Opinion::NoObjection);
+        }
+        self.work.memory.finishing = Some(Finishing { call });
+        reader::read(self.brief, self.work).await
+    }
+
+    /// The first objection goes back to the model, if it has the means to answer it.
+    fn heed(&mut self, call: Option<usize>, opinion: Opinion) -> Result<(), Halt> {
+        let memory = &mut self.work.memory;
+        let can_go_on = !memory.was_objected_to
+            && memory.rounds < self.brief.limits.max_rounds
+            && memory.calls < self.brief.calls_for_work();
+        let message = match opinion {
+            Opinion::NoObjection => return Ok(()),
+            Opinion::NotHad(why) => {
+                // If the job is resumed, the same files may be read again.
+                memory.judged.clear();
+                self.work.answer(
+                    call,
+                    "The checks pass, but the review failed. Finish again.",
+                    true,
+                );
+                format!("The checks pass, but the second reader gave no answer: {why}")
+            }
+            Opinion::Objection(words) => {
+                memory.was_objected_to = true;
+                memory.objection = Some(words.clone());
+                let told = format!(
+                    "The checks pass, but a reviewer objects:\n{words}\nMend that. If it is \
+                     mistaken, finish as it is and a person will decide."
+                );
+                self.work.answer(call, told, true);
+                let note = format!("the second reader objects: {}", text::one_line(&words, 300));
+                self.brief.ledger.log(EventKind::Note, note);
+                if can_go_on {
+                    return Ok(());
+                }
+                return Err(stands(&words));
+            }
+        };
+        Err(Halt::End(Outcome::NeedsReview, message))
     }
 
     /// Each failure tells the model a little about the hidden checks, so it gets only one more try.

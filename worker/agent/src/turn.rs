@@ -253,7 +253,8 @@ impl Turn<'_, '_> {
                 .tell(format!("If the whole goal is met, {how}. If not, go on."));
             return Step::Reminded;
         }
-        if has_unjudged_edits || memory.base_passed && self.work.project.edits.is_empty() {
+        let has_nothing_to_do = memory.base_passed && self.work.project.edits.is_empty();
+        if has_unjudged_edits || has_nothing_to_do || memory.objection.is_some() {
             memory.take_summary(&tagged.commentary);
             return Step::Finish { call: None };
         }

@@ -1,7 +1,7 @@
 //! What the judge says of a candidate.
 
 use agentloop_output::Printout;
-use agentloop_proto::v1::{CheckResult, TestCounts};
+use agentloop_proto::v1::{CheckResult, TestCounts, TestNames};
 use agentloop_text as text;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -19,6 +19,7 @@ pub struct Verdict {
     pub ruling: Ruling,
     pub checks: Vec<CheckResult>,
     pub tests: Option<TestCounts>,
+    pub names: TestNames,
     /// For the model: each thing that went wrong.
     pub failures: Vec<Printout>,
 }

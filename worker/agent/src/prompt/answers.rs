@@ -3,6 +3,8 @@
 
 use agentloop_proto::v1::Question;
 
+use super::sections::{bullets, titled};
+use crate::memory::Memory;
 use crate::work::Work;
 
 pub fn tell_new(work: &mut Work, questions: &[Question]) {
@@ -23,4 +25,10 @@ pub fn tell_new(work: &mut Work, questions: &[Question]) {
         }
         work.tell(note);
     }
+}
+
+/// For someone who was not in the conversation.
+pub fn so_far(memory: &Memory) -> String {
+    let answers: Vec<String> = memory.told.values().cloned().collect();
+    titled("Answers to the programmer's questions", &bullets(&answers))
 }

@@ -3,6 +3,7 @@
 use agentloop_models::ToolForm;
 
 pub const FOR_ADVISOR: &str = include_str!("../../prompts/advisor.txt");
+pub const FOR_READER: &str = include_str!("../../prompts/reader.txt");
 const RUN_TAG: &str =
     "<run>a command, with no network; what it changes in the project is kept</run>";
 const PROBE_TAG: &str = "<probe/> tries this reply's changes, shows the output, drops them.";

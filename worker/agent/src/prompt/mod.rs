@@ -7,4 +7,4 @@ pub mod instructions;
 pub mod opening;
 mod recap;
 mod sections;
-mod task;
+pub mod task;

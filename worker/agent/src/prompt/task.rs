@@ -21,6 +21,11 @@ pub fn task(spec: &Spec, strategy: &Strategy) -> String {
     text
 }
 
+/// Only what the person asked for.
+pub fn goal(spec: &Spec) -> String {
+    titled("Goal", spec.goal.trim()) + &titled("Rules", &bullets(&spec.constraints))
+}
+
 fn standing_rules(spec: &Spec) -> Vec<String> {
     let mut rules = Vec::new();
     rules.push(match &spec.writable {
@@ -28,7 +33,7 @@ fn standing_rules(spec: &Spec) -> Vec<String> {
             "Write only: {}. Existing tests and their settings are locked unless named there.",
             list(globs)
         ),
-        None => "Existing tests and their settings are locked.".into(),
+        None => "Existing tests and their settings are locked, but you may add tests.".into(),
     });
     if let Some(globs) = &spec.protected
         && !globs.patterns().is_empty()
@@ -54,6 +59,9 @@ fn standing_rules(spec: &Spec) -> Vec<String> {
             "`{}` is run for you before the checks.",
             text::shorten(&command, 200)
         ));
+    }
+    if spec.require_new_test {
+        rules.push("Add a test that fails without your change.".into());
     }
     if spec.holdout.is_some() {
         rules.push("Hidden checks follow the listed ones.".into());
