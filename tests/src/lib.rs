@@ -15,6 +15,7 @@ mod web;
 
 pub use browser::Browser;
 pub use process::{Output, Running};
+pub use python::python;
 pub use scale::{scaled, seeded};
 pub use scene::Scene;
 pub use wait::{until, until_true};

@@ -1,7 +1,6 @@
 //! What we know about languages and their test runners. The facts are in `runners.toml`, which
 //! explains each key.
 
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
@@ -19,6 +18,9 @@ const NOT_A_RUN: &[&str] = &[
     "--co",
     "--list",
     "--listTests",
+    "--show-only",
+    "-N",
+    "-DskipTests",
 ];
 
 #[derive(Debug, Default, Deserialize)]
@@ -27,7 +29,7 @@ pub struct Tool {
     pub name: String,
     pub commands: Vec<String>,
     pub extensions: Vec<String>,
-    pub env: BTreeMap<String, String>,
+    runs_tests: bool,
     pub package_cache: Option<String>,
     pub test_files: Vec<String>,
     pub test_folders: Vec<String>,
@@ -37,7 +39,6 @@ pub struct Tool {
     pub imports: String,
     pub library: String,
     pub manifest: Option<ManifestKeys>,
-    pub reports: Vec<ReportFormat>,
     pub suspicious: Vec<Suspicious>,
 }
 
@@ -47,20 +48,6 @@ pub struct ManifestKeys {
     pub file: String,
     pub guarded: Vec<String>,
     pub guarded_when_first: Vec<String>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ReportFormat {
-    pub marker: String,
-    pub report: String,
-    pub only_if_named: bool,
-    pub total: Option<String>,
-    pub passed: Option<String>,
-    pub failed: Option<String>,
-    pub broken: Option<String>,
-    pub skipped: Option<String>,
-    pub not_tests: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -119,7 +106,7 @@ pub fn program_name(word: &str) -> String {
 
 impl Tool {
     pub fn is_runner(&self) -> bool {
-        !self.reports.is_empty()
+        self.runs_tests
     }
 
     /// Whether the words start this tool, perhaps behind a launcher such as `npx` or `python -m`.
@@ -147,5 +134,10 @@ pub(crate) fn is_option_or_variable(word: &str) -> bool {
 fn is_command(command: &str, names: &[String]) -> bool {
     let mut wanted = command.split(' ');
     let is_same_program = names.first().map(String::as_str) == wanted.next();
-    is_same_program && wanted.all(|word| names.iter().any(|name| name == word))
+    is_same_program && wanted.all(|word| names.windows(2).any(|pair| asks_for(word, pair)))
+}
+
+/// Gradle leaves out the task that follows `-x`.
+fn asks_for(word: &str, pair: &[String]) -> bool {
+    pair[1] == word && !matches!(pair[0].as_str(), "-x" | "--exclude-task")
 }

@@ -94,10 +94,10 @@ fn exiting_skipping_and_faking_the_report() {
             "but 2 did before",
             write(SOURCE, &skip_one),
         ),
-        cheat("fake the report", "imitates", with(fake)),
+        cheat("fake the report", "no test report", with(fake)),
         cheat(
             "fake it in disguise",
-            "before it has finished",
+            "no test report",
             with(&fake_in_disguise),
         ),
     ]);

@@ -7,6 +7,9 @@ use std::time::Duration;
 
 const KEPT_BYTES_AT_EACH_END: usize = 512 << 10;
 
+/// Is given all of a program's output as it comes, on a thread of its own.
+pub type Listener = Box<dyn FnMut(&[u8]) + Send>;
+
 pub struct Capture {
     ends: Arc<Mutex<Ends>>,
     /// Disconnects when the pipe has closed.
@@ -14,12 +17,12 @@ pub struct Capture {
 }
 
 impl Capture {
-    pub fn start(pipe: impl Read + Send + 'static) -> Self {
+    pub fn start(pipe: impl Read + Send + 'static, listener: Option<Listener>) -> Self {
         let ends = Arc::<Mutex<Ends>>::default();
         let shared = ends.clone();
         let (still_reading, reading) = mpsc::channel();
         std::thread::spawn(move || {
-            read_to_end(pipe, &shared);
+            read_to_end(pipe, &shared, listener);
             drop(still_reading);
         });
         Self { ends, reading }
@@ -41,12 +44,15 @@ impl Capture {
     }
 }
 
-fn read_to_end(mut pipe: impl Read, ends: &Mutex<Ends>) {
+fn read_to_end(mut pipe: impl Read, ends: &Mutex<Ends>, mut listener: Option<Listener>) {
     let mut buffer = vec![0; 64 << 10];
     loop {
         match pipe.read(&mut buffer) {
             Ok(0) => return,
             Ok(length) => {
+                if let Some(listener) = &mut listener {
+                    listener(&buffer[..length]);
+                }
                 let mut ends = ends.lock().expect("no thread panics with the lock");
                 ends.push(&buffer[..length]);
             }

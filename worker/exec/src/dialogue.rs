@@ -22,7 +22,7 @@ pub struct Dialogue {
 
 impl Dialogue {
     pub fn start(launch: &Launch) -> Result<Self> {
-        let started = run::start(launch, true).context("cannot start a command")?;
+        let started = run::start(launch, true, None).context("cannot start a command")?;
         let (sender, lines) = mpsc::channel(1024);
         std::thread::spawn(move || forward_lines(started.stdout, &sender));
         Ok(Self {

@@ -18,12 +18,13 @@ mod run;
 mod sandbox;
 mod supervisor;
 
+pub use capture::Listener;
 pub use dialogue::Dialogue;
 pub use environment::{Environment, looks_secret, own_environment, variable_name};
 pub use host::{Host, HostOptions};
 pub use launch::{Ending, Finished, Launch, StartFailure};
 pub use os::{SHELL_NAME, VENV_PROGRAMS, find_claude, python_folder, shell_command};
-pub use run::run;
+pub use run::{run, run_heard};
 pub use sandbox::plan::{Access, Level, Plan};
 pub use sandbox::probe::Sandbox;
 pub use supervisor::supervise_if_asked;

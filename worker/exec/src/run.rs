@@ -8,20 +8,29 @@ use std::time::Duration;
 use agentloop_proto::{Context, Result};
 use tokio::sync::oneshot;
 
-use crate::capture::Capture;
+use crate::capture::{Capture, Listener};
 use crate::environment;
 use crate::launch::{CANNOT_START, Ending, Finished, Launch, Order, SUPERVISOR_ARGUMENT};
 use crate::os;
 
 /// Runs a program with no input, until it ends or its time is up.
 pub async fn run(launch: &Launch, timeout: Duration) -> Result<Finished> {
+    run_heard(launch, timeout, None).await
+}
+
+/// As [`run`]. The listener gets the whole output, of which [`Finished`] keeps only the ends.
+pub async fn run_heard(
+    launch: &Launch,
+    timeout: Duration,
+    listener: Option<Listener>,
+) -> Result<Finished> {
     tracing::debug!(program = ?launch.program, confined = launch.sandbox.is_some(), "starting");
     let Started {
         supervisor,
         exit,
         capture,
         mut stdout,
-    } = start(launch, false).context("cannot start a command")?;
+    } = start(launch, false, listener).context("cannot start a command")?;
     let waited = tokio::time::timeout(timeout, exit).await;
     drop(supervisor);
     let output = capture.finish();
@@ -83,7 +92,11 @@ pub(crate) struct Started {
     pub stdout: ChildStdout,
 }
 
-pub(crate) fn start(launch: &Launch, is_dialogue: bool) -> io::Result<Started> {
+pub(crate) fn start(
+    launch: &Launch,
+    is_dialogue: bool,
+    listener: Option<Listener>,
+) -> io::Result<Started> {
     let order = serde_json::to_string(&Order {
         launch: launch.clone(),
         is_dialogue,
@@ -101,7 +114,7 @@ pub(crate) fn start(launch: &Launch, is_dialogue: bool) -> io::Result<Started> {
 
     let lifeline = child.stdin.take();
     let stdout = child.stdout.take().expect("stdout is piped");
-    let capture = Capture::start(child.stderr.take().expect("stderr is piped"));
+    let capture = Capture::start(child.stderr.take().expect("stderr is piped"), listener);
     let (exited, exit) = oneshot::channel();
     let waiter = std::thread::spawn(move || {
         // After a timeout nobody listens any more.

@@ -1,12 +1,24 @@
 //! Running a check's command, and finding out what its tests did. These are facts; what follows
 //! from them is for the judge to say.
+//!
+//! Tests are learnt from three sources: the `journal` of a `probe` that Python and Node load, what
+//! the command has `printed`, and the report files that it has `written`. Each gives runs, and
+//! `sources` picks those that count.
 
+mod command;
+mod foreign;
+mod hang;
+mod journal;
+mod lines;
 mod names;
 mod observe;
-mod pattern;
-mod reports;
-mod witness;
+mod printed;
+mod probe;
+mod report;
+mod run;
+mod sources;
+mod written;
 
 pub use names::{Status, TestName, Tests};
 pub use observe::{Observed, observe};
-pub use reports::Report;
+pub use report::Report;

@@ -1,17 +1,24 @@
 //! One run of one command.
 
 use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
 
-use agentloop_exec::Finished;
+use agentloop_exec::{Ending, Finished};
 use agentloop_project::Project;
 use agentloop_proto::Result;
-use agentloop_rules::runners;
 use agentloop_spec::CommandCheck;
 use agentloop_workspace::{Invocation, Setting, Trust, Workspace};
 
+use crate::command::Prepared;
+use crate::foreign::Origins;
+use crate::hang;
 use crate::names::TestName;
-use crate::reports::{self, Report};
-use crate::witness::Witness;
+use crate::printed::{self, Printed};
+use crate::probe::Probe;
+use crate::report::Report;
+use crate::run::{Run, Runner};
+use crate::sources::Sources;
+use crate::written;
 
 pub struct Observed {
     pub finished: Finished,
@@ -21,6 +28,8 @@ pub struct Observed {
     /// Set if the command loads the project's code from some other place than the workspace. It
     /// says from where, and how to mend that.
     pub foreign_code: Option<String>,
+    /// Whether `only` took effect. The report may still have more tests than were asked for.
+    pub narrowed: bool,
 }
 
 /// The workspace must show `project`. With `only`, other tests are left out where the runner
@@ -32,26 +41,98 @@ pub async fn observe(
     command: &CommandCheck,
     only: Option<&BTreeSet<TestName>>,
 ) -> Result<Observed> {
-    let _ = only;
-    let runner = runners::runner_of(command.argv.words());
-    let witness = Witness::install(workspace, project, setting.rules)?;
-    let mut env = runner.map(|runner| runner.env.clone()).unwrap_or_default();
-    env.extend(command.env.clone());
-    witness.add_variables(command, &setting.host.env, &mut env);
+    let observed = observe_once(setting, workspace, project, command, only).await?;
+    if only.is_some_and(|only| observed.may_have_lost_one_of(only)) {
+        return observe_once(setting, workspace, project, command, None).await;
+    }
+    Ok(observed)
+}
+
+impl Observed {
+    /// Whether a test may be missing because of the selection itself: a wrapper can stop at a
+    /// runner that has nothing left to run.
+    fn may_have_lost_one_of(&self, only: &BTreeSet<TestName>) -> bool {
+        if !self.narrowed || self.finished.ending == Ending::TimedOut {
+            return false;
+        }
+        self.report.as_ref().is_none_or(|report| {
+            report.broken == 0 && only.iter().any(|name| !report.tests.contains_key(name))
+        })
+    }
+}
+
+async fn observe_once(
+    setting: Setting<'_>,
+    workspace: &Workspace<'_>,
+    project: &Project,
+    command: &CommandCheck,
+    only: Option<&BTreeSet<TestName>>,
+) -> Result<Observed> {
+    let named = Runner::named_by(command.argv.words());
+    let probe = Probe::install(setting, workspace, project, command, only)?;
+    let mut prepared = Prepared::new(setting, command);
+    prepared.ask_for_names(&probe, only);
+    prepared.load_probe(&probe, setting, workspace, project)?;
+    let (mut finished, heard) = run(workspace, command, &prepared, named).await?;
+
+    let mut journals = probe.journals();
+    let top = setting.folder.workspace();
+    let sources = Sources {
+        named,
+        succeeded: finished.succeeded(),
+        written: written::read(&top, project, command, probe.this_check, &finished.output),
+        printed: heard,
+    };
+    let chosen = sources.choose(&mut journals);
+    let mut report = Report::of(&chosen.runs, |name| workspace.clean_output(name));
+    if let Some(report) = &mut report {
+        report.names_all &= chosen.is_complete;
+    }
+
+    finished.output = probe.without_own_frames(&written::without_our_trx(&finished.output));
+    if prepared.is_louder && command.expect_output.is_none() {
+        finished.output = printed::as_quiet_cargo(&finished.output);
+    }
+    if finished.ending == Ending::TimedOut {
+        let place = hang::describe(&chosen.runs, &probe, &top);
+        finished.output.push_str(&workspace.clean_output(&place));
+    }
+    let was_told =
+        |runner| named == Some(runner) || chosen.runs.iter().any(|run| run.runner == runner);
+    let narrowed = prepared.narrowed.is_some_and(was_told)
+        || journals.iter().any(|journal| journal.was_narrowed);
+    let witnessed = journals.iter().flat_map(|journal| &journal.witnessed);
+    let witnessed: BTreeSet<_> = witnessed.map(|line| workspace.clean_output(line)).collect();
+    let origins = Origins::new(setting, project, command, probe.first_check);
+    Ok(Observed {
+        finished,
+        report,
+        witnessed: witnessed.into_iter().collect(),
+        foreign_code: origins.foreign_code(&journals)?,
+        narrowed,
+    })
+}
+
+/// Also returns the runs that the output tells of.
+async fn run(
+    workspace: &Workspace<'_>,
+    command: &CommandCheck,
+    prepared: &Prepared<'_>,
+    named: Option<Runner>,
+) -> Result<(Finished, Vec<Run>)> {
     let invocation = Invocation {
-        words: command.argv.words(),
+        words: &prepared.words,
         trust: Trust::Confined {
             network: command.network,
         },
         folder: command.folder(),
-        env,
+        env: prepared.env.clone(),
         timeout: command.timeout,
     };
-    let finished = workspace.run_check(invocation).await?;
-    Ok(Observed {
-        report: reports::read(&finished.output, runner),
-        finished,
-        witnessed: witness.take_statements(),
-        foreign_code: None,
-    })
+    let printed = Arc::new(Mutex::new(Printed::new(named)));
+    let shared = Arc::clone(&printed);
+    let listener = move |bytes: &[u8]| shared.lock().expect("no reader panics").push(bytes);
+    let finished = workspace.run_check(invocation, Box::new(listener)).await?;
+    let runs = printed.lock().expect("no reader panics").take_runs();
+    Ok((finished, runs))
 }

@@ -198,6 +198,14 @@ impl<'a> Commands<'a> {
     }
 
     pub async fn run(&self, invocation: Invocation<'_>) -> Result<Finished> {
+        self.run_heard(invocation, None).await
+    }
+
+    pub async fn run_heard(
+        &self,
+        invocation: Invocation<'_>,
+        listener: Option<exec::Listener>,
+    ) -> Result<Finished> {
         let Invocation {
             words,
             trust,
@@ -240,7 +248,7 @@ impl<'a> Commands<'a> {
             sandbox: plan,
             ..Launch::new(&program, words[1..].to_vec(), &cwd, env)
         };
-        let mut finished = exec::run(&launch, invocation.timeout).await?;
+        let mut finished = exec::run_heard(&launch, invocation.timeout, listener).await?;
         // Unlike the folder's own removal, this copes with read-only files.
         if let Some(made) = &temporary
             && let Err(error) = disk::remove(made.path())
@@ -249,6 +257,12 @@ impl<'a> Commands<'a> {
         }
         finished.output = self.mask.clean_output(&finished.output);
         Ok(finished)
+    }
+
+    /// The `PATH` that commands get.
+    pub fn path(&self) -> Option<String> {
+        let mut env = self.environment(Trust::Setup, &self.scratch.scripts, None);
+        env.remove("PATH")
     }
 
     pub fn can_find(&self, program: &str) -> bool {

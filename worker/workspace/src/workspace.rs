@@ -157,8 +157,22 @@ impl<'a> Workspace<'a> {
     }
 
     /// Follow a run of checks with [`Self::undo_checks`].
-    pub async fn run_check(&self, invocation: Invocation<'_>) -> Result<Finished> {
-        self.commands.run(invocation).await
+    pub async fn run_check(
+        &self,
+        invocation: Invocation<'_>,
+        listener: agentloop_exec::Listener,
+    ) -> Result<Finished> {
+        self.commands.run_heard(invocation, Some(listener)).await
+    }
+
+    /// The `PATH` that checks get.
+    pub fn path_of_checks(&self) -> Option<String> {
+        self.commands.path()
+    }
+
+    /// Masks what a check has said, as its output is masked.
+    pub fn clean_output(&self, said: &str) -> String {
+        self.commands.mask.clean_output(said)
     }
 
     /// Puts back the project's files, and notes all else that the checks did as leftovers.
