@@ -3,9 +3,8 @@
 use std::borrow::Cow;
 
 use agentloop_spec::RelPath;
+use agentloop_syntax::{Lines, Span};
 use agentloop_text::shorten;
-
-use crate::lines::{Lines, Span};
 
 /// In a part of a file, longer lines are cut.
 const MAX_LINE_BYTES: usize = 2000;

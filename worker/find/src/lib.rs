@@ -3,15 +3,12 @@
 //! Everything here reads a `Project`, never the disk, and blocks while it works.
 
 mod excerpt;
-mod lines;
 mod opening;
 mod read;
 mod role;
 mod search;
-mod syntax;
 
 pub use excerpt::{Excerpt, file_block};
 pub use opening::{Clues, Opening, opening};
 pub use read::{read_lines, read_symbol};
 pub use search::{SearchError, search};
-pub use syntax::{Definition, Kind, definitions};

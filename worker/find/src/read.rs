@@ -3,11 +3,10 @@
 use std::ops::RangeInclusive;
 
 use agentloop_spec::RelPath;
+use agentloop_syntax::{Definition, Kind, Lines, Span, definitions};
 use agentloop_text::{count, list, quoted, shorten};
 
 use crate::excerpt::{Excerpt, start_that_fits};
-use crate::lines::{Lines, Span};
-use crate::syntax::{Definition, Kind, definitions};
 
 /// Kept free for the sentence that says what was left out.
 const NOTE_BYTES: usize = 160;

@@ -2,14 +2,13 @@
 
 use std::cmp::Reverse;
 
+use agentloop_syntax::{Definition, Span};
 use rustc_hash::FxHashSet;
 
 use super::document::Document;
 use super::failure::Failure;
 use super::pieces::Splitter;
 use super::words::names;
-use crate::lines::Span;
-use crate::syntax::Definition;
 
 const MAX_CASES: usize = 12;
 const MAX_MESSAGE_BYTES: usize = 30_000;

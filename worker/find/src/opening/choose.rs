@@ -3,6 +3,7 @@
 use agentloop_project::Project;
 use agentloop_proto::Result;
 use agentloop_spec::RelPath;
+use agentloop_syntax::Lines;
 
 use super::clues::Clues;
 use super::context::add_context;
@@ -12,7 +13,6 @@ use super::investigate::investigate;
 use super::map::map;
 use super::selection::Selection;
 use crate::excerpt::{Excerpt, start_that_fits};
-use crate::lines::Lines;
 use crate::role::Role;
 
 /// A project with less text than this is shown whole.

@@ -3,6 +3,7 @@
 use agentloop_project::Project;
 use agentloop_proto::Result;
 use agentloop_spec::RelPath;
+use agentloop_syntax::Lines;
 use rustc_hash::FxHashSet;
 
 use super::clues::Clues;
@@ -10,7 +11,6 @@ use super::fill::add_imports;
 use super::investigate::{Findings, investigate};
 use super::selection::Selection;
 use crate::excerpt::{Excerpt, start_that_fits};
-use crate::lines::Lines;
 use crate::role::has_binary_name;
 
 const MAX_FILES: usize = 3000;

@@ -3,14 +3,13 @@
 use agentloop_project::Project;
 use agentloop_proto::Result;
 use agentloop_spec::RelPath;
+use agentloop_syntax::{Definition, Lines, Outline, Span};
 use rayon::prelude::*;
 
 use super::pieces::{self, Piece};
 use super::prose::Prose;
 use super::words::{Word, code_names};
-use crate::lines::{Lines, Span};
 use crate::role::{Role, has_binary_name};
-use crate::syntax::{Definition, Outline};
 
 /// Larger files are data.
 const MAX_FILE_BYTES: usize = 2 << 20;

@@ -1,10 +1,10 @@
 //! Following names to their definitions, and on to what those use.
 
+use agentloop_syntax::Kind;
 use rustc_hash::FxHashMap;
 
 use super::document::Document;
 use super::words::{Word, exact};
-use crate::syntax::Kind;
 
 /// The share of its nearness that a piece passes on.
 const DECAY: f32 = 0.6;

@@ -3,6 +3,7 @@
 use agentloop_project::Project;
 use agentloop_proto::Result;
 use agentloop_spec::RelPath;
+use agentloop_syntax::Span;
 
 use super::cases::{self, Case};
 use super::clues::Clues;
@@ -12,7 +13,6 @@ use super::failure::{Failure, places_in};
 use super::rank::{Ranked, rank};
 use super::survey::Survey;
 use super::words::{Word, exact, names};
-use crate::lines::Span;
 use crate::role::Role;
 
 const MAX_MENTIONED_FILES: usize = 24;

@@ -1,8 +1,8 @@
 //! Cutting a file into the pieces that are ranked and shown: whole definitions, if short.
 
+use agentloop_syntax::{Definition, Kind, Lines, Outline, Span};
+
 use super::prose::Prose;
-use crate::lines::{Lines, Span};
-use crate::syntax::{Definition, Kind, Outline};
 
 /// A longer function is cut into parts.
 const WHOLE_FUNCTION_BYTES: usize = 2600;

@@ -1,7 +1,6 @@
 //! Telling comments and docstrings from code. Long ones would crowd out the code that matters.
 
-use crate::lines::{Lines, Span};
-use crate::syntax::Outline;
+use agentloop_syntax::{Lines, Outline, Span};
 
 /// Leaving out less would not pay for the tags that mark the gap.
 const LONG_BYTES: usize = 300;

@@ -3,6 +3,7 @@
 //! Each signal adds points, and a point multiplies the odds by e. The weights were fitted to the
 //! places that real commits changed, and then rounded.
 
+use agentloop_syntax::Kind;
 use rayon::prelude::*;
 
 use super::document::Document;
@@ -12,7 +13,6 @@ use super::follow::{Graph, Spot};
 use super::pieces::Piece;
 use super::query::{Counts, Query};
 use crate::role::Role;
-use crate::syntax::Kind;
 
 #[derive(Clone, Copy)]
 pub struct Ranked {

@@ -1,10 +1,10 @@
 //! The lines that have been chosen so far, kept within the budget.
 
 use agentloop_spec::RelPath;
+use agentloop_syntax::Span;
 
 use super::document::Document;
 use crate::excerpt::Excerpt;
-use crate::lines::Span;
 
 struct Chosen {
     excerpt: Excerpt,

@@ -5,13 +5,12 @@ use std::time::{Duration, Instant};
 
 use agentloop_project::Project;
 use agentloop_proto::Result;
+use agentloop_syntax::{Kind, Lines, Outline, Span};
 use agentloop_text::{count, list, shorten};
 
 use super::scan::{FileHits, Hit, MAX_FILE_BYTES, MAX_KEPT_HITS, Scan};
 use crate::excerpt::Excerpt;
-use crate::lines::{Lines, Span};
 use crate::role::Role;
-use crate::syntax::{Kind, Outline};
 
 /// Up to this many matches come with the code around them.
 const FEW_HITS: usize = 8;

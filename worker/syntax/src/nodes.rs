@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::definition::Kind;
+use crate::definition::Kind;
 
 /// A node that defines something.
 pub struct Declared<'a> {
@@ -172,20 +172,24 @@ pub fn is_import(node: Node, text: &str) -> bool {
 /// A comment, or a string that stands alone as a docstring does.
 pub fn is_prose(node: Node) -> bool {
     match node.kind() {
-        "comment" | "line_comment" | "block_comment" => true,
         "expression_statement" => node
             .named_child(0)
             .is_some_and(|only| only.kind() == "string"),
-        _ => false,
+        kind => is_comment(kind),
     }
+}
+
+pub fn is_comment(kind: &str) -> bool {
+    matches!(kind, "comment" | "line_comment" | "block_comment")
+}
+
+pub fn is_string(kind: &str) -> bool {
+    matches!(kind, "string" | "template_string") || kind.ends_with("string_literal")
 }
 
 /// Whether the node belongs to the definition that follows it.
 pub fn is_preamble(node: Node) -> bool {
-    matches!(
-        node.kind(),
-        "comment" | "line_comment" | "block_comment" | "attribute_item" | "decorator"
-    )
+    is_comment(node.kind()) || matches!(node.kind(), "attribute_item" | "decorator")
 }
 
 /// Whether the node only wraps a definition, as `export` does. A class's first comment lies outside

@@ -1,6 +1,6 @@
 use agentloop_spec::RelPath;
 
-use super::outline::definitions;
+use crate::{definitions, only_test_changes, strings};
 
 /// Such as `Cart.total 3-5`, with `!` after a test.
 fn listed(path: &str, text: &str) -> Vec<String> {
@@ -122,4 +122,42 @@ fn other_languages_have_none_and_deep_nesting_is_harmless() {
     assert!(listed("a.txt", "def f():\n    pass\n").is_empty());
     let deep = format!("x = {}{}\n", "[".repeat(20_000), "]".repeat(20_000));
     assert_eq!(listed("a.py", &deep), ["x 1-1"]);
+}
+
+#[test]
+fn strings_are_found_but_not_in_comments() {
+    for (path, text, expected) in [
+        ("a.py", "x = f'a{b}' # 'c'\n", vec!["f'a{b}'"]),
+        ("a.ts", "let x: string = `a` + 'b'\n", vec!["`a`", "'b'"]),
+        ("a.rs", "fn f() { g!(r#\"a\"#); }\n", vec!["r#\"a\"#"]),
+        ("a.go", "package a\nvar x = `a`\n", vec!["`a`"]),
+        ("a.txt", "'a'\n", vec![]),
+    ] {
+        let ranges = strings(&RelPath::portable(path).unwrap(), text);
+        let found: Vec<&str> = ranges.into_iter().map(|range| &text[range]).collect();
+        assert_eq!(found, expected);
+    }
+}
+
+#[test]
+fn only_test_code_is_carried_over() {
+    let carried = |path, before: &str, after: &str| {
+        only_test_changes(&RelPath::portable(path).unwrap(), before, after)
+    };
+    let before = "fn f() { 1 }\n#[cfg(test)]\nmod tests { fn a() {} }\nmod m { fn g() { 1 } }\n";
+    let fixed = before.replace('1', "2");
+    assert_eq!(carried("a.rs", before, &fixed), before);
+    let with_tests = |code: &str| {
+        code.replace("fn a() {}", "fn a() {} fn b() {}")
+            .replace("} }\n", "} \n#[test] fn c() {}\n}\n")
+    };
+    assert_eq!(
+        carried("a.rs", before, &with_tests(&fixed)),
+        with_tests(before)
+    );
+    assert_eq!(
+        carried("a.py", "x = 1\n", "x = 2\ndef test_x():\n    assert x\n"),
+        "x = 1\n\ndef test_x():\n    assert x\n"
+    );
+    assert_eq!(carried("a.txt", "a", "b"), "a");
 }

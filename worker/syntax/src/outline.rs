@@ -7,10 +7,10 @@ use agentloop_text::one_line;
 use regex::Regex;
 use tree_sitter::Node;
 
-use super::definition::{Definition, Kind};
-use super::nodes::{self, Declared};
-use super::parse::parse;
+use crate::definition::{Definition, Kind};
 use crate::lines::{Lines, Span};
+use crate::nodes::{self, Declared};
+use crate::parse::parse;
 
 /// Such as `#[tokio::test]` and `[Fact]`.
 static TEST_ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| {

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use agentloop_spec::RelPath;
-use tree_sitter::{Language, ParseOptions, ParseState, Parser, Tree};
+use tree_sitter::{Language, Node, ParseOptions, ParseState, Parser, Tree};
 
 /// A tree takes some tens of times the memory of its text.
 const MAX_BYTES: usize = 1_500_000;
@@ -29,6 +29,21 @@ pub fn parse(path: &RelPath, text: &str) -> Option<Tree> {
     let options = ParseOptions::new().progress_callback(&mut keep_time);
     let mut read = |offset: usize, _| text.as_bytes().get(offset..).unwrap_or_default();
     parser.parse_with_options(&mut read, None, Some(options))
+}
+
+/// Visits the nodes in the order of the text. `enter` says whether to go on into a node's children.
+pub fn walk<'a>(tree: &'a Tree, mut enter: impl FnMut(Node<'a>) -> bool) {
+    let mut cursor = tree.walk();
+    loop {
+        if enter(cursor.node()) && cursor.goto_first_child() {
+            continue;
+        }
+        while !cursor.goto_next_sibling() {
+            if !cursor.goto_parent() {
+                return;
+            }
+        }
+    }
 }
 
 fn language(path: &RelPath) -> Option<Language> {
