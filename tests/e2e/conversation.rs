@@ -184,11 +184,23 @@ fn effort_reaches_each_provider_in_its_own_words() {
 #[test]
 fn a_replay_with_no_reply_is_bad_input() {
     let scene = scene();
-    scene.write("empty.jsonl", "\n");
     let spec = scene.spec(quick());
-    scene
-        .call(&["run", &spec, "--replay", "empty.jsonl"])
-        .fails_saying(2, "holds no reply");
+    for (file, content) in [
+        ("empty.jsonl", "\n"),
+        ("empty.txt", "\u{feff}\r\n"),
+        ("events.jsonl", "{\"kind\": \"setup\"}\nnot JSON\n"),
+        ("list.json", "[]"),
+        ("blank.jsonl", "{\"reply\": \"\"}\n"),
+        (
+            "advice.jsonl",
+            "{\"reply\": \"Try again.\", \"advisor\": true}\n",
+        ),
+    ] {
+        scene.write(file, content);
+        scene
+            .call(&["run", &spec, "--replay", file])
+            .fails_saying(2, "holds no reply");
+    }
 }
 
 #[test]

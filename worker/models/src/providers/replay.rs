@@ -26,6 +26,13 @@ struct Recorded {
     advisor: bool,
 }
 
+impl Recorded {
+    fn gives_the_job_nothing(&self) -> bool {
+        let has_calls = self.calls.as_ref().is_some_and(|calls| !calls.is_empty());
+        self.advisor || (self.reply.trim().is_empty() && !has_calls)
+    }
+}
+
 pub fn replay_line(completion: &Completion, advisor: bool) -> String {
     let reply = completion.reply.clone();
     let calls = if completion.is_from_elsewhere {
@@ -63,22 +70,33 @@ fn read(file: &Path) -> Result<Vec<Recorded>> {
     let bytes = fs::read(file).cannot("replay", file)?;
     let content = text::decode_exactly(&bytes).cannot("replay", file)?;
     let is_lines = content.trim_start().starts_with('{')
-        || file.extension().is_some_and(|ending| ending == "jsonl");
+        || file
+            .extension()
+            .is_some_and(|ending| ending == "jsonl" || ending == "json");
+    let holds_no_reply = || {
+        Error::bad_input(format!(
+            "{} holds no reply. Give a job's runs/replies.jsonl, or lines of \
+             {{\"reply\": \"...\"}}",
+            file.display()
+        ))
+    };
     let replies: Vec<Recorded> = if is_lines {
+        let is_reply = |line| serde_json::from_str::<Recorded>(line).is_ok();
         let lines = serde_json::Deserializer::from_str(&content).into_iter();
-        lines.collect::<Result<_, _>>().cannot("replay", file)?
+        match lines.collect() {
+            Err(error) if !content.lines().any(is_reply) => {
+                return Err(holds_no_reply().with_source(error));
+            }
+            parsed => parsed.cannot("replay", file)?,
+        }
     } else {
         vec![Recorded {
             reply: content.to_string(),
             ..Recorded::default()
         }]
     };
-    if content.trim().is_empty() || replies.iter().all(|recorded| recorded.advisor) {
-        return Err(Error::bad_input(format!(
-            "{} holds no reply. Give a job's runs/replies.jsonl, or lines of \
-             {{\"reply\": \"...\"}}",
-            file.display()
-        )));
+    if replies.iter().all(Recorded::gives_the_job_nothing) {
+        return Err(holds_no_reply());
     }
     Ok(replies)
 }
