@@ -57,9 +57,8 @@ impl Results {
         let sources = fetched.sources.unwrap_or_default();
         let base = sources.base()?;
         let store = self.open_store(&base.store)?;
-        let tree = base.tree.parse()?;
         let Diff { files, patch } =
-            block_in_place(|| snapshot::diff(&store, tree, &fetched.edits))?;
+            block_in_place(|| snapshot::diff(&store, &sources, &fetched.edits))?;
         Ok(DiffJobResponse {
             job: fetched.job,
             files,

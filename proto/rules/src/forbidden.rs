@@ -11,8 +11,14 @@ pub enum Forbidden {
     Protected,
     NotWritable,
     ReadOnlyFolder(String),
-    /// In a submodule, or kept in LFS.
+    /// In a submodule, kept in LFS, or under a filter of the user's own clone.
     KeptElsewhere,
+    /// Under this attribute.
+    Filtered(String),
+    OutsideEncoding,
+    ChangesFilters,
+    /// A `.gitattributes` would change the bytes of this file.
+    Converts(String),
     Guarded(Guard),
     IsFolder,
     Link(String),
@@ -32,7 +38,26 @@ impl fmt::Display for Forbidden {
             Self::ReadOnlyFolder(name) => {
                 write!(formatter, "{name}/ holds generated files and is read-only")
             }
-            Self::KeptElsewhere => write!(formatter, "submodules and Git LFS files are read-only"),
+            Self::KeptElsewhere => write!(
+                formatter,
+                "submodules, Git LFS files and files under a git filter are read-only"
+            ),
+            Self::Filtered(attribute) => write!(
+                formatter,
+                ".gitattributes puts it under {attribute}, which only git itself can apply"
+            ),
+            Self::OutsideEncoding => write!(
+                formatter,
+                "it would have characters that its working-tree-encoding lacks"
+            ),
+            Self::ChangesFilters => write!(
+                formatter,
+                "only a person may change which files git filters"
+            ),
+            Self::Converts(file) => write!(
+                formatter,
+                "it would change the bytes of {file}, which must stay as they are"
+            ),
             Self::Guarded(guard) => write!(
                 formatter,
                 "{guard}, and the spec does not name it as writable"

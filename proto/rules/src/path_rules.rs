@@ -6,6 +6,7 @@ use agentloop_secrets::is_secret;
 use agentloop_spec::{GlobList, Globs, RelPath, Spec};
 use agentloop_text as text;
 
+use crate::attributes::AttributeRules;
 use crate::forbidden::{Forbidden, Guard};
 use crate::guard;
 use crate::invoked::invocations::Invocations;
@@ -20,6 +21,7 @@ pub struct PathRules {
     ignore_case: bool,
     protected: Globs,
     read_only: Vec<String>,
+    attributes: AttributeRules,
     invocations: Invocations,
     goal: String,
 }
@@ -37,6 +39,7 @@ impl PathRules {
             ignore_case: on_windows,
             protected: Globs::forbidding(patterns_of(&spec.protected)),
             read_only: read_only.to_vec(),
+            attributes: AttributeRules::new(spec, &base, read_only),
             goal: spec.goal.clone(),
             invocations: tracer::trace(spec, &base)?,
             base,
@@ -81,6 +84,13 @@ impl PathRules {
         if forbidden.is_some() {
             return Ok(forbidden);
         }
+        let may_convert = |file: &RelPath| {
+            let is_permitted = self.is_named_on_purpose(path) && !self.is_protected(file);
+            Ok(is_permitted || self.check_path(file)?.is_none())
+        };
+        if let Some(forbidden) = self.attributes.check_change(path, content, &may_convert)? {
+            return Ok(Some(forbidden));
+        }
         if self.is_named_on_purpose(path) {
             return Ok(None);
         }
@@ -108,6 +118,9 @@ impl PathRules {
     /// Judges the path alone, whatever the content.
     pub fn check_path(&self, path: &RelPath) -> Result<Option<Forbidden>> {
         if let Some(forbidden) = self.check_lists(path) {
+            return Ok(Some(forbidden));
+        }
+        if let Some(forbidden) = self.attributes.check_path(path)? {
             return Ok(Some(forbidden));
         }
         Ok(match self.base.locate(path.as_str())? {

@@ -22,6 +22,7 @@ use agentloop_project::{Base, Content, Edits, differences};
 use agentloop_proto::{MAX_EDIT_BYTES, Result};
 use agentloop_spec::RelPath;
 
+use crate::conversions::Conversions;
 use crate::folder::Folder;
 use crate::scan::{Key, Scan};
 use crate::spare::{Offer, Spares};
@@ -32,6 +33,7 @@ const CLOCK_TICK_NANOS: i64 = 20_000_000;
 pub struct Checkout {
     folder: Folder,
     base: Base,
+    conversions: Conversions,
     /// Between the base and the edits: what setup changed, exposed secrets, and `.git`.
     fixed: Edits,
     shown: Edits,
@@ -96,16 +98,22 @@ fn is_build_output(key: &OsStr) -> bool {
 
 impl Checkout {
     /// Makes `top` hold the base and `fixed`, and nothing else.
-    pub fn create(top: PathBuf, base: Base, fixed: Edits, spares: Option<&Spares>) -> Result<Self> {
+    pub fn create(
+        top: PathBuf,
+        base: Base,
+        conversions: Conversions,
+        fixed: Edits,
+        spares: Option<&Spares>,
+    ) -> Result<Self> {
         disk::remove(&top)?;
         let recycled = match spares {
-            Some(spares) => spares.take(&top, &base)?,
+            Some(spares) => spares.take(&top, &base, &conversions)?,
             None => None,
         };
         let known = match recycled {
             Some(scan) => scan,
             None => {
-                base.tree.write_out(base.manifest.entries(), &top)?;
+                conversions.write_out(&base, base.manifest.entries(), &top)?;
                 Scan::of(&top)
             }
         };
@@ -113,6 +121,7 @@ impl Checkout {
         let mut checkout = Self {
             folder: Folder { top },
             base,
+            conversions,
             fixed,
             shown: Edits::new(),
             known,
@@ -153,9 +162,9 @@ impl Checkout {
     }
 
     fn expected(&self, path: &RelPath) -> Result<Option<Content>> {
-        match self.shown.get(path).or(self.fixed.get(path)) {
-            Some(content) => Ok(content.clone()),
-            None => self.base.content(path),
+        match self.fixed.get(path) {
+            Some(content) if !self.shown.contains_key(path) => Ok(content.clone()),
+            _ => self.conversions.check_out(&self.base, &self.shown, path),
         }
     }
 
@@ -167,6 +176,7 @@ impl Checkout {
             .cloned()
             .collect();
         self.shown = edits.clone();
+        paths.extend(self.conversions.follow(&self.base, edits));
         // Those that go come first, in case a file gives way to a folder, or to another spelling.
         paths.sort_by_key(|path| match self.shown.get(path).or(self.fixed.get(path)) {
             Some(content) => content.is_some(),
@@ -325,6 +335,12 @@ impl Checkout {
         {
             self.put(path)?;
         }
+        // A command may have written other line ends than a checkout would have.
+        for path in taken.keys() {
+            if self.conversions.converts(path) && !self.is_as_expected(path)? {
+                self.put(path)?;
+            }
+        }
         Ok(())
     }
 
@@ -345,7 +361,7 @@ impl Checkout {
         {
             content.mode = before.mode;
         }
-        Ok(Some(content))
+        self.conversions.add(&self.base, path, content).map(Some)
     }
 
     /// After the base's checks: what they left stays, as build output. Returns what that is.

@@ -10,8 +10,9 @@ use agentloop_exec::{
 use agentloop_project::{Base, Content};
 use agentloop_proto::{Context, Result};
 use agentloop_root::JobFolder;
-use agentloop_rules::runners::{self, program_name};
+use tempfile::TempDir;
 
+use crate::caches::Caches;
 use crate::environment;
 use crate::mask::Mask;
 use crate::materials::Materials;
@@ -41,8 +42,6 @@ pub struct Scratch {
     /// Commands can write these two.
     pub build_cache: PathBuf,
     pub witness_statements: PathBuf,
-    /// Only `refresh` can write this.
-    packages: PathBuf,
     /// Scripts of ours, which no command can write.
     pub scripts: PathBuf,
 }
@@ -55,8 +54,7 @@ pub struct Commands<'a> {
     pub mask: Mask,
     /// Folders of programs that setup installed in the workspace. A check cannot add to them.
     installed: Vec<PathBuf>,
-    /// Variables that say where `refresh` has put packages.
-    packages: Environment,
+    caches: Caches<'a>,
 }
 
 impl<'a> Commands<'a> {
@@ -64,7 +62,6 @@ impl<'a> Commands<'a> {
         let scratch = Scratch {
             build_cache: job.scratch().join("cache"),
             witness_statements: job.scratch().join("witness"),
-            packages: job.scratch().join("packages"),
             scripts: job.scratch().join("hooks"),
         };
         let writable = [
@@ -72,7 +69,7 @@ impl<'a> Commands<'a> {
             &scratch.build_cache,
             &scratch.witness_statements,
         ];
-        let mut readable = vec![&scratch.packages, &scratch.scripts];
+        let mut readable = vec![&scratch.scripts];
         for folder in writable.iter().chain(&readable) {
             disk::create_folder(folder)?;
         }
@@ -109,13 +106,14 @@ impl<'a> Commands<'a> {
             plan,
             mask,
             installed: Vec::new(),
-            packages: Environment::new(),
+            caches: Caches::new(&host.env, job.scratch().join("packages")),
         })
     }
 
     /// Call it when the workspace has been made afresh.
     pub fn notice_nothing_installed(&mut self) {
         self.installed.clear();
+        self.caches.go_back_to_users();
     }
 
     /// Call it after setup or `refresh` has run something.
@@ -151,37 +149,9 @@ impl<'a> Commands<'a> {
         }
     }
 
-    /// Points the tool that `refresh` runs at a package folder of the job's own, for it and for
-    /// the commands after it.
-    pub fn use_own_packages(&mut self, refresh_program: &str) -> Result<()> {
-        let program = program_name(refresh_program);
-        for tool in runners::tools() {
-            let is_it = tool
-                .commands
-                .iter()
-                .any(|command| command.split(' ').next() == Some(&program));
-            if is_it && let Some(variable) = &tool.package_cache {
-                let own = self.scratch.packages.join(&program);
-                disk::create_folder(&own)?;
-                self.copy_tool_settings(variable, &program, &own)?;
-                environment::set(&mut self.packages, variable, own);
-            }
-        }
-        Ok(())
-    }
-
-    /// Cargo keeps its mirrors beside its packages.
-    fn copy_tool_settings(&self, variable: &str, program: &str, own: &Path) -> Result<()> {
-        let usual = match self.host.env.get(variable) {
-            Some(named) => Some(PathBuf::from(named)),
-            None => std::env::home_dir().map(|home| home.join(format!(".{program}"))),
-        };
-        if let Some(usual) = usual
-            && let Some(settings) = disk::read_if_present(&usual.join("config.toml"))?
-        {
-            disk::replace(&own.join("config.toml"), settings)?;
-        }
-        Ok(())
+    /// Call it before each `refresh`.
+    pub fn prepare_refresh(&mut self) -> Result<()> {
+        self.caches.start_afresh()
     }
 
     /// `PATH` for a shell, in which `python` means what it does at the start of a check.
@@ -234,7 +204,8 @@ impl<'a> Commands<'a> {
         let temporary_path = temporary
             .as_ref()
             .map_or(Path::new("/tmp"), |made| made.path());
-        let mut env = self.environment(trust, temporary_path, plan.as_ref());
+        let mut env = self.environment(trust, temporary_path);
+        let throwaway = self.add_caches(trust, &mut env, plan.as_mut())?;
         for (name, value) in invocation.env {
             env.insert(exec::variable_name(&name), value);
         }
@@ -250,10 +221,10 @@ impl<'a> Commands<'a> {
         };
         let mut finished = exec::run_heard(&launch, invocation.timeout, listener).await?;
         // Unlike the folder's own removal, this copes with read-only files.
-        if let Some(made) = &temporary
-            && let Err(error) = disk::remove(made.path())
-        {
-            tracing::warn!(%error, "a command's temporary folder stays behind");
+        for made in temporary.iter().chain(&throwaway) {
+            if let Err(error) = disk::remove(made.path()) {
+                tracing::warn!(%error, "a command's temporary folder stays behind");
+            }
         }
         finished.output = self.mask.clean_output(&finished.output);
         Ok(finished)
@@ -261,12 +232,12 @@ impl<'a> Commands<'a> {
 
     /// The `PATH` that commands get.
     pub fn path(&self) -> Option<String> {
-        let mut env = self.environment(Trust::Setup, &self.scratch.scripts, None);
+        let mut env = self.environment(Trust::Setup, &self.scratch.scripts);
         env.remove("PATH")
     }
 
     pub fn can_find(&self, program: &str) -> bool {
-        let env = self.environment(Trust::Setup, &self.scratch.scripts, None);
+        let env = self.environment(Trust::Setup, &self.scratch.scripts);
         self.locate(program, &env, &self.job.workspace()).is_some()
     }
 
@@ -274,10 +245,7 @@ impl<'a> Commands<'a> {
         let mut plan = self.plan.clone()?;
         match trust {
             Trust::Setup => return None,
-            Trust::Refresh => {
-                plan.network = true;
-                plan.allow(&self.scratch.packages, Access::Write);
-            }
+            Trust::Refresh => plan.network = true,
             Trust::Confined { network } => plan.network = network,
         }
         Some(plan)
@@ -297,7 +265,7 @@ impl<'a> Commands<'a> {
         self.host.python.clone()
     }
 
-    fn environment(&self, trust: Trust, temporary: &Path, plan: Option<&Plan>) -> Environment {
+    fn environment(&self, trust: Trust, temporary: &Path) -> Environment {
         let mut env = self.host.env.clone();
         environment::prefer_programs(&mut env, &self.installed);
         environment::use_temporary_folder(&mut env, temporary);
@@ -305,19 +273,37 @@ impl<'a> Commands<'a> {
         if let Some(venv) = self.venv_programs().and_then(|programs| programs.parent()) {
             environment::set(&mut env, "VIRTUAL_ENV", venv);
         }
-        if trust == Trust::Setup {
-            return env;
+        if trust != Trust::Setup {
+            environment::set(&mut env, "PYTHONDONTWRITEBYTECODE", "1");
         }
-        environment::set(&mut env, "PYTHONDONTWRITEBYTECODE", "1");
-        if trust == Trust::Refresh {
-            environment::use_caches(&mut env, &self.scratch.packages, &self.scratch.build_cache);
-        } else if let Some(plan) = plan {
-            environment::use_caches(&mut env, temporary, &self.scratch.build_cache);
-            if plan.is_offline() {
-                environment::go_offline(&mut env);
-            }
-        }
-        env.extend(self.packages.clone());
         env
+    }
+
+    /// Tells tools where their folders are, and opens those folders to the command.
+    fn add_caches(
+        &self,
+        trust: Trust,
+        env: &mut Environment,
+        plan: Option<&mut Plan>,
+    ) -> Result<Option<TempDir>> {
+        if trust == Trust::Setup {
+            self.caches.for_setup(env);
+            return Ok(None);
+        }
+        if trust == Trust::Refresh || plan.is_some() {
+            environment::set(env, "GOCACHE", &self.scratch.build_cache);
+        }
+        if trust == Trust::Refresh {
+            self.caches.for_refresh(env, plan);
+            return Ok(None);
+        }
+        let Some(plan) = plan else {
+            self.caches.for_unconfined(env);
+            return Ok(None);
+        };
+        let throwaway = tempfile::tempdir_in(self.job.scratch());
+        let throwaway = throwaway.cannot("write in", &self.job.scratch())?;
+        self.caches.for_confined(env, plan, throwaway.path())?;
+        Ok(Some(throwaway))
     }
 }

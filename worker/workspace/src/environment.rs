@@ -6,14 +6,6 @@ use std::path::{Path, PathBuf};
 use agentloop_exec::{Environment, looks_secret};
 use agentloop_spec::Spec;
 
-/// Each of these names a folder that its tool writes to, which would otherwise be in the home.
-const PACKAGE_CACHES: [&str; 4] = [
-    "npm_config_cache",
-    "PIP_CACHE_DIR",
-    "UV_CACHE_DIR",
-    "DOTNET_CLI_HOME",
-];
-
 pub fn set(env: &mut Environment, name: &str, value: impl AsRef<OsStr>) {
     env.insert(name.into(), value.as_ref().to_string_lossy().into());
 }
@@ -40,19 +32,8 @@ pub fn use_temporary_folder(env: &mut Environment, folder: &Path) {
     }
 }
 
-pub fn use_caches(env: &mut Environment, packages: &Path, builds: &Path) {
-    for name in PACKAGE_CACHES {
-        set(env, name, packages.join(name));
-    }
-    set(env, "GOCACHE", builds);
-}
-
-/// Without a network, tools that know it fail at once instead of retrying.
-pub fn go_offline(env: &mut Environment) {
-    set(env, "CARGO_NET_OFFLINE", "true");
-    set(env, "npm_config_offline", "true");
-    set(env, "UV_OFFLINE", "1");
-    set(env, "GOPROXY", "off");
+/// Without a network, tools would wait for a proxy that is not there.
+pub fn forget_proxies(env: &mut Environment) {
     env.retain(|name, _| !name.to_uppercase().ends_with("_PROXY"));
 }
 

@@ -5,9 +5,11 @@
 //! result. What `run`, `fix` and `refresh` do to it is collected, and must then be admitted.
 
 mod build_cache;
+mod caches;
 mod checkout;
 mod collect;
 mod commands;
+mod conversions;
 mod draft;
 mod environment;
 mod folder;
@@ -21,6 +23,7 @@ mod scan;
 mod spare;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod workspace;
 
 pub use checkout::Disturbance;

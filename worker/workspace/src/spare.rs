@@ -7,11 +7,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use agentloop_disk as disk;
-use agentloop_files::snapshot::Mode;
+use agentloop_files::attributes::is_attributes_file;
+use agentloop_files::snapshot::{Manifest, Mode};
 use agentloop_project::Base;
 use agentloop_proto::{Result, random_secret};
+use agentloop_spec::RelPath;
 use serde::{Deserialize, Serialize};
 
+use crate::conversions::Conversions;
 use crate::folder::is_real_folder;
 use crate::scan::{Scan, Seen};
 
@@ -40,7 +43,12 @@ impl Spares {
     }
 
     /// Moves a spare to `top` and makes it hold just the base.
-    pub(crate) fn take(&self, top: &Path, base: &Base) -> Result<Option<Scan>> {
+    pub(crate) fn take(
+        &self,
+        top: &Path,
+        base: &Base,
+        conversions: &Conversions,
+    ) -> Result<Option<Scan>> {
         for name in disk::names_in(&self.folder) {
             let Some(offer) = claim(&self.folder.join(name)) else {
                 continue;
@@ -51,7 +59,7 @@ impl Spares {
                 continue;
             }
             match fs::rename(&offer.workspace, top) {
-                Ok(()) => return renew(top, base, &offer, scan).map(Some),
+                Ok(()) => return renew(top, base, conversions, &offer, scan).map(Some),
                 Err(error) => tracing::debug!(%error, "cannot take over a spare workspace"),
             }
         }
@@ -69,13 +77,38 @@ fn claim(file: &Path) -> Option<Offer> {
     serde_json::from_slice(&json).ok()
 }
 
-fn renew(top: &Path, base: &Base, offer: &Offer, mut found: Scan) -> Result<Scan> {
+/// `old` is `None` for the same tree.
+fn has_same_attributes(offer: &Offer, old: Option<&Manifest>, new: &Manifest) -> bool {
+    let attributes_files = |manifest: &Manifest| -> Vec<_> {
+        let entries = manifest.entries().iter();
+        entries
+            .filter(|(path, _)| is_attributes_file(path))
+            .cloned()
+            .collect()
+    };
+    let mut deviating = offer
+        .deviating
+        .iter()
+        .filter_map(|path| RelPath::resolve("", path));
+    !deviating.any(|path| is_attributes_file(&path))
+        && old.is_none_or(|old| attributes_files(old) == attributes_files(new))
+}
+
+fn renew(
+    top: &Path,
+    base: &Base,
+    conversions: &Conversions,
+    offer: &Offer,
+    mut found: Scan,
+) -> Result<Scan> {
     let old_tree = offer.tree.parse()?;
     let old_manifest = if old_tree == base.tree.id() {
         None
     } else {
         Some(base.tree.with_root(old_tree).manifest()?)
     };
+
+    let is_converted_alike = has_same_attributes(offer, old_manifest.as_ref(), &base.manifest);
 
     // What is right moves from `found` to `kept`.
     let mut kept = Scan::default();
@@ -93,6 +126,7 @@ fn renew(top: &Path, base: &Base, offer: &Offer, mut found: Scan) -> Result<Scan
                 .as_ref()
                 .is_none_or(|old| old.get(path.as_str()) == Some(*entry));
             if was_the_same
+                && is_converted_alike
                 && entry.mode != Mode::Folder
                 && !offer.deviating.contains(path.as_str())
                 && let Some((key, seen)) = found.entries.remove_entry(OsStr::new(path.as_str()))
@@ -117,7 +151,7 @@ fn renew(top: &Path, base: &Base, offer: &Offer, mut found: Scan) -> Result<Scan
         disk::remove(&top.join(key))?;
     }
 
-    base.tree.write_out(&missing, top)?;
+    conversions.write_out(base, &missing, top)?;
     for folder in folders {
         kept.entries.insert(folder.into(), Seen::Folder);
     }

@@ -120,7 +120,14 @@ fn perform(top: &Path, outside: &Path, deeds: &[Deed]) {
 }
 
 fn after_base_checks(top: &Path) -> Checkout {
-    let mut checkout = Checkout::create(top.into(), base().base, Edits::new(), None).unwrap();
+    let mut checkout = Checkout::create(
+        top.into(),
+        base().base,
+        Default::default(),
+        Edits::new(),
+        None,
+    )
+    .unwrap();
     write_all(top, &SETUP, "setup");
     checkout.adopt_setup().unwrap();
     write_all(top, &BASE_CHECKS, "built");

@@ -18,6 +18,7 @@ use crate::build_cache::BuildCache;
 use crate::checkout::{Checkout, Disturbance, Rest};
 use crate::collect;
 use crate::commands::{Commands, Invocation, Trust};
+use crate::conversions::Conversions;
 use crate::draft::Draft;
 use crate::git::GitView;
 use crate::made::Made;
@@ -272,7 +273,7 @@ impl<'a> Workspace<'a> {
         } = self.setting;
         self.installed_for = None;
         self.checkout.show(&draft.project.edits)?;
-        self.commands.use_own_packages(refresh.argv.program())?;
+        self.commands.prepare_refresh()?;
         let failure = self
             .run_step("Refresh", &refresh.argv, refresh.timeout, Trust::Refresh)
             .await?;
@@ -380,6 +381,7 @@ fn new_checkout(setting: Setting) -> Result<Checkout> {
         Checkout::create(
             top,
             materials.base.clone(),
+            Conversions::new(materials)?,
             fixed,
             materials.spares.as_ref(),
         )

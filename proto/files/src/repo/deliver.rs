@@ -10,7 +10,10 @@ use agentloop_text as text;
 use git2::{Commit, Oid, Repository, Signature, Time};
 
 use crate::libgit2::GitContext;
+use crate::repo::add::as_added;
 use crate::repo::branch::{base_id, branch_name, refuse_if_checked_out, unpin_base};
+use crate::repo::local_filters::LocalFilters;
+use crate::repo::message::message;
 use crate::repo::open::open;
 use crate::snapshot::diff::apply_edits;
 
@@ -80,19 +83,28 @@ impl Delivery<'_> {
     }
 
     fn commit(&self, repo: &Repository, base: &Commit) -> Result<Oid> {
+        let local_filters = LocalFilters::of(repo)?;
         for edit in self.edits {
-            let is_allowed = RelPath::portable(&edit.path).is_ok_and(|path| !is_secret(&path));
-            if !is_allowed {
-                let path = text::quoted(&edit.path);
-                return Err(Error::failed(format!(
-                    "the result has a forbidden path, {path}"
+            let shown = text::quoted(&edit.path);
+            let path = match RelPath::portable(&edit.path) {
+                Ok(path) if !is_secret(&path) => path,
+                _ => {
+                    let message = format!("the result has a forbidden path, {shown}");
+                    return Err(Error::failed(message));
+                }
+            };
+            if let Some(filter) = local_filters.over(&path) {
+                return Err(Error::refused(format!(
+                    "{shown} is under {filter} in this clone, so only git can add it. Take the \
+                     change with `ctl diff {} --output job.patch` and `git apply`",
+                    self.job
                 )));
             }
         }
         let git_dir = repo.commondir();
         let base_tree = base.tree().git_cannot("read", git_dir)?;
-        let tree =
-            apply_edits(repo, &base_tree, self.edits).git_cannot_write("write to", git_dir)?;
+        let added = as_added(repo, &base_tree, self.edits, &[]).git_cannot("read", git_dir)?;
+        let tree = apply_edits(repo, &base_tree, &added).git_cannot_write("write to", git_dir)?;
         let author = self.author()?;
         repo.commit(None, &author, &author, &self.message(), &tree, &[base])
             .git_cannot_write("write to", git_dir)
@@ -113,29 +125,6 @@ impl Delivery<'_> {
         {
             return format!("{}\n", given.replace("\r\n", "\n").trim());
         }
-        let goal = text::printable(self.spec.goal.trim());
-        let subject = subject_of(&goal);
-        let mut body = String::new();
-        if subject != goal {
-            body += &format!("{}\n\n", text::shorten(&goal, 4000));
-        }
-        if !self.description.trim().is_empty() {
-            let description = text::printable(self.description.trim());
-            body += &format!("The model's summary: {description}\n\n");
-        }
-        format!("{subject}\n\n{body}AgentLoop-Job: {}\n", self.job)
+        message(self.job, &self.spec.goal, self.description, self.edits)
     }
-}
-
-/// The goal's first line. A long one is cut, between words if that keeps over half of it.
-fn subject_of(goal: &str) -> String {
-    let first_line = goal.lines().next().unwrap_or_default();
-    let Some((cut, _)) = first_line.char_indices().nth(71) else {
-        return first_line.into();
-    };
-    let end = match first_line[..cut].rfind(' ') {
-        Some(space) if space > cut / 2 => space,
-        _ => cut,
-    };
-    format!("{}…", &first_line[..end])
 }

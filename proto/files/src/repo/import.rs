@@ -10,6 +10,7 @@ use agentloop_text as text;
 use git2::{Odb, Oid, Repository};
 
 use crate::libgit2::{GitContext, missing_object};
+use crate::repo::local_filters::LocalFilters;
 use crate::repo::open::open;
 use crate::repo::{lfs, submodule};
 use crate::snapshot::frozen::{Freezer, Frozen, LeftOut, Origin};
@@ -23,7 +24,7 @@ const SUBMODULE: i32 = 0o160000;
 pub struct Imported {
     pub frozen: Frozen,
     pub home: RepoHome,
-    /// Submodules and LFS files.
+    /// Submodules, LFS files, and files under a filter that only this clone knows of.
     pub read_only: Vec<String>,
     /// Where the repository keeps its data, which for a linked worktree is outside it.
     pub git_dir: PathBuf,
@@ -43,6 +44,7 @@ pub fn import(
         base: Freezer::default(),
         left_out,
         skip: folders_inside(path, skip),
+        local_filters: LocalFilters::of(&repo)?,
         read_only: Vec::new(),
     };
     importer.add_commit(&repo, commit, "")?;
@@ -105,6 +107,7 @@ struct Importer<'a> {
     base: Freezer,
     left_out: &'a mut LeftOut,
     skip: Vec<String>,
+    local_filters: LocalFilters,
     read_only: Vec<String>,
 }
 
@@ -174,6 +177,9 @@ impl Importer<'_> {
             let entry = Entry { id: large.id, mode };
             freezer.add(path, entry, Origin::File(large.stored_at));
             return Ok(());
+        }
+        if self.local_filters.over(&path).is_some() {
+            self.read_only.push(path.to_string());
         }
         // Only in a SHA-256 repository must a file be read to learn its id.
         let id = match ObjectId::from_git(oid) {

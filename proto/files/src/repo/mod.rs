@@ -1,15 +1,20 @@
 //! The user's own repository: reading a commit from it, and giving it one branch. Its index and
 //! checkout are never opened.
 
+pub(crate) mod add;
 pub(crate) mod branch;
+mod committed;
 mod deliver;
 pub(crate) mod import;
 mod lfs;
+mod local_filters;
+mod message;
 mod open;
 mod submodule;
 pub(crate) mod uncommitted;
 
 pub use branch::{discard, pin_base, unpin_base};
+pub use committed::Committed;
 pub use deliver::Delivery;
 pub use import::{Imported, import};
 pub use uncommitted::uncommitted_files;

@@ -1,10 +1,11 @@
 //! A job's edits against its base, as git would show them.
 
 use agentloop_proto::Result;
-use agentloop_proto::v1::{Edit, FileChange};
+use agentloop_proto::v1::{Edit, FileChange, Sources};
 use git2::{Delta, DiffOptions, FileMode, Odb, Patch, Repository, build::TreeUpdateBuilder};
 
 use crate::libgit2::GitContext;
+use crate::repo::add::as_added;
 use crate::snapshot::object::ObjectId;
 use crate::snapshot::store::Store;
 
@@ -15,17 +16,28 @@ pub struct Diff {
     pub patch: Vec<u8>,
 }
 
-pub fn diff(store: &Store, base: ObjectId, edits: &[Edit]) -> Result<Diff> {
-    compare(store, base, edits).git_cannot("compare the edits with the files in", store.folder())
+pub fn diff(store: &Store, sources: &Sources, edits: &[Edit]) -> Result<Diff> {
+    let base = sources.base()?.tree.parse()?;
+    compare(store, base, sources, edits)
+        .git_cannot("compare the edits with the files in", store.folder())
 }
 
-fn compare(store: &Store, base: ObjectId, edits: &[Edit]) -> Result<Diff, git2::Error> {
+fn compare(
+    store: &Store,
+    base: ObjectId,
+    sources: &Sources,
+    edits: &[Edit],
+) -> Result<Diff, git2::Error> {
     let odb = Odb::new()?;
     odb.add_disk_alternate(&store.folder().to_string_lossy())?;
     // The edited files go to memory, so that the store is only read.
     odb.add_new_mempack_backend(1000)?;
     let repo = Repository::from_odb(odb)?;
     let before = repo.find_tree(base.to_git())?;
+    let edits = match sources.repo {
+        Some(_) => &as_added(&repo, &before, edits, &sources.read_only)?,
+        None => edits,
+    };
     let after = apply_edits(&repo, &before, edits)?;
     let mut options = DiffOptions::new();
     options.show_binary(true).id_abbrev(40);

@@ -4,12 +4,12 @@
 pub(crate) mod diff;
 pub(crate) mod folder;
 pub(crate) mod frozen;
-mod manifest;
+pub(crate) mod manifest;
 pub(crate) mod object;
 mod pack;
 mod store;
 pub(crate) mod transfer;
-mod tree;
+pub(crate) mod tree;
 
 pub use diff::{Diff, diff};
 pub use folder::freeze_folder;

@@ -1,5 +1,6 @@
 //! Reading a snapshot.
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -18,6 +19,9 @@ pub struct Tree {
     objects: Arc<dyn Objects>,
     root: ObjectId,
 }
+
+/// From a regular file's bytes in a snapshot to those on disk.
+type Convert<'a> = dyn for<'b> Fn(&RelPath, &'b [u8]) -> Cow<'b, [u8]> + Sync + 'a;
 
 /// What stands at a path.
 #[derive(Debug, PartialEq, Eq)]
@@ -155,6 +159,15 @@ impl Tree {
 
     /// Creates entries under `top`, where none of them exists yet and no link is in the way.
     pub fn write_out(&self, entries: &[(RelPath, Entry)], top: &Path) -> Result<()> {
+        self.write_out_converted(entries, top, &|_, stored| stored.into())
+    }
+
+    pub fn write_out_converted(
+        &self,
+        entries: &[(RelPath, Entry)],
+        top: &Path,
+        convert: &Convert,
+    ) -> Result<()> {
         if cfg!(windows)
             && let Some(why) = entries.iter().find_map(|(path, _)| path.windows_problem())
         {
@@ -169,14 +182,24 @@ impl Tree {
         disk::create_folder(top)?;
         folders
             .par_iter()
-            .try_for_each(|siblings| self.write_siblings(siblings, top))
+            .try_for_each(|siblings| self.write_siblings(siblings, top, convert))
     }
 
-    fn write_siblings(&self, siblings: &[(RelPath, Entry)], top: &Path) -> Result<()> {
+    fn write_siblings(
+        &self,
+        siblings: &[(RelPath, Entry)],
+        top: &Path,
+        convert: &Convert,
+    ) -> Result<()> {
         let (first, _) = &siblings[0];
         disk::create_folder(first.under(top).parent().unwrap_or(top))?;
         for (path, entry) in siblings {
-            let content = self.read(entry.id)?;
+            let stored = self.read(entry.id)?;
+            let content = if entry.mode.is_file() {
+                convert(path, &stored)
+            } else {
+                Cow::from(&stored)
+            };
             entry.mode.create(&path.under(top), &content)?;
         }
         Ok(())

@@ -1,5 +1,5 @@
-//! What every command may read: the system, toolchains and package caches, less the credentials
-//! among them.
+//! What every command may read: the system and toolchains, less the credentials among them. The
+//! folders that setup fetches packages into are in the workspace's `tools.toml`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -16,16 +16,15 @@ const SYSTEM: &str = "
     /etc/resolv.conf /var/cache/fontconfig /home/linuxbrew/.linuxbrew";
 
 const IN_HOME: &str = "
-    .pyenv .rustup .cargo .nvm .volta .asdf .fnm .deno .bun .sdkman .dotnet .nuget/packages
-    .m2/repository go/pkg/mod .local/lib .local/pipx .local/share/pipx .local/share/uv/python
-    .local/share/uv/tools .local/share/mise .local/share/pnpm .local/share/fnm
-    .local/share/virtualenvs .cache/pypoetry/virtualenvs .cache/node/corepack
-    .cache/ms-playwright";
+    .pyenv .rustup .cargo .nvm .volta .asdf .fnm .deno .bun .sdkman .dotnet .local/lib .local/pipx
+    .local/share/pipx .local/share/pypoetry .local/share/uv/python .local/share/uv/tools
+    .local/share/mise .local/share/pnpm .local/share/fnm .local/share/virtualenvs
+    .cache/pypoetry/virtualenvs";
 
 /// Variables whose values are paths that toolchains read.
 const NAMED_BY: &str = "
     CARGO_HOME RUSTUP_HOME PYENV_ROOT CONDA_PREFIX NVM_DIR VOLTA_HOME PNPM_HOME ASDF_DATA_DIR
-    GOROOT GOMODCACHE JAVA_HOME DOTNET_ROOT NUGET_PACKAGES PLAYWRIGHT_BROWSERS_PATH
+    GOROOT JAVA_HOME DOTNET_ROOT
     LD_LIBRARY_PATH SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE
     NODE_EXTRA_CA_CERTS PIP_CERT CARGO_HTTP_CAINFO GIT_SSL_CAINFO";
 
@@ -76,9 +75,6 @@ fn toolchain_paths(
     if let Some(home) = home {
         paths.extend(IN_HOME.split_whitespace().map(|name| home.join(name)));
     }
-    for go_folder in paths_in(env, "GOPATH") {
-        paths.insert(go_folder.join("pkg/mod"));
-    }
 
     let mut program_folders = paths_in(env, "PATH");
     if let Some(python) = python {
@@ -104,6 +100,9 @@ fn holds_far_more(path: &Path, home: Option<&Path>) -> bool {
 
 /// The folder above `bin`, if it is a toolchain and not someone's project.
 fn installation_of(programs: &Path) -> Option<PathBuf> {
+    if programs.ends_with("node_modules/.bin") {
+        return programs.parent().map(PathBuf::from);
+    }
     if !programs.ends_with("bin") && !programs.ends_with("shims") {
         return None;
     }
