@@ -1,6 +1,12 @@
 //! Repo mode, on repositories as they really are.
 
 mod afterwards;
+mod attributes;
+#[cfg(target_os = "linux")]
+mod caches;
+mod init;
+#[cfg(unix)]
+mod stacks;
 
 use std::fs;
 
@@ -270,42 +276,6 @@ assert shop.price.total(2, 3) == 6",
     );
     assert!(scene.model.saw("[secret]"));
     assert!(!scene.model.saw("hush-hush"));
-}
-
-#[test]
-fn init_writes_the_usual_commands_of_each_toolchain() {
-    let scene = scene();
-    for (marker, setup, test) in [
-        (
-            (
-                "pyproject.toml",
-                "[project]\noptional-dependencies.test = []\n",
-            ),
-            "install -q pytest -e .[test]",
-            "python -m pytest",
-        ),
-        (("package.json", "{}"), "npm install", "npm test"),
-        (("Cargo.toml", ""), "cargo fetch", "cargo test --workspace"),
-        (("go.mod", ""), "go mod download", "go test ./..."),
-        (
-            ("Shop.sln", ""),
-            "dotnet restore",
-            "dotnet test --no-restore",
-        ),
-    ] {
-        let repo = scene.repo(&[marker]);
-        let init = || Scene::output(scene.command(&["init"]).current_dir(scene.path(&repo)));
-        init().exits(0);
-        init().fails_saying(1, "Name another file");
-        let spec = scene
-            .read(&format!("{repo}/agentloop.json"))
-            .replace("\", \"", " ");
-        assert!(spec.contains(setup), "{spec}");
-        assert!(spec.contains(test), "{spec}");
-        scene
-            .ctl(&["submit", &format!("{repo}/agentloop.json")])
-            .exits(0);
-    }
 }
 
 #[test]

@@ -14,7 +14,6 @@ mod one_job;
 mod reference;
 mod run;
 mod service;
-mod toolchains;
 mod validate;
 mod worker;
 mod worker_status;
