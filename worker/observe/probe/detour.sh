@@ -5,14 +5,23 @@ python_folder=@python_folder@
 node_option=@node_option@
 name=${0##*/}
 
+for subcommand; do
+    case $subcommand in -* | +*) ;; *) break ;; esac
+done
+
 case $name in
 cargo)
     # With -q, cargo names no test that passes. What a test itself starts is left alone.
-    if [ -z "${CARGO_PKG_NAME-}" ] && case " $* " in *" test "*) ;; *) false ;; esac then
+    if [ "$subcommand" = test ] && [ -z "$CARGO_PKG_NAME" ]; then
         for word; do
             shift
             case $word in -q | --quiet) ;; *) set -- "$@" "$word" ;; esac
         done
+    fi
+    ;;
+go)
+    if [ "$subcommand" = test ]; then
+        export GOFLAGS="$AGENTLOOP_GO_FLAGS $GOFLAGS"
     fi
     ;;
 node)

@@ -70,9 +70,7 @@ async fn observe_once(
 ) -> Result<Observed> {
     let named = Runner::named_by(command.argv.words());
     let probe = Probe::install(setting, workspace, project, command, only)?;
-    let mut prepared = Prepared::new(setting, command);
-    prepared.ask_for_names(&probe, only);
-    prepared.load_probe(&probe, setting, workspace, project)?;
+    let prepared = Prepared::new(setting, workspace, project, command, &probe, only)?;
     let (mut finished, heard) = run(workspace, command, &prepared, named).await?;
 
     let mut journals = probe.journals();

@@ -194,7 +194,7 @@ impl Probe {
     }
 }
 
-/// The model's commands can read these folders, and must not learn of hidden tests there.
+/// The model's commands can read the journals, and must not learn of hidden tests from them.
 impl Drop for Probe {
     fn drop(&mut self) {
         self.clear();

@@ -76,8 +76,9 @@ function join(vitest) {
   if (settings.all("only").length > 0) narrow(vitest.config);
 }
 
-/** `top` is the folder of the vitest package. Its built-in reporters are the way in. */
-async function follow(top) {
+/** The built-in reporters are the way in. They have moved from one module to another. */
+async function follow(program) {
+  const top = path.dirname(fs.realpathSync(program));
   const main = path.join(top, "dist", "node.js");
   const hasReporters = fs.readFileSync(main, "utf8").includes("DefaultReporter");
   const file = hasReporters ? main : path.join(top, "dist", "reporters.js");

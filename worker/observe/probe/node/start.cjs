@@ -1,8 +1,7 @@
 // The probe: it tells the worker what a check's Node did. NODE_OPTIONS has every Node load it, so
-// it keeps to the syntax of Node 12, and loads each part only in a process that needs it.
+// it keeps to the syntax of Node 10, and loads each part only in a process that needs it.
 "use strict";
 
-const fs = require("fs");
 const Module = require("module");
 const path = require("path");
 const settings = require("./settings.cjs");
@@ -61,7 +60,7 @@ function followVitest() {
   Module.runMain = function (...values) {
     const start = () => process.nextTick(() => runMain.apply(this, values));
     // If this version has no way in, its output is read instead.
-    require("./in_vitest.cjs").follow(path.dirname(fs.realpathSync(main))).then(start, start);
+    require("./in_vitest.cjs").follow(main).then(start, start);
   };
 }
 
@@ -79,4 +78,5 @@ function attend() {
 
 // Threads load this too, as do the workers of a runner that has not left the probe out in time.
 const isWorker = process.env.JEST_WORKER_ID || process.env.MOCHA_WORKER_ID;
-if (require("worker_threads").isMainThread && !isWorker) attend();
+const isRecent = parseInt(process.versions.node, 10) >= 12;
+if (isRecent && !isWorker && require("worker_threads").isMainThread) attend();

@@ -1,4 +1,4 @@
-//! Stand-ins on `PATH`, for a wrapper that would drop the probe or silence cargo.
+//! Stand-ins on `PATH`, for a wrapper that would drop our variables or silence cargo.
 
 use std::io::Write;
 
@@ -22,6 +22,9 @@ pub fn lay(probe: &Probe, mentions: &Mentions, path: &str) -> Result<Option<Stri
     if mentions.node_options != Use::None {
         programs.push("node");
     }
+    if mentions.go_flags != Use::None {
+        programs.push("go");
+    }
     if mentions.quiet_cargo {
         programs.push("cargo");
     }
@@ -38,10 +41,13 @@ pub fn lay(probe: &Probe, mentions: &Mentions, path: &str) -> Result<Option<Stri
         )
         .replace("@node_option@", &quoted(&probe.node_option()));
     let folder = probe.detours_folder();
-    disk::remove(&folder)?;
     disk::create_folder(&folder)?;
     for program in programs {
         let file = folder.join(program);
+        // One that an earlier check needed stays, as a build may have noted its path.
+        if file.exists() {
+            continue;
+        }
         let written = disk::create_file(&file, true)
             .and_then(|mut created| created.write_all(script.as_bytes()));
         written.cannot("write", &file)?;

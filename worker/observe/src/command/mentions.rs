@@ -16,7 +16,7 @@ const FILES_OF_WRAPPERS: [&str; 5] = [
 /// How make and shells give a value only to a variable that has none.
 const DEFAULTING: [&str; 5] = ["?=", ":-", "PATH:=", "-z ", "ifndef"];
 
-/// What a wrapper does with one of the variables that load the probe.
+/// What a wrapper does with a variable that we would set.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Use {
     #[default]
@@ -30,6 +30,7 @@ pub enum Use {
 pub struct Mentions {
     pub python_path: Use,
     pub node_options: Use,
+    pub go_flags: Use,
     pub quiet_cargo: bool,
 }
 
@@ -59,8 +60,10 @@ impl Mentions {
         for line in text.lines() {
             self.python_path = self.python_path.max(use_of("PYTHONPATH", line));
             self.node_options = self.node_options.max(use_of("NODE_OPTIONS", line));
+            self.go_flags = self.go_flags.max(use_of("GOFLAGS", line));
             let is_quiet = line.contains(" -q") || line.contains(" --quiet");
-            self.quiet_cargo |= is_quiet && line.to_lowercase().contains("cargo");
+            self.quiet_cargo |=
+                is_quiet && line.contains(" test") && line.to_lowercase().contains("cargo");
         }
     }
 }

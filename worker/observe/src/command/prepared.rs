@@ -23,7 +23,7 @@ const DEFAULTS: [(&str, &str); 3] = [
     ("NX_SKIP_NX_CACHE", "true"),
 ];
 /// Only `go test` knows these flags, so `go build` and the rest print what they always do.
-const GO_FLAGS: &str = "-test.v=true -count=1";
+const GO_FLAGS: [&str; 2] = ["-test.v=true", "-count=1"];
 
 pub struct Prepared<'a> {
     pub words: Vec<String>,
@@ -36,31 +36,42 @@ pub struct Prepared<'a> {
 }
 
 impl<'a> Prepared<'a> {
-    pub fn new(setting: Setting<'a>, command: &CommandCheck) -> Self {
-        let mut env = Environment::new();
-        for (name, value) in DEFAULTS {
-            env.insert(name.into(), value.into());
-        }
-        for (name, value) in &command.env {
-            env.insert(variable_name(name), value.clone());
-        }
-        Self {
+    pub fn new(
+        setting: Setting<'a>,
+        workspace: &Workspace,
+        project: &Project,
+        command: &CommandCheck,
+        probe: &Probe,
+        only: Option<&BTreeSet<TestName>>,
+    ) -> Result<Self> {
+        let mut prepared = Self {
             words: command.argv.words().to_vec(),
-            env,
+            env: Environment::new(),
             narrowed: None,
             is_louder: false,
             inherited: &setting.host.env,
+        };
+        for (name, value) in DEFAULTS {
+            prepared.env.insert(name.into(), value.into());
         }
+        for (name, value) in &command.env {
+            prepared.env.insert(variable_name(name), value.clone());
+        }
+        let mentions = Mentions::find(&prepared.words, project, setting.rules.invocations())?;
+        prepared.load_probe(probe, &mentions);
+        prepared.ask_go(&mentions, only);
+        prepared.ask_dotnet();
+        prepared.ask_gradle(probe);
+        match Runner::named_by(&prepared.words) {
+            Some(Runner::Cargo) if prepared.starts("cargo", "test") => prepared.ask_cargo(only),
+            Some(Runner::Cargo) if prepared.starts("nextest", "run") => prepared.ask_nextest(only),
+            Some(Runner::Ctest) => prepared.ask_ctest(only),
+            _ => prepared.take_detours(probe, &mentions, workspace)?,
+        }
+        Ok(prepared)
     }
 
-    pub fn load_probe(
-        &mut self,
-        probe: &Probe,
-        setting: Setting,
-        workspace: &Workspace,
-        project: &Project,
-    ) -> Result<()> {
-        let mentions = Mentions::find(&self.words, project, setting.rules.invocations())?;
+    fn load_probe(&mut self, probe: &Probe, mentions: &Mentions) {
         if mentions.python_path != Use::GivesDefault {
             let separator = if cfg!(windows) { ";" } else { ":" };
             self.prepend(
@@ -76,43 +87,50 @@ impl<'a> Prepared<'a> {
             self.env
                 .insert("AGENTLOOP_PYTHON_IS_CHECK".into(), "1".into());
         }
+    }
+
+    fn take_detours(
+        &mut self,
+        probe: &Probe,
+        mentions: &Mentions,
+        workspace: &Workspace,
+    ) -> Result<()> {
         let path = self.env.get("PATH").cloned().or(workspace.path_of_checks());
-        // Where cargo is started directly, its words are changed instead.
-        let is_direct = program_name(&self.words[0]) == "cargo";
         if let Some(path) = path
-            && !is_direct
-            && let Some(path) = lay_detours(probe, &mentions, &path)?
+            && let Some(path) = lay_detours(probe, mentions, &path)?
         {
             self.env.insert("PATH".into(), path);
-            self.is_louder |= mentions.quiet_cargo;
+            self.is_louder = mentions.quiet_cargo;
         }
         Ok(())
     }
 
-    /// For the runners that load no probe.
-    pub fn ask_for_names(&mut self, probe: &Probe, only: Option<&BTreeSet<TestName>>) {
-        self.ask_go(only);
-        self.ask_dotnet();
-        match Runner::named_by(&self.words) {
-            Some(Runner::Cargo) if self.has("nextest") => self.ask_nextest(only),
-            Some(Runner::Cargo) => self.ask_cargo(only),
-            Some(Runner::Ctest) => self.ask_ctest(only),
-            _ => {}
+    fn ask_go(&mut self, mentions: &Mentions, only: Option<&BTreeSet<TestName>>) {
+        let mut flags = GO_FLAGS.map(String::from).to_vec();
+        // The check's own filter would win.
+        let has_filter = self.words.iter().any(|word| word.starts_with("-run"));
+        if !has_filter && let Some(filter) = only.and_then(selection::for_go) {
+            flags.push(format!("-run={filter}"));
+            self.narrowed = Some(Runner::Go);
         }
+        let is_direct = program_name(&self.words[0]) == "go" && self.starts("go", "test");
+        if is_direct && !self.has("-C") {
+            // A variable would also reach any go that a test starts.
+            self.words.splice(2..2, flags);
+        } else if mentions.go_flags == Use::None {
+            self.prepend("GOFLAGS", &flags.join(" "), " ");
+        } else {
+            // A Makefile may hand $(GOFLAGS) to `go build`, so only the stand-in sets them.
+            self.env
+                .insert("AGENTLOOP_GO_FLAGS".into(), flags.join(" "));
+        }
+    }
+
+    fn ask_gradle(&mut self, probe: &Probe) {
         if matches!(program_name(&self.words[0]).as_str(), "gradle" | "gradlew") {
             let script = probe.gradle_script().to_string_lossy().into_owned();
             self.words.extend(["--init-script".into(), script]);
             self.add_option("--continue");
-        }
-    }
-
-    fn ask_go(&mut self, only: Option<&BTreeSet<TestName>>) {
-        self.prepend("GOFLAGS", GO_FLAGS, " ");
-        // The check's own filter would win.
-        let has_filter = self.words.iter().any(|word| word.starts_with("-run"));
-        if !has_filter && let Some(filter) = only.and_then(selection::for_go) {
-            self.prepend("GOFLAGS", &format!("-run={filter}"), " ");
-            self.narrowed = Some(Runner::Go);
         }
     }
 
@@ -143,9 +161,6 @@ impl<'a> Prepared<'a> {
 
     fn ask_nextest(&mut self, only: Option<&BTreeSet<TestName>>) {
         let decides = |word: &String| word.contains("-fail") || word.ends_with("ff");
-        if !self.has("run") {
-            return;
-        }
         if !self.words.iter().any(decides) {
             self.add_option("--no-fail-fast");
         }
@@ -161,6 +176,18 @@ impl<'a> Prepared<'a> {
             self.words.extend(["-R".into(), filter]);
             self.narrowed = Some(Runner::Ctest);
         }
+    }
+
+    /// Whether `subcommand` is the first word after `program` that is no option.
+    fn starts(&self, program: &str, subcommand: &str) -> bool {
+        let from_program = self
+            .words
+            .iter()
+            .skip_while(|word| program_name(word) != program);
+        let mut arguments = from_program
+            .skip(1)
+            .filter(|word| !word.starts_with(['-', '+']));
+        arguments.next().is_some_and(|word| word == subcommand)
     }
 
     fn has(&self, wanted: &str) -> bool {

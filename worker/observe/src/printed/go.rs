@@ -64,9 +64,12 @@ impl Go {
     fn close(&mut self, mut package: Package, ending: &Ending) {
         let name_of = |test: &str| format!("{}::{test}", ending.package);
         for test in package.started {
-            if ending.has_passed && !package.results.contains_key(&test) {
+            if package.results.contains_key(&test) {
+                continue;
+            }
+            if ending.has_passed {
                 self.run.unnamed = self.run.unnamed + one(Status::Passed);
-            } else if !package.results.contains_key(&test) {
+            } else {
                 self.run.under_way.push(name_of(&test));
                 self.run.stopped_early = true;
                 package.results.insert(test, Status::Failed);

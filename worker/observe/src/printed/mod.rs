@@ -5,6 +5,7 @@ mod cargo;
 mod ctest;
 mod go;
 mod javascript;
+mod libtest;
 mod nextest;
 mod python;
 mod reader;

@@ -117,8 +117,9 @@ fn a_test_binary_that_exits_early_has_failed() {
 
 #[test]
 fn a_cargo_run_that_a_test_starts_is_not_counted() {
-    let output = "running 1 test\nrunning 1 test\ntest inner ... FAILED\n\
-                  test result: FAILED. 0 passed; 1 failed\n\
+    let output = "running 1 test\n     Running tests/it.rs (target/debug/deps/it-1a)\n\
+                  running 1 test\ntest inner ... FAILED\n\
+                  test result: FAILED. 0 passed; 1 failed\nerror: test failed, to rerun\n\
                   test outer ... ok\ntest result: ok. 1 passed; 0 failed\n";
     let tests = read(output, None).unwrap().tests;
     assert_eq!(tests, [(TestName::new("outer"), Status::Passed)].into());

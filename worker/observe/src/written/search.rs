@@ -26,7 +26,7 @@ const OTHER_FOLDERS: [&str; 7] = [
     "test-results",
 ];
 
-/// The runs in the files that were written at `since` or later.
+/// The runs in the files that were written after `since`.
 pub fn read(
     top: &Path,
     project: &Project,
@@ -169,6 +169,6 @@ impl Search<'_> {
     fn is_written_since(&self, file: &Path, since: SystemTime) -> bool {
         let modified = file.symlink_metadata().and_then(|found| found.modified());
         let mut folders = file.ancestors().take_while(|path| *path != self.top);
-        modified.is_ok_and(|time| time >= since) && !folders.any(Path::is_symlink)
+        modified.is_ok_and(|time| time > since) && !folders.any(Path::is_symlink)
     }
 }

@@ -8,6 +8,7 @@ crate::trials! {
     ; needing tools:
     cargo_names_its_tests,
     cargo_is_read_through_megabytes_of_output,
+    a_binary_that_crashes_hides_no_other,
     nextest_names_its_tests,
     go_names_its_tests,
     ctest_names_its_tests,
@@ -67,6 +68,20 @@ fn cargo_is_read_through_megabytes_of_output() {
     assert_tests(&bench.observe("cargo test --lib -- --nocapture"), &tests, 0);
 }
 
+fn a_binary_that_crashes_hides_no_other() {
+    let mut bench = Bench::new(&CRATE);
+    bench.edit(
+        "src/lib.rs",
+        "#[test] fn aborts() { std::process::abort() }",
+    );
+    let observed = bench.observe("cargo test --tests -- --test-threads 1");
+    assert_tests(
+        &observed,
+        &["-shop/src/lib.rs::aborts", "+shop/tests/it.rs::adds"],
+        0,
+    );
+}
+
 fn nextest_names_its_tests() {
     let tests = ["+shop::it adds", "-shop fails"];
     let mut bench = Bench::new(&CRATE);
@@ -103,6 +118,8 @@ fn go_names_its_tests() {
     assert_tests(&observed, &tests, 0);
     assert!(!observed.finished.output.contains("(cached)"));
     assert_tests(&bench.observe("go test -json ./..."), &tests, 0);
+    let own_flags = "GOFLAGS=-mod=mod; go build $GOFLAGS ./... && go test $GOFLAGS ./...";
+    assert_tests(&bench.observe_words(&["sh", "-c", own_flags]), &tests, 0);
     bench.ask_only_for(&tests[0][1..]);
     assert_tests(&bench.observe("go test ./..."), &tests[..2], 0);
     bench.edit("tax/a_test.go", "package tax\nvar a int = \"\"");

@@ -37,7 +37,7 @@ const NODE_TEST: &str = "const { describe, it } = require('node:test');";
 fn with_runners(files: &[(&str, &str)]) -> Bench {
     let mut bench = Bench::new(files);
     let link = "require('fs').symlinkSync(process.argv[1], 'node_modules', 'junction')";
-    let setup = json!([["node", "-e", link, tool("NODE_PATH")]]);
+    let setup = json!([["node", "-e", link, tool("TEST_NODE_RUNNERS")]]);
     bench.spec = json!({"seed_dir": ".", "setup": setup});
     bench
 }

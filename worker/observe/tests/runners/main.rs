@@ -4,11 +4,13 @@
 
 mod bench;
 mod compiled;
+mod files;
 mod javascript;
+#[cfg(unix)]
 mod origins;
 mod python;
 
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::Arguments;
 
 /// Makes a trial of each function. Those after `needing tools:` are ignored unless asked for.
 #[macro_export]
@@ -26,12 +28,11 @@ macro_rules! trials {
 
 fn main() {
     agentloop_exec::supervise_if_asked();
-    let groups = [
-        compiled::trials,
-        javascript::trials,
-        origins::trials,
-        python::trials,
-    ];
-    let trials: Vec<Trial> = groups.iter().flat_map(|group| group()).collect();
+    let mut trials = compiled::trials();
+    trials.extend(files::trials());
+    trials.extend(javascript::trials());
+    #[cfg(unix)]
+    trials.extend(origins::trials());
+    trials.extend(python::trials());
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 use agentloop_observe::Observed;
 use serde_json::json;
 
-use crate::bench::Bench;
+use crate::bench::{Bench, assert_tests, tool};
 
 crate::trials! {
     an_editable_install_of_the_checkout_is_named,
@@ -14,6 +14,7 @@ crate::trials! {
     there_is_no_alarm_when_the_workspace_wins,
     a_copy_is_named_unless_the_check_makes_it,
     ; needing tools:
+    what_uv_really_installs_is_told_apart,
 }
 
 const UNITTEST: &str = "python -m unittest -q";
@@ -46,7 +47,7 @@ fn with_own_python() -> (Bench, PathBuf) {
         ("install.py", INSTALL),
     ];
     let mut bench = Bench::new(&files);
-    let venv = bench.path("venv");
+    let venv = bench.path("checkout").join(".venv");
     let mut make = Command::new(agentloop_tests::python());
     assert!(
         make.args(["-m", "venv", "--without-pip"])
@@ -76,17 +77,15 @@ fn install_finder(bench: &Bench, site: &Path) {
     std::fs::write(site.join("shop.pth"), "import __editable___shop_finder").unwrap();
 }
 
-/// Python reads a .pth file in the locale's encoding, which on Windows has no Thai.
 fn each_editable_install(test: impl Fn(Bench)) {
     let (bench, site) = with_own_python();
     install_finder(&bench, &site);
     test(bench);
-    if cfg!(unix) {
-        let (bench, site) = with_own_python();
-        let folder = bench.path("checkout/src");
-        std::fs::write(site.join("shop.pth"), folder.to_str().unwrap()).unwrap();
-        test(bench);
-    }
+
+    let (bench, site) = with_own_python();
+    let folder = bench.path("checkout/src");
+    std::fs::write(site.join("shop.pth"), folder.to_str().unwrap()).unwrap();
+    test(bench);
 }
 
 #[track_caller]
@@ -130,4 +129,24 @@ fn a_copy_is_named_unless_the_check_makes_it() {
         bench.observe_words(&["python", "-c", again]).foreign_code,
         None
     );
+}
+
+fn what_uv_really_installs_is_told_apart() {
+    let manifest = "[project]\nname = 'shop'\nversion = '1'\n\
+                    [build-system]\nrequires = ['setuptools']\n\
+                    build-backend = 'setuptools.build_meta'";
+    let files = [
+        ("src/shop/__init__.py", ""),
+        ("test_shop.py", TEST),
+        ("pyproject.toml", manifest),
+    ];
+    let mut bench = Bench::new(&files);
+    bench.options.python = Some(tool("TEST_TOOLS_PYTHON"));
+    bench.spec = json!({"seed_dir": ".", "setup": [["uv", "sync", "--no-editable"]]});
+    assert_alarm(bench.observe(UNITTEST), "a copy that was installed");
+
+    bench.spec = json!({"seed_dir": ".", "setup": [["uv", "sync"]]});
+    let observed = bench.observe("uv run python -m unittest -q");
+    assert_tests(&observed, &["+test_shop.T.test"], 0);
+    assert_eq!(observed.foreign_code, None);
 }

@@ -18,7 +18,6 @@ crate::trials! {
     a_timeout_says_where_it_hung,
     a_name_does_not_hold_the_workspaces_path,
     a_shell_script_may_set_the_path,
-    any_runner_may_write_junit_xml,
     ; needing tools:
     pytest_names_its_tests,
     pytest_within_pytest_does_not_count,
@@ -202,18 +201,6 @@ fn a_shell_script_may_set_the_path() {
     }
 }
 
-fn any_runner_may_write_junit_xml() {
-    let report = r#"<testsuite><testcase classname="Cart" name="a &amp; b"/>
-        <testcase classname="Cart" name="c"><failure/></testcase></testsuite>"#;
-    let script = "import shutil; shutil.copyfile('old.xml', 'new.xml')";
-    let bench = Bench::new(&[("old.xml", report), ("run.py", script)]);
-    assert_tests(
-        &bench.observe("python run.py"),
-        &["+Cart.a & b", "-Cart.c"],
-        0,
-    );
-}
-
 const PYTEST: &str = "python -m pytest -q";
 const TAX: &str = "
 import pytest
@@ -290,7 +277,6 @@ fn pytest_says_where_it_hung() {
 fn tox_passes_the_probe_on() {
     let settings = "[testenv]\nskip_install = true\nsetenv = PYTHONPATH = src\n\
                     commands = python -m unittest -q\n";
-    let mut bench = with_pytest(&[("tests/test_cart.py", CART), ("tox.ini", settings)]);
-    bench.check = json!({"env": {"VIRTUALENV_NO_SEED": "1"}});
+    let bench = with_pytest(&[("tests/test_cart.py", CART), ("tox.ini", settings)]);
     assert_tests(&bench.observe("tox -e py"), &CART_TESTS, 0);
 }
