@@ -135,6 +135,7 @@ fn compiled_projects_are_fetched_in_setup_and_built_in_checks() {
             "dotnet test --no-restore src/My Shop.sln",
         ],
     );
+    assert_writes(&[("Shop.csproj", "")], &["dotnet test --no-restore\""]);
     let script =
         "option(SHOP_BUILD_TESTS \"\" OFF)\noption(SHOP_CUDA_TESTS \"\")\nenable_testing()";
     assert_writes(

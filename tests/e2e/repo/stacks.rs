@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
-use agentloop_tests::model::{Reply, text, write};
+use agentloop_tests::model::{Reply, edit, text, write};
 use agentloop_tests::shop::{BUGGY, FIXED, TESTS};
 use agentloop_tests::{Scene, shop};
 use serde_json::{Value, json};
@@ -51,21 +51,20 @@ fn assert_is_a_copy(scene: &Scene, installed: &str) {
 
 /// Returns the files that changed.
 fn add_to_python_package(scene: &Scene, backend: &str, lock: &str) -> Value {
-    let manifest = |needs: &str| {
-        format!(
-            "[project]\nname = 'shop'\nversion = '1'\ndescription = ''\n\
+    let manifest = format!(
+        "[project]\nname = 'shop'\nversion = '1'\ndescription = ''\n\
              requires-python = '>=3.10'\n\
-             dependencies = [{needs}]\n[dependency-groups]\ndev = ['pytest']\n{backend}"
-        )
-    };
+             dependencies = []\n[dependency-groups]\ndev = ['pytest']\n{backend}"
+    );
     let files = [
-        ("pyproject.toml", &*manifest("")),
+        ("pyproject.toml", &*manifest),
         ("src/shop/__init__.py", ""),
         ("src/shop/price.py", BUGGY),
         (shop::TEST_FILE, TESTS),
     ];
     let repo = project(scene, &files, lock);
-    passes(scene, &repo, write("src/shop/price.py", FIXED));
+    let fix = || edit("src/shop/price.py", "price + count", "price * count");
+    passes(scene, &repo, fix());
     let mut libraries = fs::read_dir(scene.path("box/workspace/.venv/lib")).unwrap();
     let python = libraries.next().unwrap().unwrap().file_name();
     assert_is_a_copy(
@@ -75,8 +74,13 @@ fn add_to_python_package(scene: &Scene, backend: &str, lock: &str) -> Value {
             python.display()
         ),
     );
-    let reply = write("src/shop/price.py", &format!("import six\n{FIXED}"))
-        + write("pyproject.toml", &manifest("'six'"));
+    let reply = fix()
+        + edit("src/shop/price.py", "def total", "import six\ndef total")
+        + edit(
+            "pyproject.toml",
+            "dependencies = []",
+            "dependencies = ['six']",
+        );
     passes(scene, &repo, reply)
 }
 

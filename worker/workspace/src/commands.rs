@@ -302,7 +302,7 @@ impl<'a> Commands<'a> {
             return Ok(None);
         };
         let throwaway = tempfile::tempdir_in(self.job.scratch());
-        let throwaway = throwaway.cannot("write in", &self.job.scratch())?;
+        let throwaway = throwaway.cannot("write in", self.job.scratch())?;
         self.caches.for_confined(env, plan, throwaway.path())?;
         Ok(Some(throwaway))
     }

@@ -17,7 +17,6 @@ pub fn detect(project: &Project) -> Option<Stack> {
     let projects = with_ending(&["csproj", "fsproj", "vbproj"]);
     let mut test_projects = projects.clone();
     test_projects.retain(|path| is_test_project(project, path));
-    // Each command names its file, since dotnet refuses to choose between two in a folder.
     let targets = match best_solution(project, &with_ending(&["sln", "slnx"]), &test_projects) {
         Some(solution) => vec![solution],
         None if test_projects.is_empty() => vec![*projects.first()?],
@@ -37,9 +36,17 @@ pub fn detect(project: &Project) -> Option<Stack> {
         has_tests: !test_projects.is_empty(),
         ..Stack::default()
     };
+    // A file that a check names is guarded, so one that dotnet finds by itself is not named.
+    let mut at_top = with_ending(&["csproj", "fsproj", "vbproj", "sln", "slnx"]);
+    at_top.retain(|path| path.folder().is_empty());
+    let is_found = at_top.len() == 1 && at_top == targets;
     for target in &targets {
         stack.setup.push(words_and(restore, [target]));
-        let test = words_and(test_command(project, target), [target]);
+        let test = if is_found {
+            words("dotnet test --no-restore")
+        } else {
+            words_and(test_command(project, target), [target])
+        };
         stack
             .checks
             .push(Check::new(format!("Tests of {}", target.file_name()), test));
