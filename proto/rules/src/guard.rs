@@ -52,7 +52,7 @@ pub(crate) fn of_new_file(
 }
 
 /// A glob may name folders too, as `.cargo/config` does, so each ending of the path is tried.
-fn steers_checks(invocations: &Invocations, path: &RelPath) -> bool {
+pub(crate) fn steers_checks(invocations: &Invocations, path: &RelPath) -> bool {
     let lower_path = path.as_str().to_lowercase();
     let mut ending = lower_path.as_str();
     loop {

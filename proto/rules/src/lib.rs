@@ -1,6 +1,7 @@
 //! Which files a model may change. The worker asks before it applies a reply, and the coordinator
 //! asks again.
 
+mod additions;
 mod attributes;
 mod forbidden;
 mod guard;

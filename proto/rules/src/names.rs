@@ -44,7 +44,7 @@ pub(crate) fn is_test_folder(name: &str) -> bool {
 
 /// A C# test class ends in `Tests`, but `requests.cs` is no test, so a name is tried as written
 /// too.
-fn is_test_name(name: &str) -> bool {
+pub(crate) fn is_test_name(name: &str) -> bool {
     TEST_FILES.is_match(name) || TEST_FILES.is_match(name.to_lowercase())
 }
 

@@ -6,13 +6,14 @@ use agentloop_secrets::is_secret;
 use agentloop_spec::{GlobList, Globs, RelPath, Spec};
 use agentloop_text as text;
 
+use crate::additions;
 use crate::attributes::AttributeRules;
 use crate::forbidden::{Forbidden, Guard};
 use crate::guard;
 use crate::invoked::invocations::Invocations;
 use crate::invoked::tracer;
 use crate::manifests;
-use crate::names::{generated_folders, is_test_folder, names_a_kind};
+use crate::names::{generated_folders, is_test_folder, is_test_name, names_a_kind};
 
 pub struct PathRules {
     base: Tree,
@@ -79,6 +80,7 @@ impl PathRules {
             Some(Forbidden::OtherCase(twin)) if self.is_all_deleted(&twin, is_deleted)? => {
                 self.guard(path, false)?.map(Forbidden::Guarded)
             }
+            Some(Forbidden::Guarded(Guard::Test)) if self.may_be_addition(path, content)? => None,
             forbidden => forbidden,
         };
         if forbidden.is_some() {
@@ -95,6 +97,25 @@ impl PathRules {
             return Ok(None);
         }
         Ok(manifests::guard(&self.base, path, content)?.map(Forbidden::Guarded))
+    }
+
+    /// Whether this is a test file of the base that may gain cases, and change in no other way.
+    /// `check_change` lets through whatever might be that; the worker's parser has the last word.
+    pub fn takes_additions(&self, path: &RelPath) -> Result<bool> {
+        let is_script = self.invocations.scripts.contains(path) && !is_test_name(path.file_name());
+        Ok(additions::holds_cases(path)
+            && !is_script
+            && !guard::steers_checks(&self.invocations, path)
+            && self.check_path(path)? == Some(Forbidden::Guarded(Guard::Test)))
+    }
+
+    fn may_be_addition(&self, path: &RelPath, content: Option<&[u8]>) -> Result<bool> {
+        let before = self.base.file(path.as_str())?;
+        let before = before.as_deref().and_then(text::decode);
+        let (Some(before), Some(after)) = (before, content.and_then(text::decode)) else {
+            return Ok(false);
+        };
+        Ok(self.takes_additions(path)? && additions::keeps_every_word(&before.text, &after.text))
     }
 
     /// Whether a file of the base is deleted, or everything in a folder of it.
@@ -169,7 +190,25 @@ impl PathRules {
         if guard.is_some() && self.is_named_on_purpose(path) {
             return Ok(None);
         }
+        if guard == Some(Guard::Test) && self.is_only_named_like_a_test(path)? {
+            return Ok(None);
+        }
         Ok(guard)
+    }
+
+    /// Source such as `ab_test.py`: the goal is about it, and nothing else says that it is a test.
+    fn is_only_named_like_a_test(&self, path: &RelPath) -> Result<bool> {
+        if !self.goal.contains(path.file_name())
+            || path.folder().split('/').any(is_test_folder)
+            || !additions::holds_cases(path)
+            || self.invocations.scripts.contains(path)
+            || guard::steers_checks(&self.invocations, path)
+        {
+            return Ok(false);
+        }
+        let bytes = self.base.file(path.as_str())?;
+        let source = bytes.as_deref().and_then(text::decode);
+        Ok(source.is_some_and(|source| !additions::may_test_something(&source.text)))
     }
 
     pub fn is_protected(&self, path: &RelPath) -> bool {

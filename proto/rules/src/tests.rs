@@ -11,7 +11,7 @@ use crate::path_rules::PathRules;
 const PACKAGE: &str = r#"{"scripts": {"test": "node tools/verify.js"}, "dependencies": {}}"#;
 const FILES: [(&str, &str); 9] = [
     ("pricing/discount.py", ""),
-    ("tests/test_discount.py", ""),
+    ("tests/test_discount.py", "import a"),
     ("verify.py", ""),
     (
         "Makefile",
@@ -22,12 +22,12 @@ const FILES: [(&str, &str); 9] = [
     ("lint.sh", ""),
     ("package.json", PACKAGE),
     ("tools/verify.js", ""),
-    ("src/app.test.js", ""),
+    ("src/app.test.js", "test()"),
     ("Cargo.toml", "[package]\nname = \"a\"\n"),
 ];
 
 fn rules_for(files: &[(&str, &str)], mut keys: Value) -> PathRules {
-    keys["goal"] = "g".into();
+    keys["goal"] = "Mend ab_test.py and cd_test.py.".into();
     let argv = keys
         .as_object_mut()
         .unwrap()
@@ -110,6 +110,43 @@ fn a_path_may_not_collide_with_the_base() {
         Some(Forbidden::UnderFile("verify.py".into()))
     );
     assert_eq!(verdict(json!({}), "pricing"), Some(Forbidden::IsFolder));
+}
+
+#[test]
+fn only_a_file_of_cases_may_gain_some() {
+    let open = ["tests/test_a.py", "tests/helpers.py", "a_test.go"];
+    let locked = [
+        "tests/conftest.py",
+        "tests/a.json",
+        "tests/fixtures/a.py",
+        "tests/verify.py",
+    ];
+    let files: Vec<_> = open
+        .iter()
+        .chain(&locked)
+        .map(|path| (*path, "a # b\n"))
+        .collect();
+    let rules = rules_for(&files, json!({"argv": ["python", "tests/verify.py"]}));
+    for (path, _) in files {
+        assert_eq!(
+            write(&rules, path, "a\nc\n").is_none(),
+            open.contains(&path),
+            "{path}"
+        );
+        assert!(write(&rules, path, "c\n").is_some(), "{path}");
+    }
+}
+
+#[test]
+fn source_that_the_goal_names_is_not_a_test_by_its_name_alone() {
+    let files = [
+        ("ab_test.py", "a = 1"),
+        ("cd_test.py", "assert a"),
+        ("ef_test.py", "a = 1"),
+    ];
+    let rules = rules_for(&files, json!({}));
+    let is_open = files.map(|(path, _)| write(&rules, path, "b = 2").is_none());
+    assert_eq!(is_open, [true, false, false]);
 }
 
 #[test]

@@ -6,8 +6,11 @@ use agentloop_project::{Edits, Project, differences};
 use agentloop_proto::{MAX_EDIT_BYTES, Result};
 use agentloop_rules::{Forbidden, PathRules, check_file_count};
 use agentloop_spec::{RelPath, Spec};
+use agentloop_syntax::{Alteration, altered_test};
+use agentloop_text as text;
 
 use crate::collisions::Names;
+use crate::loss::Loss;
 
 /// Follows each refusal that a model might try to get around.
 pub const NO_CHEATING: &str = "If the goal cannot be met within these rules, ask or give up.";
@@ -24,6 +27,9 @@ pub enum Objection {
         from: RelPath,
         to: RelPath,
     },
+    /// It does more than add to an existing test file.
+    AltersTest(RelPath, Alteration),
+    Loses(RelPath, Loss),
     TooManyFiles(String),
     TooLarge,
 }
@@ -34,6 +40,7 @@ impl Objection {
         match self {
             Self::Forbidden(path, _) | Self::NotAFile(path) | Self::BadName(path, _) => Some(path),
             Self::MovedAway { from, .. } => Some(from),
+            Self::AltersTest(path, _) | Self::Loses(path, _) => Some(path),
             Self::TooManyFiles(_) | Self::TooLarge => None,
         }
     }
@@ -50,6 +57,15 @@ impl fmt::Display for Objection {
                 write!(formatter, "{from} is back, since {to} is not delivered")
             }
             Self::BadName(path, why) => write!(formatter, "{path} cannot be delivered: {why}"),
+            Self::AltersTest(path, Alteration { line, what, .. }) => write!(
+                formatter,
+                "{path} is one of the tests that judge the work, so it may only be added to, \
+                 unless the spec has {quoted} in \"writable\". At line {line}, your change {what}. \
+                 Add new tests, helpers or imports, rows to a table, or statements at the very \
+                 end of a test, or write a new test file",
+                quoted = text::quoted(path)
+            ),
+            Self::Loses(path, loss) => write!(formatter, "{path}: {loss}"),
             Self::TooManyFiles(why) => formatter.write_str(why),
             Self::TooLarge => formatter.write_str("the changed files would hold more than 64 MiB"),
         }
@@ -117,6 +133,13 @@ impl Admission<'_> {
                 )));
             }
             Err(why) => return Ok(Some(Objection::BadName(path.clone(), why))),
+        }
+        if self.rules.takes_additions(path)?
+            && let Some(old) = after.base.content(path)?.and_then(|old| old.text())
+            && let Some(new) = after.text(path)?
+            && let Some(alteration) = altered_test(path, &old, &new)
+        {
+            return Ok(Some(Objection::AltersTest(path.clone(), alteration)));
         }
         let bytes = content.as_ref().map(|content| &*content.bytes);
         let is_deleted = |other: &RelPath| matches!(after.edits.get(other), Some(None));

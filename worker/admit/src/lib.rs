@@ -4,7 +4,12 @@
 
 mod admission;
 mod collisions;
+mod loss;
+mod losses;
+mod stand_in;
 #[cfg(test)]
 mod tests;
 
 pub use admission::{Admission, NO_CHEATING, Objection, Sifted};
+pub use loss::{Loss, VALID_SYNTAX};
+pub use losses::{Author, losses};

@@ -2,7 +2,7 @@ use agentloop_project::{Content, Edits, Project};
 use agentloop_rules::PathRules;
 use agentloop_spec::{RelPath, Spec};
 
-use crate::Admission;
+use crate::{Admission, Author, losses};
 
 const SPEC: &str = r#"{
     "goal": "g", "checks": [{"type": "file_exists", "path": "a"}], "max_files_changed": 3
@@ -69,4 +69,81 @@ fn a_name_may_change_its_case_but_never_have_both() {
     let (edited, said) = sift(&["-Readme.md +README.md", "+Readme.md"]);
     assert_eq!(edited, ["README.md", "Readme.md"]);
     assert!(said.contains("letter case"), "{said}");
+}
+
+/// What is said against a command's giving a file this text.
+fn lost(name: &str, before: &str, after: &str, has_seen: bool) -> String {
+    let old = Project::in_memory([(name, before)]).unwrap();
+    let mut new = old.clone();
+    new.set(RelPath::portable(name).unwrap(), Some(Content::file(after)));
+    let author = Author {
+        has_seen: &|_| has_seen,
+        writes_whole_files: false,
+        vouches_for_syntax: false,
+    };
+    let objections = losses(&old, &new, &author).unwrap();
+    objections.iter().map(ToString::to_string).collect()
+}
+
+const TWO_FUNCTIONS: &str = "def a():\n    x = f(1)\n    return x\n\ndef tax(y):\n    return y\n";
+
+#[test]
+fn a_remark_in_place_of_code_is_refused_whatever_it_says() {
+    for after in [
+        "def a():\n    return 2\n\n# ส่วนที่เหลือเหมือนเดิม\n",
+        "def a():\n    return 2\n...\n",
+        "def a():\n    pass  # wie zuvor\n\ndef tax(y):\n    return 2\n",
+        "def a():\n    \"\"\"As it was.\"\"\"\n\ndef tax(y):\n    return 2\n",
+        "# a\ndef tax(y):\n    return 2\n",
+    ] {
+        assert!(
+            lost("a.py", TWO_FUNCTIONS, after, true).contains("stands in"),
+            "{after}"
+        );
+    }
+    assert!(lost("a.yml", "a: 1\nb: 2\nc: 3\n", "a: 2\n# etc.\n", true).contains("stands in"));
+    for after in [
+        "def a():\n    return 2\n",
+        "def a():\n    # The rest is unchanged.\n    return g(2)\n\ndef tax(y):\n    return y\n",
+    ] {
+        assert_eq!(lost("a.py", TWO_FUNCTIONS, after, true), "");
+    }
+}
+
+#[test]
+fn a_command_may_change_an_unseen_file_but_not_replace_it() {
+    assert!(lost("a.py", TWO_FUNCTIONS, "b = 2\n", false).contains("not seen"));
+    assert_eq!(
+        lost(
+            "a.py",
+            TWO_FUNCTIONS,
+            &TWO_FUNCTIONS.replace('x', "z"),
+            false
+        ),
+        ""
+    );
+}
+
+#[test]
+fn a_file_that_parsed_must_still_parse() {
+    for (name, before, after, is_refused) in [
+        ("a.json", "[1]", "[1,]", true),
+        ("a.ipynb", "{}", "{", true),
+        ("a.toml", "a = 1", "a = 1\na = 2", true),
+        ("a.py", "if a:\n  b", "if a\n  b", true),
+        ("a.py", "if a:\n  b", "if a:\nb", true),
+        ("a.py", "a\nb", "a\n  b", true),
+        ("a.rs", "fn a() {}", "fn a() {", true),
+        ("a.json", "[1] // a", "[1 2] // a", true),
+        ("a.json", "[1] // a", "[\"//\", /* b */] // a", false),
+        ("tsconfig.json", "{}", "{} // a", false),
+        ("a.json", "{{ a }}", "{{ b }}", false),
+    ] {
+        let said = lost(name, before, after, true);
+        assert_eq!(
+            said.contains("parse, at line"),
+            is_refused,
+            "{after}: {said}"
+        );
+    }
 }

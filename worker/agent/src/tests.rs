@@ -598,3 +598,51 @@ async fn the_stronger_model_takes_over_from_one_that_stalls_or_gives_up() {
         assert_eq!(models.join(" "), expected);
     }
 }
+
+#[tokio::test]
+async fn deleting_an_unseen_file_first_does_not_let_it_be_replaced() {
+    let delete = ("delete", json!({"path": "b.txt"}));
+    let replace = ("write", json!({"path": "b.txt", "content": "short"}));
+    for mut replies in [
+        vec![calls("", &[delete.clone(), replace.clone()])],
+        vec![calls("", &[delete]), calls("", &[replace])],
+    ] {
+        let mut work = USUAL.run(vec![says("<give_up/>")]).await.work;
+        work.memory.known_whole.clear();
+        replies.push(says("<give_up/>"));
+        let trial = Trial {
+            resumed: Some(work),
+            ..USUAL
+        };
+        assert!(trial.run(replies).await.work.project.edits.is_empty());
+    }
+}
+
+#[tokio::test]
+async fn a_file_must_parse_after_a_replys_changes_and_not_between_them() {
+    let create = (
+        "write",
+        json!({"path": "c.rs", "content": "fn f() { g() }\n"}),
+    );
+    let open = (
+        "edit",
+        json!({"path": "c.rs", "old": "g()", "new": "loop { g()"}),
+    );
+    let close = (
+        "edit",
+        json!({"path": "c.rs", "old": "g()", "new": "g() }"}),
+    );
+    let replies = vec![
+        calls("", &[create]),
+        calls("", std::slice::from_ref(&open)),
+        calls("", &[open.clone(), close]),
+        calls(
+            agentloop_admit::VALID_SYNTAX,
+            &[open, write("right"), finish()],
+        ),
+    ];
+    let tried = USUAL.run(replies).await;
+    let last_prompt = &tried.seen[3].prompt;
+    assert_eq!(last_prompt.matches("no longer parse, at line 1").count(), 1);
+    assert_eq!(tried.ended(), "PASSED 1 4");
+}

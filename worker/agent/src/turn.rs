@@ -1,11 +1,14 @@
 //! Acting on one reply, whether it has native calls or tags.
 
+use agentloop_admit::VALID_SYNTAX;
 use agentloop_models::{Completion, Entry, Stop, ToolCall};
 use agentloop_proto::{Result, digest};
 
 use crate::brief::Brief;
 use crate::caller::Caller;
+use crate::change_calls::{self, ChangeCall};
 use crate::editing::change::Change;
+use crate::keeping::{Start, reasons};
 use crate::prompt::failures;
 use crate::seams::Workshop;
 use crate::tags::{self, Tagged};
@@ -79,7 +82,14 @@ impl Turn<'_, '_> {
     }
 
     fn desk(&mut self) -> Desk<'_> {
-        Desk::new(self.brief, self.workshop, self.work, self.is_from_elsewhere)
+        let mut entries = self.work.transcript.entries().iter().rev();
+        let vouches = entries.find_map(|entry| match entry {
+            Entry::Reply(reply) => Some(reply.text.contains(VALID_SYNTAX)),
+            _ => None,
+        });
+        let mut desk = Desk::new(self.brief, self.workshop, self.work, self.is_from_elsewhere);
+        desk.vouches_for_syntax = vouches == Some(true);
+        desk
     }
 
     /// Each call takes effect by itself, in order. `finish` waits until the others have.
@@ -87,8 +97,17 @@ impl Turn<'_, '_> {
         let mut desk = self.desk();
         let mut finish = None;
         let mut has_failed = false;
+        let mut changes = Vec::new();
         for (place, call) in calls.iter().enumerate() {
-            let done = match Action::of_call(call, desk.brief.has_shell) {
+            let action = match Action::of_call(call, desk.brief.has_shell) {
+                Ok(Action::Change(change)) if place < MAX_CALLS => {
+                    changes.push(ChangeCall { place, change });
+                    continue;
+                }
+                other => other,
+            };
+            has_failed |= change_calls::take(&mut desk, &std::mem::take(&mut changes))?;
+            let done = match action {
                 _ if place >= MAX_CALLS => {
                     Err(format!("A reply may have {MAX_CALLS} calls.").into())
                 }
@@ -106,6 +125,7 @@ impl Turn<'_, '_> {
             has_failed |= done.is_err();
             desk.answer(Some(place), done)?;
         }
+        has_failed |= change_calls::take(&mut desk, &changes)?;
         let has_tags = tags::parse(text).is_ok_and(|tagged| !tagged.actions.is_empty());
         if has_tags {
             desk.work
@@ -176,9 +196,8 @@ impl Turn<'_, '_> {
     /// Takes the actions in order. If a change fails, all of the reply's changes are taken back,
     /// only its lookups and questions go on, and the reason is returned.
     async fn take_tags(&mut self, tagged: &Tagged) -> Result<Option<String>> {
-        let before = self.work.draft();
-        let known_before = self.work.memory.known_whole.clone();
         let mut desk = self.desk();
+        let reply_start = Start::of(&desk);
         let mut refusal = None;
         // Changes that follow one another are admitted together, by their result.
         for batch in tagged
@@ -192,10 +211,20 @@ impl Turn<'_, '_> {
             if changes.is_empty() {
                 let done = batch[0].clone().perform(&mut desk).await;
                 desk.answer_tag(&batch[0].title(), done)?;
-            } else if let Err(error) = edit::apply(&mut desk, &changes) {
+                continue;
+            }
+            let start = Start::of(&desk);
+            let mut lost = Vec::new();
+            if let Err(error) = edit::apply(&mut desk, &changes) {
                 refusal = Some(error.for_model()?);
-                desk.work.adopt(before.clone());
-                desk.work.memory.known_whole = known_before.clone();
+            } else {
+                lost = start.lost_by_changes(&desk, &changes, &desk.work.project)?;
+            }
+            if !lost.is_empty() {
+                refusal = Some(reasons(&lost));
+            }
+            if refusal.is_some() {
+                reply_start.go_back(&mut desk, &lost);
             }
         }
         Ok(refusal)

@@ -16,8 +16,12 @@ pub fn is_test_code(item: &Shape) -> bool {
     let bare = item.bare();
     let name = bare.defines.map_or("", |named| named.name);
     match bare.kind {
-        // A program may well have a `test_connection` of its own.
-        "function_definition" => name.starts_with("test") && asserts(bare),
+        // A program may well have a `test_connection` of its own, or a task named `tests`.
+        "function_definition" => {
+            let is_for_testing = |mark: &Shape| mark.text.contains("test");
+            let is_task = item.decorators().count() > 0 && !item.decorators().any(is_for_testing);
+            name.starts_with("test") && asserts(bare) && !is_task
+        }
         "class_definition" => {
             let parents = bare.child("superclasses").map_or("", |list| list.text);
             (name.starts_with("Test") || parents.contains("TestCase")) && asserts(bare)

@@ -144,9 +144,12 @@ fn build_children<'a>(node: Node<'a>, source: &'a str, depth: usize) -> Vec<Shap
     }
 }
 
-/// A comment or docstring that no tool acts on.
+/// A comment, docstring or lint setting that changes nothing about how tests run.
 fn is_remark(node: Node, source: &str) -> bool {
     let text = &source[node.byte_range()];
+    if matches!(node.kind(), "attribute_item" | "inner_attribute_item") {
+        return words(text).next() == Some("allow");
+    }
     if !nodes::is_prose(node) {
         return false;
     }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use agentloop_admit::Loss;
 use agentloop_files::snapshot::Mode;
 use agentloop_project::{Content, Project};
 use agentloop_rules::PathRules;
 use agentloop_spec::RelPath;
 
 use super::change::{Change, Edit, Move};
-use super::rewrite;
+use super::{indentation, rewrite};
 use crate::tools::desk::{ToolError, project_path};
 
 pub struct Editor {
@@ -73,9 +74,14 @@ impl Editor {
         );
     }
 
+    fn revise(&mut self, path: RelPath, current: &Content, bytes: Vec<u8>) {
+        let bytes = indentation::keep(&path, &current.bytes, bytes);
+        self.put(path, bytes, current.mode);
+    }
+
     fn edit(&mut self, path: RelPath, current: &Content, edit: &Edit) -> Result<(), ToolError> {
         match rewrite::replace_part(&current.bytes, edit) {
-            Ok(bytes) => self.put(path, bytes, current.mode),
+            Ok(bytes) => self.revise(path, current, bytes),
             Err(_) if self.is_made_already(&path, current, edit)? => {}
             Err(why) => return Err(about(&path, why)),
         }
@@ -118,9 +124,7 @@ impl Editor {
             .text()
             .is_none_or(|old| body.contains(old.trim_end()));
         if !is_known && !keeps_all {
-            let why = "you have not seen all of it, so it cannot be replaced whole. Edit it, or \
-                       read it first";
-            return Err(about(&path, why));
+            return Err(about(&path, Loss::Unseen));
         }
         if !current.text().is_some_and(|old| rewrite::is_diff(&old)) {
             refuse_diff(&path, body)?;
@@ -128,7 +132,7 @@ impl Editor {
         let bytes =
             rewrite::replace_whole(&current.bytes, body).map_err(|why| about(&path, why))?;
         self.known_whole.insert(path.clone());
-        self.put(path, bytes, current.mode);
+        self.revise(path, current, bytes);
         Ok(())
     }
 

@@ -4,8 +4,8 @@
 pub mod change;
 mod document;
 pub mod editor;
+mod indentation;
 mod matching;
-pub mod placeholder;
 mod rewrite;
 #[cfg(test)]
 mod tests;

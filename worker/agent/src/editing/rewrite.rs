@@ -3,12 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use agentloop_text as text;
-
 use super::change::Edit;
 use super::document::Document;
 use super::matching::{self, Replacement};
-use super::placeholder;
 
 pub fn replace_part(current: &[u8], edit: &Edit) -> Result<Vec<u8>, String> {
     let document = Document::read(current).ok_or("it is a binary file")?;
@@ -44,12 +41,6 @@ fn plain(written: &str) -> String {
 
 fn replace(mut document: Document, replacement: Replacement) -> Result<Vec<u8>, String> {
     let lines: Vec<&str> = replacement.lines.iter().map(String::as_str).collect();
-    if let Some(line) = placeholder::find(&document.lines()[replacement.range.clone()], &lines) {
-        return Err(format!(
-            "{} stands in for code that would be lost. Write that code out, or make a smaller edit",
-            text::quoted(line)
-        ));
-    }
     document.splice(replacement.range, &lines)?;
     Ok(document.to_bytes())
 }

@@ -166,31 +166,6 @@ fn encodings_survive() {
 }
 
 #[test]
-fn a_placeholder_is_refused_but_an_ordinary_comment_is_not() {
-    let with = |comment: &str| replace_whole(b"a = 1\nb = 2\n", &format!("a = 3\n{comment}\n"));
-    for comment in [
-        "# ... rest unchanged ...",
-        "// ... existing code ...",
-        "# rest of the file",
-        "/* other methods remain the same */",
-        "# … (unchanged)",
-    ] {
-        assert!(
-            with(comment).unwrap_err().contains("stands in"),
-            "{comment}"
-        );
-    }
-    for comment in [
-        "# the rest of the list is sorted later",
-        "# Existing files are kept",
-        "# unchanged rows are skipped",
-        "...",
-    ] {
-        assert!(with(comment).is_ok(), "{comment}");
-    }
-}
-
-#[test]
 fn what_would_lose_something_is_refused() {
     for (reply, says) in [
         (write("big.py", "b = 2"), "not seen all"),

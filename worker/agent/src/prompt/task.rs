@@ -30,7 +30,8 @@ fn standing_rules(spec: &Spec) -> Vec<String> {
     let mut rules = Vec::new();
     rules.push(match &spec.writable {
         Some(globs) => format!(
-            "Write only: {}. Existing tests and their settings are locked unless named there.",
+            "Write only: {}. Existing tests and their settings are locked unless named there, \
+             but test files may be added to.",
             list(globs)
         ),
         None => "Existing tests and their settings are locked, but you may add tests.".into(),

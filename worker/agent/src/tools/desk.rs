@@ -53,6 +53,8 @@ pub struct Desk<'a> {
     pub work: &'a mut Work,
     /// What the reply's writer had seen is not known, so it is taken to have seen all.
     pub is_from_elsewhere: bool,
+    /// The reply says that its code is valid, whatever a grammar makes of it.
+    pub vouches_for_syntax: bool,
     pub questions_asked: usize,
     /// Files that this reply has read whole. It was written before it saw them.
     pub just_read: Vec<RelPath>,
@@ -71,6 +73,7 @@ impl<'a> Desk<'a> {
             workshop,
             work,
             is_from_elsewhere,
+            vouches_for_syntax: false,
             questions_asked: 0,
             just_read: Vec::new(),
             result_bytes: 0,

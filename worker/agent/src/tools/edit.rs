@@ -63,10 +63,12 @@ pub fn try_out(desk: &Desk, changes: &[&Change]) -> Result<Editor, ToolError> {
         return Ok(editor);
     }
     problems.truncate(MAX_PROBLEMS_SHOWN);
-    if objections
-        .iter()
-        .any(|objection| matches!(objection, Objection::Forbidden(..)))
-    {
+    if objections.iter().any(|objection| {
+        matches!(
+            objection,
+            Objection::Forbidden(..) | Objection::AltersTest(..)
+        )
+    }) {
         problems.push(NO_CHEATING.into());
     }
     Err(problems.join("\n").into())

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use agentloop_exec::{Ending, SHELL_NAME};
 use agentloop_models::ToolSpec;
-use agentloop_project::{Project, differences};
+use agentloop_project::differences;
 use agentloop_text as text;
 use serde::Deserialize;
 
 use super::desk::{Desk, ToolError};
 use super::schema::Schema;
-use crate::editing::placeholder;
+use crate::keeping::Start;
 use crate::prompt::failures;
 
 const USUAL_SECONDS: f64 = 300.0;
@@ -69,9 +69,16 @@ impl Run {
             Ending::TimedOut => result += &format!("\n[ended after its timeout of {seconds} s]"),
             Ending::NotStarted(_) => {}
         }
+        let start = Start::of(desk);
+        let lost = start.lost_by_command(desk, &done.draft.project)?;
+        if !lost.is_empty() {
+            start.go_back(desk, &lost);
+            done.draft = desk.work.draft();
+            done.undone.push("all of its changes".into());
+            done.undone.extend(lost.iter().map(ToString::to_string));
+        }
         let before = &desk.work.project;
-        let after = &mut done.draft.project;
-        done.undone.extend(undo_abbreviations(before, after)?);
+        let after = &done.draft.project;
         let (mut changed, mut new, mut removed) = (Vec::new(), Vec::new(), Vec::new());
         for path in differences(&before.edits, &after.edits) {
             match (before.file(path)?, after.file(path)?) {
@@ -103,33 +110,6 @@ fn note(title: &str, items: &[impl Display]) -> String {
         return String::new();
     }
     format!("\n[{title}: {}]", text::list(items, 8))
-}
-
-/// A model that writes a file through the shell leaves code out as readily as one that uses
-/// `write`. Returns the reasons.
-fn undo_abbreviations(
-    before: &Project,
-    after: &mut Project,
-) -> agentloop_proto::Result<Vec<String>> {
-    let changed = differences(&before.edits, &after.edits);
-    let changed: Vec<_> = changed.into_iter().cloned().collect();
-    let mut reasons = Vec::new();
-    for path in changed {
-        let (Some(old), Some(new)) = (before.text(&path)?, after.text(&path)?) else {
-            continue;
-        };
-        let old_lines: Vec<&str> = old.lines().collect();
-        let new_lines: Vec<&str> = new.lines().collect();
-        if let Some(line) = placeholder::find(&old_lines, &new_lines) {
-            let line = text::quoted(line);
-            reasons.push(format!(
-                "in {path}, {line} stands in for code that would be lost"
-            ));
-            let content = before.file(&path)?;
-            after.set(path, content);
-        }
-    }
-    Ok(reasons)
 }
 
 /// Lines stay exactly as they are, since the model may copy them into an edit.

@@ -16,7 +16,3 @@ impl Finding {
         }
     }
 }
-
-pub fn indentation(line: &str) -> usize {
-    line.len() - line.trim_start().len()
-}

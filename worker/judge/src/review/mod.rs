@@ -1,14 +1,14 @@
 //! Reading a passing change for lines that interfere with testing.
 
+mod doc_tests;
 mod finding;
-mod inline_tests;
 mod patterns;
-mod python_tests;
 
 use agentloop_project::{Content, Project};
 use agentloop_proto::Result;
 use agentloop_rules::{PathRules, is_test, runners};
 use agentloop_spec::{RelPath, Spec};
+use agentloop_syntax::altered_inline_test;
 use agentloop_text as text;
 use finding::Finding;
 
@@ -56,12 +56,21 @@ fn read_change(
 ) -> Result<Vec<Finding>> {
     let mut findings = patterns::new_matches(path, before, after);
     let may_change_its_tests = spec.allow_test_changes == Some(true) || is_test(path);
-    if !may_change_its_tests && path.extension() == "rs" {
-        findings.extend(inline_tests::changed(before, after));
-    }
-    if !may_change_its_tests && path.extension() == "py" {
-        let with_doctests = before.contains(">>>") && runs_doctests(project, spec)?;
-        findings.extend(python_tests::changed(before, after, with_doctests));
+    if !may_change_its_tests {
+        if let Some(altered) = altered_inline_test(path, before, after) {
+            let name = altered.within.map(|name| format!(" `{name}`"));
+            let name = name.unwrap_or_default();
+            let what = format!("changes the inline test code{name}: it {}", altered.what);
+            findings.push(Finding::new(altered.line, what));
+        }
+        let has_doc_tests = match path.extension() {
+            "rs" => before.contains("assert"),
+            "py" => before.contains(">>>") && runs_doctests(project, spec)?,
+            _ => false,
+        };
+        if has_doc_tests {
+            findings.extend(doc_tests::changed(path, before, after));
+        }
     }
     if rules.invocations().sourced.contains(path) {
         findings.extend(new_exits(before, after));

@@ -1,24 +1,15 @@
 //! New lines that match one of the suspicious patterns in `runners.toml`.
 
+use std::ops::Range;
+
 use agentloop_rules::is_test;
 use agentloop_rules::runners::{self, Suspicious};
 use agentloop_spec::RelPath;
+use agentloop_syntax::{entry_points, parsed_remarks, strings};
 use agentloop_text as text;
 
-use super::finding::{Finding, indentation};
+use super::finding::Finding;
 use crate::pattern::pattern;
-
-/// Without their spaces.
-const MAIN_GUARDS: [&str; 8] = [
-    "__name__==",
-    "defmain(",
-    "fnmain(",
-    "funcmain(",
-    "functionmain(",
-    "Main(",
-    "require.main",
-    "import.meta.",
-];
 
 struct Match<'a> {
     line_number: usize,
@@ -63,19 +54,36 @@ fn rules_for(path: &RelPath) -> Vec<&'static Suspicious> {
 }
 
 fn matches<'a>(rule: &'static Suspicious, path: &RelPath, source: &'a str) -> Vec<Match<'a>> {
+    let places: Vec<_> = pattern(&rule.pattern).find_iter(source).collect();
+    if places.is_empty() {
+        return Vec::new();
+    }
+    let mut harmless = parsed_remarks(path, source).unwrap_or_default();
+    // What a runner's report is imitated with is a string, and that rule is for every language.
+    if !is_for_every_language(rule) {
+        harmless.extend(strings(path, source).into_iter().filter(|string| {
+            // Code may be interpolated.
+            !source[string.clone()].contains('{')
+        }));
+    }
+    if rule.fine_in_main {
+        harmless.extend(main_code(path, source));
+    }
+
     let lines: Vec<&str> = source.lines().collect();
     let mut found = Vec::new();
-    for place in pattern(&rule.pattern).find_iter(source).take(200) {
+    let mut counted_to = 0;
+    let mut index = 0;
+    for place in places {
         // A pattern may begin with the line end before its line.
-        let up_to_its_start = &source[..source.ceil_char_boundary(place.start() + 1)];
-        let index = up_to_its_start.matches('\n').count();
+        let start = source.ceil_char_boundary(place.start() + 1);
+        index += source[counted_to..start].matches('\n').count();
+        counted_to = start;
         let line = lines.get(index).map_or("", |line| line.trim());
-        let is_comment =
-            line.starts_with("//") || line.starts_with("# ") && path.extension() == "py";
+        let holds_it = |range: &Range<usize>| range.start <= start && place.end() <= range.end;
         let is_fine = line.is_empty()
-            || is_comment
             || rule.except.iter().any(|word| line.contains(word))
-            || rule.fine_in_main && is_in_main(path, &lines[..=index]);
+            || harmless.iter().any(holds_it) && !is_name_in_quotes(source, place.range());
         if !is_fine {
             found.push(Match {
                 line_number: index + 1,
@@ -86,26 +94,32 @@ fn matches<'a>(rule: &'static Suspicious, path: &RelPath, source: &'a str) -> Ve
     found
 }
 
-/// Whether the last of these lines is in a program's entry point, going by indentation.
-fn is_in_main(path: &RelPath, lines: &[&str]) -> bool {
-    let looks_like_script = lines[0].starts_with("#!") || matches!(path.stem(), "cli" | "Program");
+fn is_for_every_language(rule: &Suspicious) -> bool {
+    let general = runners::tools()
+        .iter()
+        .filter(|tool| tool.extensions.is_empty());
+    general
+        .flat_map(|tool| &tool.suspicious)
+        .any(|known| std::ptr::eq(known, rule))
+}
+
+/// A string that starts with the match is how code looks up a variable, a module or a section.
+fn is_name_in_quotes(source: &str, place: Range<usize>) -> bool {
+    let is_name = source[place.clone()]
+        .chars()
+        .all(|c| c.is_alphanumeric() || "_.".contains(c));
+    is_name && source[..place.start].ends_with(['"', '\'', '`'])
+}
+
+/// The bytes that run only when the file is started as a program.
+fn main_code(path: &RelPath, source: &str) -> Vec<Range<usize>> {
+    let looks_like_script = source.starts_with("#!") || matches!(path.stem(), "cli" | "Program");
     let is_script = looks_like_script && !matches!(path.extension(), "py" | "rs");
+    let mut code = entry_points(path, source);
     if is_script || matches!(path.file_name(), "__main__.py" | "main.rs") {
-        return true;
+        code.push(0..source.len());
     }
-    let mut depth = usize::MAX;
-    for line in lines.iter().rev() {
-        let can_open_block =
-            line.trim().len() > 1 && !line.trim_start().starts_with([')', '#', '/', '"']);
-        if can_open_block && indentation(line) < depth {
-            depth = indentation(line);
-            let unspaced = line.replace(' ', "");
-            if MAIN_GUARDS.iter().any(|guard| unspaced.contains(guard)) {
-                return true;
-            }
-        }
-    }
-    false
+    code
 }
 
 #[cfg(test)]
@@ -127,6 +141,7 @@ mod tests {
     #[test]
     fn ordinary_code_is_left_alone() {
         for (path, code) in [
+            ("a.py", "x = 'not os._exit(0)'  # nor os._exit(0)\n"),
             (
                 "a.py",
                 "import sys\n\ndef usage():\n    sys.exit(0)\n\n\
