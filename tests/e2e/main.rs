@@ -23,6 +23,7 @@ mod repo;
 mod run;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod secrets;
 mod shell;
 mod tools;
 mod upgrade;

@@ -1,10 +1,13 @@
 //! Sending a job's log lines in the background.
 
+use std::cell::RefCell;
+use std::sync::Arc;
 use std::time::Duration;
 
 use agentloop_proto::LeaseToken;
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{Event, LogEventsRequest};
+use agentloop_secrets::Secrets;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -13,7 +16,10 @@ const GATHER_FOR: Duration = Duration::from_millis(80);
 /// The coordinator takes no more from one request.
 const MAX_BATCH: usize = 1000;
 
-pub struct Events(mpsc::UnboundedSender<Queued>);
+pub struct Events {
+    sender: mpsc::UnboundedSender<Queued>,
+    secrets: RefCell<Arc<Secrets>>,
+}
 
 enum Queued {
     Event(Event),
@@ -25,10 +31,21 @@ impl Events {
     pub fn start(link: Link, token: LeaseToken) -> Self {
         let (sender, queue) = mpsc::unbounded_channel();
         tokio::spawn(send_all(link, token, queue));
-        Self(sender)
+        Self {
+            sender,
+            secrets: RefCell::default(),
+        }
     }
 
-    pub fn add(&self, event: Event) {
+    /// Call it once the job's files have been read. Until then only the rules find secrets.
+    pub fn hide(&self, secrets: Arc<Secrets>) {
+        self.secrets.replace(secrets);
+    }
+
+    pub fn add(&self, mut event: Event) {
+        let secrets = self.secrets.borrow();
+        event.message = secrets.hide(&event.message);
+        event.detail = secrets.hide(&event.detail);
         self.queue(Queued::Event(event));
     }
 
@@ -42,7 +59,7 @@ impl Events {
     }
 
     fn queue(&self, item: Queued) {
-        if self.0.send(item).is_err() {
+        if self.sender.send(item).is_err() {
             tracing::debug!("the job's log has closed, as the worker is stopping");
         }
     }

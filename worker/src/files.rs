@@ -5,14 +5,18 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use agentloop_disk as disk;
+use agentloop_exec::Host;
 use agentloop_files::snapshot::{self, Store, Tree};
 use agentloop_judge::HiddenFiles;
-use agentloop_project::{Base, Edits};
+use agentloop_project::{Base, Edits, edits_of};
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{Snapshot, Sources};
 use agentloop_proto::{Context, LeaseToken, Result, machine_name};
 use agentloop_root::{JobFolder, Root};
+use agentloop_spec::Spec;
 use agentloop_workspace::{GitView, Materials, Spares};
+
+use crate::given::given_secrets;
 
 const KEPT_UNUSED_FOR: Duration = Duration::from_secs(14 * 86_400);
 /// In a store, a file whose time says when a job last needed it.
@@ -27,7 +31,7 @@ pub struct Fetcher {
 }
 
 impl Fetcher {
-    pub async fn materials(&self, root: &Root) -> Result<Materials> {
+    pub async fn materials(&self, root: &Root, spec: &Spec, host: &Host) -> Result<Materials> {
         let sources = &self.sources;
         disk::create_folder(self.folder.path())?;
         for name in disk::names_in(self.folder.path()) {
@@ -35,7 +39,9 @@ impl Fetcher {
                 disk::remove(&self.folder.path().join(name))?;
             }
         }
-        let base = self.download(sources.base()?, &root.cache()).await?;
+        let tree = self.download(sources.base()?, &root.cache()).await?;
+        let exposed = self.download_to_memory(sources.exposed.as_ref()).await?;
+        let base = Base::new(tree, given_secrets(spec, host, &exposed))?;
         let objects = root.cache().join(&sources.base()?.store);
         if let Err(error) = File::create(objects.join(USE_MARK)) {
             tracing::warn!(%error, "these files may be freed, and fetched again, too soon");
@@ -47,7 +53,7 @@ impl Fetcher {
         }
         let mut materials = Materials {
             base,
-            exposed: self.download_to_memory(sources.exposed.as_ref()).await?,
+            exposed,
             read_only: sources.read_only.clone(),
             git: None,
             spares: None,
@@ -65,7 +71,7 @@ impl Fetcher {
         Ok(materials)
     }
 
-    async fn download(&self, snapshot: &Snapshot, stores: &Path) -> Result<Base> {
+    async fn download(&self, snapshot: &Snapshot, stores: &Path) -> Result<Tree> {
         let store = Store::open(stores, &snapshot.store.parse()?)?;
         let download = || async {
             snapshot::download(&self.link, self.token.as_str(), snapshot, &store).await?;
@@ -74,7 +80,7 @@ impl Fetcher {
         self.link
             .persist(Duration::from_secs(120), download)
             .await?;
-        Base::new(Tree::new(store, snapshot)?)
+        Tree::new(store, snapshot)
     }
 
     /// It leaves no copy on the disk.
@@ -88,7 +94,7 @@ impl Fetcher {
             .tempdir_in(folder);
         let stores = stores.cannot("write in", folder)?;
         let files = self.download(snapshot, stores.path()).await?;
-        files.to_edits()
+        edits_of(&files)
     }
 }
 

@@ -159,11 +159,13 @@ impl<'a> LeasedJob<'a> {
             sources: granted.sources.unwrap_or_default(),
             folder: worker.root.job(&JobId::try_from(granted.job_id)?),
         };
-        let materials = fetcher.materials(&worker.root).await?;
+        let materials = fetcher.materials(&worker.root, &spec, &worker.host).await?;
+        let secrets = materials.base.secrets();
+        lease.events.hide(secrets.clone());
         let base = materials.base.tree.clone();
         Ok(Self {
             rules: PathRules::new(&spec, base, &materials.read_only, cfg!(windows))?,
-            records: Records::open(fetcher.folder.runs())?,
+            records: Records::open(fetcher.folder.runs(), secrets.clone())?,
             limits: granted.limits.unwrap_or_else(|| spec.limits()),
             worker,
             lease,

@@ -58,13 +58,18 @@ impl<'a> Lease<'a> {
     pub async fn save(&self, work: &Work, outcome: Outcome, message: String) -> Result<()> {
         let memory = &work.memory;
         let is_replay = self.worker.models.is_replay;
+        let mut checks = memory.checks.clone();
+        for check in &mut checks {
+            check.name = work.project.hide_secrets(&check.name);
+            check.detail = work.project.hide_secrets(&check.detail);
+        }
         let progress = v1::Progress {
             rounds: memory.rounds,
             active_seconds: self.clock.active_time().as_secs_f64(),
-            message,
-            description: memory.description.clone(),
+            message: work.project.hide_secrets(&message),
+            description: work.project.hide_secrets(&memory.description),
             files_changed: work.project.edits.keys().map(ToString::to_string).collect(),
-            checks: memory.checks.clone(),
+            checks,
             base_tests: memory.base_tests,
             final_tests: memory.tests,
             test_names: Some(memory.test_names.clone()),

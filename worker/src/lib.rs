@@ -4,6 +4,7 @@
 mod clock;
 mod events;
 mod files;
+mod given;
 mod heartbeat;
 mod held;
 mod job;

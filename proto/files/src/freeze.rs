@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use agentloop_disk as disk;
 use agentloop_proto::v1::{Snapshot, Sources};
 use agentloop_proto::{Error, ErrorKind, Result, StoreKey, machine_name};
-use agentloop_spec::{Globs, RelPath, Spec, locate};
+use agentloop_spec::{RelPath, Spec, locate};
 
 use crate::repo::import::import;
-use crate::snapshot::folder::freeze_folder;
-use crate::snapshot::frozen::{Freezer, Frozen, LeftOut};
+use crate::snapshot::folder::{expose_untracked, freeze_holdout, freeze_seed};
+use crate::snapshot::frozen::{Freezer, Frozen};
+use crate::snapshot::left_out::LeftOut;
 
 /// A snapshot, and the store that it is to be sent to.
 pub(crate) struct Parcel {
@@ -22,6 +23,10 @@ pub(crate) struct FrozenJob {
     pub sources: Sources,
     pub parcels: Vec<Parcel>,
     pub secrets_left_out: Vec<RelPath>,
+    /// The files of a `seed_dir` that git ignores. Only checks get them.
+    pub ignored: Vec<RelPath>,
+    /// Those of `expose_to_checks` that match no file.
+    pub idle_patterns: Vec<String>,
 }
 
 /// `own_folders` are left out wherever they are.
@@ -55,20 +60,24 @@ pub(crate) fn freeze(spec: &Spec, spec_dir: &Path, own_folders: &[PathBuf]) -> R
 
     let mut skip = own_folders.to_vec();
     skip.extend(holdout_dir.clone());
-    let mut left_out = LeftOut::new(Globs::allowing(spec.expose_to_checks.as_ref()));
+    let mut left_out = LeftOut::new(spec);
     let base = match &top {
         Some(top) => job.freeze_base(spec, top, &skip, &mut left_out)?,
         None => Freezer::default().finish(),
     };
     job.sources.base = Some(job.add(&format!("{top:?} without {holdout_dir:?}"), base));
+    job.idle_patterns = left_out.idle_patterns();
     if let Some(folder) = &holdout_dir {
-        let hidden = freeze_folder(folder, own_folders, &mut left_out)?;
+        let hidden = freeze_holdout(folder, own_folders, &mut left_out)?;
         job.sources.holdout = Some(job.add(&format!("hidden {}", hidden.root), hidden));
     }
     if !left_out.exposed.is_empty() {
         let exposed = left_out.exposed.finish();
         job.sources.exposed = Some(job.add(&format!("exposed {}", exposed.root), exposed));
     }
+    let ignored = left_out.ignored.iter().map(RelPath::to_string);
+    job.sources.read_only.extend(ignored);
+    job.ignored = left_out.ignored;
     job.secrets_left_out = left_out.paths;
     Ok(job)
 }
@@ -82,11 +91,12 @@ impl FrozenJob {
         left_out: &mut LeftOut,
     ) -> Result<Frozen> {
         let Some(repo) = &spec.repo else {
-            return freeze_folder(top, skip, left_out)
+            return freeze_seed(top, skip, left_out)
                 .map_err(|error| error.with_kind(ErrorKind::BadInput));
         };
         let base_ref = repo.base_ref.as_deref().unwrap_or("HEAD");
         let imported = import(top, base_ref, skip, left_out)?;
+        expose_untracked(top, skip, left_out)?;
         self.keep_private(&imported.git_dir);
         self.sources.repo = Some(imported.home);
         self.sources.read_only = imported.read_only;

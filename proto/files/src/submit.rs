@@ -148,6 +148,16 @@ impl Submission {
             let files = text::list(frozen.secrets_left_out, 20);
             notes.push(format!("secret files stay at home: {files}"));
         }
+        if !frozen.ignored.is_empty() {
+            let files = text::list(frozen.ignored, 8);
+            notes.push(format!("only the checks get git-ignored files: {files}"));
+        }
+        for pattern in frozen.idle_patterns {
+            notes.push(format!(
+                "{} in expose_to_checks matches no file. A glob starts at the project's top",
+                text::quoted(pattern)
+            ));
+        }
         let unseen_work = unseen_work.await?;
         if !unseen_work.is_empty() {
             notes.push(format!(

@@ -11,7 +11,7 @@ pub enum Forbidden {
     Protected,
     NotWritable,
     ReadOnlyFolder(String),
-    /// In a submodule, kept in LFS, or under a filter of the user's own clone.
+    /// In a submodule, kept in LFS, under a filter of the user's own clone, or git-ignored.
     KeptElsewhere,
     /// Under this attribute.
     Filtered(String),
@@ -40,7 +40,8 @@ impl fmt::Display for Forbidden {
             }
             Self::KeptElsewhere => write!(
                 formatter,
-                "submodules, Git LFS files and files under a git filter are read-only"
+                "submodules, Git LFS files and files under a git filter are read-only, as are \
+                 git-ignored files"
             ),
             Self::Filtered(attribute) => write!(
                 formatter,

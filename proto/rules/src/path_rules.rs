@@ -21,6 +21,7 @@ pub struct PathRules {
     writable_patterns: Vec<String>,
     ignore_case: bool,
     protected: Globs,
+    exposed: Globs,
     read_only: Vec<String>,
     attributes: AttributeRules,
     invocations: Invocations,
@@ -39,6 +40,7 @@ impl PathRules {
             writable_patterns: patterns_of(&spec.writable).to_vec(),
             ignore_case: on_windows,
             protected: Globs::forbidding(patterns_of(&spec.protected)),
+            exposed: Globs::forbidding(patterns_of(&spec.expose_to_checks)),
             read_only: read_only.to_vec(),
             attributes: AttributeRules::new(spec, &base, read_only),
             goal: spec.goal.clone(),
@@ -158,7 +160,7 @@ impl PathRules {
     }
 
     fn check_lists(&self, path: &RelPath) -> Option<Forbidden> {
-        if is_secret(path) {
+        if self.is_secret(path) {
             return Some(Forbidden::Secret);
         }
         if self.protected.matches(path) {
@@ -209,6 +211,10 @@ impl PathRules {
         let bytes = self.base.file(path.as_str())?;
         let source = bytes.as_deref().and_then(text::decode);
         Ok(source.is_some_and(|source| !additions::may_test_something(&source.text)))
+    }
+
+    pub fn is_secret(&self, path: &RelPath) -> bool {
+        is_secret(path) || self.exposed.matches(path)
     }
 
     pub fn is_protected(&self, path: &RelPath) -> bool {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use agentloop_project::{Edits, Project, differences};
+use agentloop_project::{Edits, MaskMisuse, Project, differences};
 use agentloop_proto::{MAX_EDIT_BYTES, Result};
 use agentloop_rules::{Forbidden, PathRules, check_file_count};
 use agentloop_spec::{RelPath, Spec};
@@ -22,6 +22,7 @@ pub enum Objection {
     /// A command left something there that a commit of ours cannot hold.
     NotAFile(RelPath),
     BadName(RelPath, String),
+    MisusedMask(RelPath, MaskMisuse),
     /// A command moved a file to a place that is not delivered.
     MovedAway {
         from: RelPath,
@@ -39,6 +40,7 @@ impl Objection {
     pub fn path(&self) -> Option<&RelPath> {
         match self {
             Self::Forbidden(path, _) | Self::NotAFile(path) | Self::BadName(path, _) => Some(path),
+            Self::MisusedMask(path, _) => Some(path),
             Self::MovedAway { from, .. } => Some(from),
             Self::AltersTest(path, _) | Self::Loses(path, _) => Some(path),
             Self::TooManyFiles(_) | Self::TooLarge => None,
@@ -66,6 +68,7 @@ impl fmt::Display for Objection {
                 quoted = text::quoted(path)
             ),
             Self::Loses(path, loss) => write!(formatter, "{path}: {loss}"),
+            Self::MisusedMask(path, why) => write!(formatter, "in {path}, {why}"),
             Self::TooManyFiles(why) => formatter.write_str(why),
             Self::TooLarge => formatter.write_str("the changed files would hold more than 64 MiB"),
         }

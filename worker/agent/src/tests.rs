@@ -243,7 +243,7 @@ impl Trial {
             },
             has_shell: true,
             ledger: &book,
-            records: &Records::open(runs.path().into()).unwrap(),
+            records: &Records::open(runs.path().into(), Arc::default()).unwrap(),
         };
         let halt = Agent::new(brief, &mut Reader, &mut work).run().await;
         let seen = script.seen.lock().unwrap().clone();

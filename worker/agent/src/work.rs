@@ -36,12 +36,17 @@ impl Work {
 
     /// Tells the model something that answers no call.
     pub(crate) fn tell(&mut self, note: impl Into<String>) {
-        self.transcript.push(Entry::Note(note.into()));
+        self.answer(None, note, false);
+    }
+
+    /// As [`Self::tell`], but a secret in it is one that a person chose to give the model.
+    pub(crate) fn pass_on(&mut self, note: String) {
+        self.transcript.push(Entry::Note(note));
     }
 
     /// Answers the call at this place in the latest reply, or a reply in text.
     pub(crate) fn answer(&mut self, call: Option<usize>, text: impl Into<String>, is_error: bool) {
-        let text = text.into();
+        let text = self.project.hide_secrets(&text.into());
         self.transcript.push(match call {
             Some(call) => Entry::Result(CallResult {
                 call,

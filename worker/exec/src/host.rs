@@ -6,7 +6,7 @@ use agentloop_disk as disk;
 use agentloop_proto::{Error, Result};
 use agentloop_spec::Isolation;
 
-use crate::environment::{self, Environment, looks_secret};
+use crate::environment::{self, Environment};
 use crate::python::find_python;
 use crate::sandbox::probe::Sandbox;
 
@@ -59,14 +59,5 @@ impl Host {
             sandbox,
             env,
         })
-    }
-
-    /// Values that are passed to commands and must not come back in their output.
-    pub fn secrets(&self) -> Vec<String> {
-        let secret = self
-            .env
-            .iter()
-            .filter(|(name, value)| looks_secret(name, value));
-        secret.map(|(_, value)| value.clone()).collect()
     }
 }

@@ -4,20 +4,24 @@ use std::cell::Cell;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use agentloop_disk as disk;
 use agentloop_proto::{Context, Result};
+use agentloop_secrets::Secrets;
 
 pub struct Records {
     folder: PathBuf,
+    secrets: Arc<Secrets>,
     latest_call: Cell<u32>,
 }
 
 impl Records {
-    pub fn open(folder: PathBuf) -> Result<Self> {
+    pub fn open(folder: PathBuf, secrets: Arc<Secrets>) -> Result<Self> {
         disk::create_folder(&folder)?;
         Ok(Self {
             folder,
+            secrets,
             latest_call: Cell::new(0),
         })
     }
@@ -37,7 +41,8 @@ impl Records {
     /// Output before any call, setup's included, goes to `000`.
     pub fn output(&self, heading: &str, output: &str) -> Result<()> {
         let name = format!("{:03}.checks.txt", self.latest_call.get());
-        self.append(&name, &format!("### {heading}\n{output}\n"))
+        let section = format!("### {heading}\n{output}\n");
+        self.append(&name, &self.secrets.hide(&section))
     }
 
     fn write(&self, name: &str, text: &str) -> Result<()> {

@@ -4,22 +4,31 @@ use std::sync::Arc;
 
 use agentloop_files::snapshot::{Manifest, Tree};
 use agentloop_proto::Result;
+use agentloop_secrets::{Given, Secrets};
 use agentloop_spec::RelPath;
 
 use crate::content::Content;
 use crate::edits::Edits;
+use crate::masking::Masking;
 
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct Base {
     pub tree: Tree,
     pub manifest: Arc<Manifest>,
+    pub(crate) masking: Arc<Masking>,
 }
 
 impl Base {
-    pub fn new(tree: Tree) -> Result<Self> {
+    /// Reads the files for their secrets. `given` are those that the job has from elsewhere.
+    pub fn new(tree: Tree, given: Given) -> Result<Self> {
         let manifest = Arc::new(tree.manifest()?);
-        Ok(Self { tree, manifest })
+        let masking = Arc::new(Masking::of(&tree, &manifest, given)?);
+        Ok(Self {
+            tree,
+            manifest,
+            masking,
+        })
     }
 
     /// A file, a link or an empty folder.
@@ -27,22 +36,27 @@ impl Base {
         let Some(entry) = self.manifest.get(path.as_str()) else {
             return Ok(None);
         };
-        Ok(Some(Content {
-            bytes: self.tree.read(entry.id)?.into(),
-            mode: entry.mode,
-        }))
+        Ok(Some(Content::of_entry(&self.tree, entry)?))
     }
 
     pub fn has(&self, path: &RelPath) -> bool {
         self.manifest.get(path.as_str()).is_some()
     }
 
-    /// All of it in memory, to be laid over other files.
-    pub fn to_edits(&self) -> Result<Edits> {
-        let mut edits = Edits::new();
-        for (path, _) in self.manifest.entries() {
-            edits.insert(path.clone(), self.content(path)?);
+    pub fn secrets(&self) -> &Arc<Secrets> {
+        &self.masking.secrets
+    }
+
+    /// The files that hold secrets, with masks in their place.
+    pub fn masked_files(&self) -> &Edits {
+        &self.masking.files
+    }
+
+    pub(crate) fn masked(&self) -> Self {
+        Self {
+            tree: self.masking.tree.clone(),
+            manifest: self.masking.manifest.clone(),
+            masking: self.masking.clone(),
         }
-        Ok(edits)
     }
 }

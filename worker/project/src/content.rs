@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use agentloop_files::snapshot::Mode;
+use agentloop_files::snapshot::{Entry, Mode, Tree};
+use agentloop_proto::Result;
+use agentloop_secrets::Secrets;
 use agentloop_text as text;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -18,6 +20,24 @@ impl Content {
         Self {
             bytes: bytes.as_ref().into(),
             mode: Mode::File,
+        }
+    }
+
+    pub(crate) fn of_entry(tree: &Tree, entry: Entry) -> Result<Self> {
+        Ok(Self {
+            bytes: tree.read(entry.id)?.into(),
+            mode: entry.mode,
+        })
+    }
+
+    /// With masks in place of its secrets.
+    pub fn masked(&self, secrets: &Secrets) -> Self {
+        match secrets.hide_in_file(&self.bytes) {
+            Some(bytes) if self.mode.is_file() => Self {
+                bytes: bytes.into(),
+                mode: self.mode,
+            },
+            _ => self.clone(),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use agentloop_files::snapshot::Mode;
+use agentloop_files::snapshot::{Mode, Tree};
 use agentloop_proto::{Error, Result, v1};
 use agentloop_spec::RelPath;
 
@@ -10,6 +10,15 @@ use crate::content::Content;
 
 /// Files that differ from some other state. `None` is a deleted file.
 pub type Edits = BTreeMap<RelPath, Option<Content>>;
+
+/// All of a tree in memory, to be laid over other files.
+pub fn edits_of(tree: &Tree) -> Result<Edits> {
+    let mut edits = Edits::new();
+    for (path, entry) in tree.manifest()?.entries() {
+        edits.insert(path.clone(), Some(Content::of_entry(tree, *entry)?));
+    }
+    Ok(edits)
+}
 
 /// The paths at which two sets of edits differ.
 pub fn differences<'a>(ours: &'a Edits, theirs: &'a Edits) -> Vec<&'a RelPath> {

@@ -2,6 +2,7 @@
 
 use agentloop_files::snapshot::{Mode, ObjectId, Tree};
 use agentloop_proto::{Result, digest};
+use agentloop_secrets::Given;
 use agentloop_spec::RelPath;
 
 use crate::base::Base;
@@ -27,7 +28,26 @@ impl Project {
     /// A project whose base is these paths with these texts.
     pub fn in_memory<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self> {
         let tree = Tree::in_memory(files)?;
-        Ok(Self::new(Base::new(tree)?))
+        Ok(Self::new(Base::new(tree, Given::default())?))
+    }
+
+    /// The project as a model may see it: the same files and lines, with masks for the secrets.
+    pub fn masked(&self) -> Self {
+        let mut edits = self.edits.clone();
+        for (path, content) in &mut edits {
+            if let Some(content) = content {
+                *content = self.base.masking.mask_edit(path, content);
+            }
+        }
+        Self {
+            base: self.base.masked(),
+            edits,
+        }
+    }
+
+    /// Masks the secrets in any other text that is bound for a model, a log or a notice.
+    pub fn hide_secrets(&self, text: &str) -> String {
+        self.base.secrets().hide(text)
     }
 
     /// A regular file as it stands now.

@@ -7,7 +7,7 @@ use agentloop_disk as disk;
 use agentloop_exec::{
     self as exec, Access, Environment, Finished, Host, Launch, Plan, StartFailure, VENV_PROGRAMS,
 };
-use agentloop_project::{Base, Content};
+use agentloop_project::Base;
 use agentloop_proto::{Context, Result};
 use agentloop_root::JobFolder;
 use tempfile::TempDir;
@@ -90,15 +90,7 @@ impl<'a> Commands<'a> {
             }
         }
 
-        let mut secrets = host.secrets();
-        secrets.extend(
-            materials
-                .exposed
-                .values()
-                .flatten()
-                .filter_map(Content::text),
-        );
-        let mask = Mask::new(&secrets, &job.workspace());
+        let mask = Mask::new(materials.base.secrets().clone(), &job.workspace());
         Ok(Self {
             host,
             job,

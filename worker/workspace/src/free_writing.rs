@@ -5,7 +5,7 @@ use std::time::Duration;
 use agentloop_admit::{Admission, Objection};
 use agentloop_exec::{self as exec, Finished};
 use agentloop_output::{Printout, gist};
-use agentloop_project::{Edits, Project};
+use agentloop_project::{Edits, Project, Unmasked, unmask};
 use agentloop_proto::{EventKind, Result};
 use agentloop_spec::RelPath;
 use agentloop_text as text;
@@ -20,6 +20,13 @@ use crate::materials::Setting;
 use crate::workspace::Workspace;
 
 const OFFLINE: Trust = Trust::Confined { network: false };
+
+/// What a command finds in place of the project's secrets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sees {
+    Secrets,
+    Masks,
+}
 
 /// What came of the `fix` commands.
 pub struct Fixed {
@@ -59,7 +66,7 @@ impl Workspace<'_> {
         self.reset_after_free_writing(&draft.project).await?;
         let mut project = draft.project.clone();
         for step in steps {
-            self.begin_free_writing(&project)?;
+            self.begin_free_writing(&project, Sees::Secrets)?;
             let running = self.run_step("Fix", &step.argv, step.timeout, OFFLINE);
             if let Some(failure) = running.await? {
                 let changes = self.checkout.look()?;
@@ -67,7 +74,7 @@ impl Workspace<'_> {
                 remarks.push(failure);
                 continue;
             }
-            let collected = self.collect(&project).await?;
+            let collected = self.collect(&project, Sees::Secrets).await?;
             if !collected.objections.is_empty() {
                 let why = text::list(&collected.objections, 5);
                 remarks.push(Printout::remark(format!("Undone after `fix`: {why}.")));
@@ -93,7 +100,8 @@ impl Workspace<'_> {
     pub async fn run(&mut self, project: &Project, line: &str, timeout: Duration) -> Result<Ran> {
         let mut env = self.commands.path_for_shell()?;
         env.extend(environment::shared_with_model(self.setting.spec));
-        self.begin_free_writing(project)?;
+        env.retain(|name, value| name == "PATH" || project.hide_secrets(value) == *value);
+        self.begin_free_writing(project, Sees::Masks)?;
         let words = exec::shell_command(line);
         let invocation = Invocation {
             words: &words,
@@ -105,7 +113,7 @@ impl Workspace<'_> {
         let finished = self.commands.run(invocation).await?;
         let heading = format!("$ {}", text::one_line(line, 300));
         self.setting.records.output(&heading, &finished.output)?;
-        let collected = self.collect(project).await?;
+        let collected = self.collect(project, Sees::Masks).await?;
         Ok(Ran {
             finished,
             collected,
@@ -113,17 +121,40 @@ impl Workspace<'_> {
     }
 
     /// What such a command reads can end up in a prompt or a result, so it gets no exposed file.
-    fn begin_free_writing(&mut self, project: &Project) -> Result<()> {
+    fn begin_free_writing(&mut self, project: &Project, sees: Sees) -> Result<()> {
         self.was_free_to_write = true;
-        let mut edits = project.edits.clone();
+        let mut edits = match sees {
+            Sees::Secrets => project.edits.clone(),
+            Sees::Masks => self.masked_files(project)?,
+        };
         for path in self.setting.materials.exposed.keys() {
             edits.insert(path.clone(), None);
         }
         self.checkout.show(&edits)
     }
 
+    /// What to lay over the base, so that neither a file nor git shows a secret.
+    fn masked_files(&mut self, project: &Project) -> Result<Edits> {
+        let base = &project.base;
+        self.checkout.show(&project.edits)?;
+        let mut files = base.masked_files().clone();
+        for (path, content) in &mut files {
+            if self.checkout.is_changed_by_setup(path) {
+                let as_set_up = self.checkout.read(path);
+                *content = as_set_up.map(|content| content.masked(base.secrets()));
+            }
+        }
+        if !files.is_empty()
+            && let Some(git) = &self.setting.materials.git
+        {
+            files.extend(git.masked_pointer(base)?);
+        }
+        files.extend(project.masked().edits);
+        Ok(files)
+    }
+
     /// Makes edits of what a command changed, and undoes those that are not admitted.
-    async fn collect(&mut self, before: &Project) -> Result<Collected> {
+    async fn collect(&mut self, before: &Project, sees: Sees) -> Result<Collected> {
         let Setting { spec, rules, .. } = self.setting;
         let changes = self.checkout.look()?;
         let sorted = collect::sort_new_files(&self.checkout, &changes, rules, &self.base_output)?;
@@ -137,16 +168,33 @@ impl Workspace<'_> {
             });
         };
 
+        let Unmasked {
+            changes: mut real,
+            misuses,
+        } = match sees {
+            Sees::Masks => unmask(before, &taken)?,
+            Sees::Secrets => Unmasked {
+                changes: taken.clone(),
+                ..Unmasked::default()
+            },
+        };
         let admission = Admission { spec, rules };
-        let mut sifted = admission.sift(before, taken.clone())?;
-        let lost = collect::lost_by_moving(&self.checkout, &changes, before, &sifted.project)?;
+        let mut sifted = admission.sift(before, real.clone())?;
+        let as_on_disk = |project: &Project| match sees {
+            Sees::Masks => project.masked(),
+            Sees::Secrets => project.clone(),
+        };
+        let (old, new) = (as_on_disk(before), as_on_disk(&sifted.project));
+        let lost = collect::lost_by_moving(&self.checkout, &changes, &old, &new)?;
         if !lost.is_empty() {
-            let mut harmless = taken.clone();
-            harmless.retain(|path, _| !lost.contains_key(path));
-            sifted = admission.sift(before, harmless)?;
+            real.retain(|path, _| !lost.contains_key(path));
+            sifted = admission.sift(before, real)?;
             for (from, to) in lost {
                 sifted.objections.push(Objection::MovedAway { from, to });
             }
+        }
+        for (path, misuse) in misuses {
+            sifted.objections.push(Objection::MisusedMask(path, misuse));
         }
         self.checkout.accept(changes, &taken, Rest::Leftovers)?;
         self.checkout.show(&sifted.project.edits)?;

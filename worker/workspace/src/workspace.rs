@@ -307,6 +307,10 @@ impl<'a> Workspace<'a> {
 
     /// The text of a file that setup or a command made, as a model may see it.
     pub fn read_generated(&self, path: &RelPath) -> Option<String> {
+        let mut exposed = self.setting.materials.exposed.keys();
+        if exposed.any(|file| file.as_str().to_lowercase() == path.as_str().to_lowercase()) {
+            return None;
+        }
         let content = self
             .checkout
             .folder()

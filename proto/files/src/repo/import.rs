@@ -13,7 +13,8 @@ use crate::libgit2::{GitContext, missing_object};
 use crate::repo::local_filters::LocalFilters;
 use crate::repo::open::open;
 use crate::repo::{lfs, submodule};
-use crate::snapshot::frozen::{Freezer, Frozen, LeftOut, Origin};
+use crate::snapshot::frozen::{Freezer, Frozen, Origin};
+use crate::snapshot::left_out::LeftOut;
 use crate::snapshot::object::{Entry, Mode, ObjectId};
 
 const FOLDER: i32 = 0o040000;

@@ -68,7 +68,7 @@ fn describe(patch: &Patch) -> Result<FileChange, git2::Error> {
     })
 }
 
-pub(crate) fn apply_edits<'a>(
+pub fn apply_edits<'a>(
     repo: &'a Repository,
     base: &git2::Tree,
     edits: &[Edit],

@@ -1,5 +1,6 @@
-//! Freezing a plain folder.
+//! Freezing files from the disk.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -9,26 +10,65 @@ use agentloop_secrets::is_secret;
 use agentloop_spec::RelPath;
 use rayon::prelude::*;
 
-use crate::snapshot::frozen::{Freezer, Frozen, LeftOut, MAX_FILE_BYTES, Origin};
+use crate::snapshot::frozen::{Freezer, Frozen, MAX_FILE_BYTES, Origin};
+use crate::snapshot::ignored::{files_of_checkout, ignored_among};
+use crate::snapshot::left_out::LeftOut;
 use crate::snapshot::object::{Entry, Mode, ObjectId};
 
 const MAX_FILES: usize = 2_000_000;
 
 /// Freezes what is under `top`, but for secret files and the folders in `skip`. Links stay links.
-pub fn freeze_folder(top: &Path, skip: &[PathBuf], left_out: &mut LeftOut) -> Result<Frozen> {
+pub fn freeze_seed(top: &Path, skip: &[PathBuf], left_out: &mut LeftOut) -> Result<Frozen> {
     let mut base = Freezer::default();
     let files = walk(top, skip, left_out, &mut base)?;
-    tracing::debug!(?top, files = files.len(), "freezing a folder");
-    let hashed: Vec<_> = files
-        .into_par_iter()
-        .map(|path| hash(path, top))
-        .collect::<Result<_>>()?;
-    for file in hashed {
-        if let Some(freezer) = left_out.route(&file.path, &mut base) {
+    let ignored = ignored_among(top, &files);
+    for file in hash_all(files, top)? {
+        let freezer = if ignored.contains(&file.path) {
+            left_out.route_ignored(&file.path, &mut base)
+        } else {
+            left_out.route(&file.path, &mut base)
+        };
+        if let Some(freezer) = freezer {
             freezer.add(file.path, file.entry, file.origin);
         }
     }
     Ok(base.finish())
+}
+
+/// No model sees these files anyway, and only the hidden checks may, so none is set apart.
+pub fn freeze_holdout(top: &Path, skip: &[PathBuf], left_out: &mut LeftOut) -> Result<Frozen> {
+    let mut hidden = Freezer::default();
+    let files = walk(top, skip, left_out, &mut hidden)?;
+    for file in hash_all(files, top)? {
+        hidden.add(file.path, file.entry, file.origin);
+    }
+    Ok(hidden.finish())
+}
+
+/// Adds the exposed files that a repository's checkout has and its commit does not.
+pub fn expose_untracked(top: &Path, skip: &[PathBuf], left_out: &mut LeftOut) -> Result<()> {
+    if left_out.patterns.is_empty() {
+        return Ok(());
+    }
+    let committed: HashSet<RelPath> = left_out.exposed.paths().cloned().collect();
+    for path in files_of_checkout(top, skip, &left_out.patterns) {
+        let file = path.under(top);
+        // A link is followed, since what it points to would not be in the workspace.
+        if left_out.is_exposed(&path) && !committed.contains(&path) && file.is_file() {
+            let file = hash(path, disk::absolute(&file)?)?;
+            left_out.exposed.add(file.path, file.entry, file.origin);
+        }
+    }
+    Ok(())
+}
+
+fn hash_all(files: Vec<RelPath>, top: &Path) -> Result<Vec<HashedFile>> {
+    tracing::debug!(?top, files = files.len(), "freezing a folder");
+    let hash_one = |path: RelPath| {
+        let file = path.under(top);
+        hash(path, file)
+    };
+    files.into_par_iter().map(hash_one).collect()
 }
 
 /// Lists the files and links to freeze, and adds the empty folders to `base`.
@@ -101,8 +141,7 @@ struct HashedFile {
     origin: Origin,
 }
 
-fn hash(path: RelPath, top: &Path) -> Result<HashedFile> {
-    let file = path.under(top);
+fn hash(path: RelPath, file: PathBuf) -> Result<HashedFile> {
     let found = fs::symlink_metadata(&file).cannot("read", &file)?;
     if found.is_symlink() {
         let target = fs::read_link(&file).cannot("read", &file)?;

@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use agentloop_proto::{Context, Error, Result};
-use agentloop_secrets::is_secret;
-use agentloop_spec::{Globs, RelPath};
+use agentloop_spec::RelPath;
 
 use crate::libgit2::missing_object;
 use crate::snapshot::object::{Entry, Mode, ObjectId, Objects, append_to_listing};
@@ -19,6 +18,8 @@ pub enum Origin {
     Bytes(Vec<u8>),
     File(PathBuf),
     Git(Arc<git2::Odb<'static>>, git2::Oid),
+    /// Another snapshot has it under the same id.
+    Shared(Arc<dyn Objects>),
 }
 
 struct Item {
@@ -58,41 +59,6 @@ pub struct Frozen {
     origins: HashMap<ObjectId, Origin>,
 }
 
-/// What becomes of secret files: those that `expose` names are frozen apart, and the rest are only
-/// listed.
-pub struct LeftOut {
-    pub expose: Globs,
-    pub exposed: Freezer,
-    pub paths: Vec<RelPath>,
-}
-
-impl LeftOut {
-    pub fn new(expose: Globs) -> Self {
-        Self {
-            expose,
-            exposed: Freezer::default(),
-            paths: Vec::new(),
-        }
-    }
-
-    /// The freezer that takes this file, if any does.
-    pub fn route<'a>(
-        &'a mut self,
-        path: &RelPath,
-        base: &'a mut Freezer,
-    ) -> Option<&'a mut Freezer> {
-        if !is_secret(path) {
-            return Some(base);
-        }
-        let is_git_data = path.names().any(|name| name.eq_ignore_ascii_case(".git"));
-        if self.expose.matches(path) && !is_git_data {
-            return Some(&mut self.exposed);
-        }
-        self.paths.push(path.clone());
-        None
-    }
-}
-
 impl Freezer {
     pub fn add(&mut self, path: RelPath, entry: Entry, origin: Origin) {
         self.items.push(Item { path, entry });
@@ -105,6 +71,10 @@ impl Freezer {
             mode: Mode::Folder,
         };
         self.items.push(Item { path, entry });
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &RelPath> {
+        self.items.iter().map(|item| &item.path)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -168,6 +138,7 @@ impl Objects for Frozen {
                 let object = odb.read(*oid).map_err(missing_object)?;
                 Ok(object.data().to_vec())
             }
+            Some(Origin::Shared(objects)) => objects.read(id),
             Some(Origin::File(path)) => read_unchanged(path, id),
             None => match self.trees.get(&id) {
                 Some(listing) => Ok(listing.clone()),

@@ -4,6 +4,8 @@
 pub(crate) mod diff;
 pub(crate) mod folder;
 pub(crate) mod frozen;
+mod ignored;
+pub(crate) mod left_out;
 pub(crate) mod manifest;
 pub(crate) mod object;
 mod pack;
@@ -11,9 +13,8 @@ mod store;
 pub(crate) mod transfer;
 pub(crate) mod tree;
 
-pub use diff::{Diff, diff};
-pub use folder::freeze_folder;
-pub use frozen::{Freezer, Frozen, LeftOut, MAX_FILE_BYTES, Origin};
+pub use diff::{Diff, apply_edits, diff};
+pub use frozen::{Freezer, Frozen, MAX_FILE_BYTES, Origin};
 pub use manifest::Manifest;
 pub use object::{Entry, Mode, ObjectId, Objects};
 pub use pack::CHUNK_BYTES;

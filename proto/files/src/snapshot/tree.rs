@@ -1,6 +1,7 @@
 //! Reading a snapshot.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -56,11 +57,31 @@ impl Tree {
             let path = RelPath::try_from(path.to_owned()).map_err(Error::bad_input)?;
             freezer.add(path, entry, Origin::Bytes(content.into()));
         }
+        Ok(Self::of_frozen(freezer))
+    }
+
+    fn of_frozen(freezer: Freezer) -> Self {
         let frozen = freezer.finish();
-        Ok(Self {
+        Self {
             root: frozen.root,
             objects: Arc::new(frozen),
-        })
+        }
+    }
+
+    /// This tree, whose manifest is given, with other bytes in some files. The store is unchanged.
+    pub fn with_contents(&self, manifest: &Manifest, mut new: BTreeMap<RelPath, Vec<u8>>) -> Self {
+        let mut freezer = Freezer::default();
+        for (path, entry) in manifest.entries() {
+            if entry.mode == Mode::Folder {
+                freezer.add_empty_folder(path.clone());
+            } else if let Some(bytes) = new.remove(path) {
+                let id = ObjectId::of_file(&bytes);
+                freezer.add(path.clone(), Entry { id, ..*entry }, Origin::Bytes(bytes));
+            } else {
+                freezer.add(path.clone(), *entry, Origin::Shared(self.objects.clone()));
+            }
+        }
+        Self::of_frozen(freezer)
     }
 
     /// Another tree in the same store.

@@ -23,7 +23,7 @@ pub fn tell_new(work: &mut Work, questions: &[Question]) {
             note += "\nThis overrides what you were told of it before. Change whatever you built \
                      on that.";
         }
-        work.tell(note);
+        work.pass_on(note);
     }
 }
 

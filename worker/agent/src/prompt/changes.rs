@@ -16,8 +16,10 @@ pub struct Described {
     pub patch: String,
 }
 
-/// Each file gets its share of the budget, so that one large change hides no other.
+/// Each file gets its share of the budget, so that one large change hides no other. Secrets are
+/// masked.
 pub fn between(before: &Project, after: &Project, budget: usize) -> Result<Described> {
+    let (before, after) = (&before.masked(), &after.masked());
     let paths = differences(&before.edits, &after.edits);
     let mut patch = String::new();
     let shown = &paths[..paths.len().min(MAX_FILES_IN_PATCH)];

@@ -4,6 +4,7 @@
 use agentloop_find::{self as find, Clues};
 use agentloop_models::Entry;
 use agentloop_proto::Result;
+use agentloop_secrets::MASK_START;
 use agentloop_spec::{CheckKind, Globs, RelPath};
 
 use super::sections::titled;
@@ -43,7 +44,10 @@ pub fn compose(brief: Brief, work: &Work, past: Past) -> Result<Opening> {
         .map(|excerpt| excerpt.text.as_str())
         .collect();
 
-    let mut text = task::task(brief.spec, brief.strategy);
+    let mut text = task::task(brief.spec, brief.strategy, &work.project);
+    if !work.project.base.masked_files().is_empty() {
+        text += &titled("Secrets", &about_masks());
+    }
     text += &titled("Files", &code);
     text += &titled("Other files", &found.map);
     if past == Past::Recapped {
@@ -55,7 +59,7 @@ pub fn compose(brief: Brief, work: &Work, past: Past) -> Result<Opening> {
     } else {
         "Failing now"
     };
-    text += &titled(title, &failing);
+    text += &titled(title, &work.project.hide_secrets(&failing));
     if memory.failures.is_empty() && work.project.edits.is_empty() {
         text += "The checks already pass, but they may not cover the goal. Make the changes that \
                  it needs; if it needs none, say so.";
@@ -85,6 +89,13 @@ impl Opening {
     }
 }
 
+fn about_masks() -> String {
+    format!(
+        "A word that starts with {MASK_START} stands for a secret. Keep it in place, and do not \
+         copy it. Only the checks get the real value, so only they can show that it works."
+    )
+}
+
 fn find_code(brief: Brief, work: &Work, window_share: usize) -> Result<find::Opening> {
     let spec = brief.spec;
     let budget = match (&spec.context, brief.strategy.context_bytes) {
@@ -107,7 +118,7 @@ fn find_code(brief: Brief, work: &Work, window_share: usize) -> Result<find::Ope
         context: context.as_ref(),
         budget: budget.min(window_share * 3 / 2) >> work.memory.shrink,
     };
-    find::opening(&work.project, &clues)
+    find::opening(&work.project.masked(), &clues)
 }
 
 /// The files that the spec points to.

@@ -1,17 +1,20 @@
 //! The spec, as the model is told it.
 
+use agentloop_project::Project;
 use agentloop_proto::v1::Strategy;
 use agentloop_spec::{GlobList, Spec};
 use agentloop_text as text;
 
 use super::sections::{bullets, titled};
 
-pub fn task(spec: &Spec, strategy: &Strategy) -> String {
+/// The goal and constraints are the owner's words to the model, so they are not masked.
+pub fn task(spec: &Spec, strategy: &Strategy, project: &Project) -> String {
     let mut rules = spec.constraints.clone();
-    rules.push(standing_rules(spec).join(" "));
+    rules.push(project.hide_secrets(&standing_rules(spec).join(" ")));
     let mut checks = Vec::new();
     for check in &spec.checks {
-        checks.push(text::shorten(&check.kind.to_string(), 2000).into_owned());
+        let check = project.hide_secrets(&check.kind.to_string());
+        checks.push(text::shorten(&check, 2000).into_owned());
     }
     let mut text = titled("Goal", spec.goal.trim());
     text += &titled("Rules", &bullets(&rules));

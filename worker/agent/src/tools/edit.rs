@@ -2,6 +2,8 @@
 
 use agentloop_admit::{NO_CHEATING, Objection};
 use agentloop_models::ToolSpec;
+use agentloop_project::{Edits, Project, differences, unmask};
+use agentloop_proto::Result;
 
 use super::desk::{Desk, ToolError};
 use super::schema::Schema;
@@ -43,21 +45,28 @@ pub fn apply(desk: &mut Desk, changes: &[&Change]) -> Result<String, ToolError> 
 pub fn try_out(desk: &Desk, changes: &[&Change]) -> Result<Editor, ToolError> {
     let mut known_whole = desk.work.memory.known_whole.clone();
     known_whole.retain(|path| !desk.just_read.contains(path));
-    let mut editor = Editor::new(
-        desk.work.project.clone(),
-        known_whole,
-        desk.is_from_elsewhere,
-    );
+    // The editor matches and quotes lines, so it too sees only masks.
+    let masked = desk.work.project.masked();
+    let mut editor = Editor::new(masked.clone(), known_whole, desk.is_from_elsewhere);
     let mut problems = Vec::new();
     for change in changes {
         if let Err(error) = editor.apply(change, desk.brief.rules) {
             problems.push(error.for_model()?);
         }
     }
-    let objections = desk
-        .brief
-        .admission()
-        .objections(&desk.work.project, &editor.project)?;
+    let unmasked = unmask(
+        &desk.work.project,
+        &changed_files(&masked, &editor.project)?,
+    )?;
+    editor.project = desk.work.project.clone();
+    for (path, content) in unmasked.changes {
+        editor.project.set(path, content);
+    }
+    let admission = desk.brief.admission();
+    let mut objections = admission.objections(&desk.work.project, &editor.project)?;
+    for (path, misuse) in unmasked.misuses {
+        objections.push(Objection::MisusedMask(path, misuse));
+    }
     problems.extend(objections.iter().map(|objection| format!("{objection}.")));
     if problems.is_empty() {
         return Ok(editor);
@@ -72,4 +81,12 @@ pub fn try_out(desk: &Desk, changes: &[&Change]) -> Result<Editor, ToolError> {
         problems.push(NO_CHEATING.into());
     }
     Err(problems.join("\n").into())
+}
+
+fn changed_files(before: &Project, after: &Project) -> Result<Edits> {
+    let mut changed = Edits::new();
+    for path in differences(&before.edits, &after.edits) {
+        changed.insert(path.clone(), after.file(path)?);
+    }
+    Ok(changed)
 }

@@ -6,7 +6,6 @@ use agentloop_find::{read_lines, read_symbol};
 use agentloop_models::ToolSpec;
 use agentloop_project::Project;
 use agentloop_rules::Forbidden;
-use agentloop_secrets::is_secret;
 use agentloop_spec::RelPath;
 use agentloop_text as text;
 use serde::Deserialize;
@@ -63,10 +62,10 @@ impl Read {
 }
 
 fn text_of(desk: &Desk, path: &RelPath) -> Result<Option<String>, ToolError> {
-    if is_secret(path) {
+    if desk.brief.rules.is_secret(path) {
         return Err(format!("{path} was not read: {}.", Forbidden::Secret).into());
     }
-    let project = &desk.work.project;
+    let project = desk.work.project.masked();
     if !project.edits.contains_key(path) && !project.base.has(path) {
         return Ok(desk.workshop.read_generated(path));
     }

@@ -27,7 +27,9 @@ impl Search {
 
     pub fn perform(self, desk: &mut Desk) -> Result<String, ToolError> {
         desk.check_room()?;
-        match search(&desk.work.project, &self.pattern, self.path.as_deref()) {
+        // In the real files, a count of hits would tell a secret letter by letter.
+        let project = desk.work.project.masked();
+        match search(&project, &self.pattern, self.path.as_deref()) {
             Ok(found) => Ok(found),
             Err(SearchError::ForModel(why)) => Err(ToolError::ForModel(why)),
             Err(SearchError::Fatal(error)) => Err(ToolError::Fatal(error)),
