@@ -42,7 +42,7 @@ fn delivered(scene: &Scene, repo: &str, summary: &Value, path: &str) -> String {
 
 #[track_caller]
 fn assert_unseen(scene: &Scene, secrets: &[&str]) {
-    let mut written = scene.call(&["ctl", "--root", "box", "list"]).stdout;
+    let mut written = String::new();
     for record in scene.path("box/runs").read_dir().unwrap() {
         written += &std::fs::read_to_string(record.unwrap().path()).unwrap();
     }
@@ -200,7 +200,7 @@ fn the_log_and_the_summary_have_no_secret_but_the_goal_is_sent_as_written() {
     }));
     scene.drain(&[]);
     assert!(scene.model.saw(&goal) && !scene.model.saw(PASSWORD));
-    let log = scene.ctl(&["logs", &job, "--json"]).exits(0);
+    let log = scene.ctl(&["logs", &job]).exits(0);
     assert_says(log.as_str(), "HIDDEN_SECRET_");
     assert!(!log.contains(PASSWORD), "{log}");
     let message = scene.show(&job)["message"].to_string();

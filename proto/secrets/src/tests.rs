@@ -87,6 +87,7 @@ fn code_and_stand_ins_are_left_alone() {
         "private_key: Ed25519PrivateKey",
         "login(password=password2, secret=b64decode(raw))",
         "user.password = argon2_hash",
+        "decode(token, \"secret\", leeway=5 * minutes)",
         "password = \"${DB_PASSWORD_2}\"",
         "password: $DB_PASSWORD2",
         "\"password\": \"Enter 8 characters or more\"",

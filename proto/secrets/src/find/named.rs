@@ -100,6 +100,11 @@ impl<'a> Assignment<'a> {
             return None;
         }
         let link = LINKS.captures(rest)?;
+        let is_next_argument = link[0].contains([',', ')']) && link.name("quote").is_none();
+        let is_comparison = rest[link[0].len()..].starts_with('=');
+        if is_next_argument || is_comparison {
+            return None;
+        }
         let nearby = text.floor_char_boundary(name_end.saturating_sub(NEARBY_BYTES));
         let is_in_name = |character: char| character.is_alphanumeric() || "_-.".contains(character);
         let name_start = nearby + text[nearby..name_end].trim_end_matches(is_in_name).len();
@@ -140,7 +145,7 @@ impl<'a> Assignment<'a> {
         let ends_it = |character: char| match (character, self.quote) {
             ('\r' | '\n', _) => true,
             (_, Some(quote)) => character == quote,
-            (';' | '"' | '\'' | '`' | '<' | '\\', None) => true,
+            (';' | '"' | '\'' | '`' | '<' | '}' | '\\', None) => true,
             ('&', None) => is_in_query,
             (',', None) => !is_login,
             (_, None) => character.is_whitespace(),

@@ -60,7 +60,7 @@ pub fn is_stand_in(value: &str) -> bool {
     let is_gap = value.starts_with(['<', '[', '%']) && value.ends_with(['>', ']', '%', 's']);
     let is_variable = value.strip_prefix('$').is_some_and(is_identifier);
     let is_path = value.starts_with(['/', '.', '~']) && !is_random(value);
-    let has_braces = value.contains('{') && value.contains('}');
+    let has_braces = value.starts_with('{') || value.contains('{') && value.contains('}');
     is_gap || is_variable || is_path || has_braces || value.contains("://")
 }
 

@@ -94,6 +94,10 @@ fn long_words(text: &str) -> Vec<Range<usize>> {
 }
 
 fn could_be_token(word: &str) -> bool {
+    // A lock file has thousands of these checksums.
+    if word.starts_with("sha512-") {
+        return false;
+    }
     let digits = word.bytes().filter(u8::is_ascii_digit).count();
     let capitals = word.bytes().filter(u8::is_ascii_uppercase).count();
     digits > 0 || capitals * 4 >= word.len()
