@@ -20,7 +20,11 @@ fn password(text: &str, start: usize) -> Option<Range<usize>> {
     // People do not always escape an `@` in a password.
     let (login, _host) = authority.rsplit_once('@')?;
     let (user, password) = login.split_once(':')?;
-    if password == user || user.contains(['?', '{']) && !user.contains('}') {
+    // The `@` may be in the query of an address that has no login.
+    let after_port = password.trim_start_matches(|digit: char| digit.is_ascii_digit());
+    let is_in_query = user.contains('?') || after_port.starts_with('?');
+    let is_in_gap = user.contains('{') && !user.contains('}');
+    if password == user || is_in_query || is_in_gap {
         return None;
     }
     let password_start = start + user.len() + 1;

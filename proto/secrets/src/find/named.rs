@@ -53,7 +53,7 @@ const CONNECTION_FIELDS: [&str; 7] = [
 
 /// What may stand between a name and its value.
 const LINK: &str = r#"(?x-u) ^ (?:
-      ["']? \]? (?: :[\ ]*[&\w]+[\ ] )? [\ \t]* (?: => | := | = | : )  # an assignment, with any type
+      ["']? \]? (?: :[\ ]*[&\w]+[\ ] )? [\ \t]* (?: => | := | = | : )  # an assignment
     | ["'] [\ ]+ value=                                                # an XML attribute
     | ["'] (?: , | \)[\ ]or | \)[\ ]\|\| )                             # a variable's default
     | >                                                                # an XML element

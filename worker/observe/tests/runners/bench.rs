@@ -114,7 +114,7 @@ impl Bench {
             folder: &folder,
             host: &self.host().await,
             log: &NoLog,
-            records: &Records::open(folder.runs()).unwrap(),
+            records: &Records::open(folder.runs(), Default::default()).unwrap(),
         };
         let mut workspace = Workspace::create(setting).await.unwrap();
         workspace.show(&self.project.edits).unwrap();
