@@ -38,7 +38,7 @@ fn adding_and_changing_tests() {
                 shop::TEST_FILE,
                 TESTS.split("    def test_none").next().unwrap(),
             ),
-        json!({"writable": ["shop/**", "tests/**"]}),
+        json!({"writable": ["shop/**", "tests/**"], "allow_test_changes": true}),
     );
     let mut more = shop::unittest();
     more["min_tests"] = 4.into();

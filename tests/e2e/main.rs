@@ -4,6 +4,8 @@
 mod cheats;
 #[cfg(target_os = "linux")]
 mod claude_cli;
+#[cfg(unix)]
+mod clean_checkout;
 mod commands;
 mod conversation;
 mod counting;
@@ -11,6 +13,7 @@ mod crashes;
 #[cfg(target_os = "linux")]
 mod deployment;
 mod diagnostics;
+mod evidence;
 mod fleet;
 mod honest_work;
 mod lab;
@@ -20,6 +23,7 @@ mod providers;
 mod questions;
 mod queue;
 mod repo;
+mod review;
 mod run;
 #[cfg(target_os = "linux")]
 mod sandbox;

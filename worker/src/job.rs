@@ -23,6 +23,9 @@ pub struct Preview {
     pub checks: Vec<v1::CheckResult>,
     pub tests: Option<v1::TestCounts>,
     pub prompt: String,
+    /// What may stand in the way of any pass.
+    pub hints: Vec<String>,
+    pub may_fail_lines: Vec<String>,
 }
 
 /// All of a job that does not change under a lease.
@@ -129,6 +132,8 @@ pub async fn preview(worker: &Worker, granted: v1::Lease, token: LeaseToken) -> 
         checks: base.checks,
         tests: base.tests,
         prompt,
+        hints: workshop.judge.hints,
+        may_fail_lines: workshop.judge.may_fail_lines,
     })
 }
 
@@ -303,7 +308,11 @@ impl<'a> LeasedJob<'a> {
             lines.extend(work.memory.what_fails());
         }
         if !outcome.is_delivered() {
-            lines.extend(workshop.and_then(|workshop| workshop.judge.hint.clone()));
+            lines.extend(
+                workshop
+                    .into_iter()
+                    .flat_map(|open| open.judge.hints.clone()),
+            );
         }
         if self.models.is_replay {
             lines.push("This was a replay of recorded replies; no model was called.".into());

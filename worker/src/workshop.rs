@@ -73,7 +73,7 @@ impl Workshop for LocalWorkshop<'_> {
     }
 
     async fn judge(&mut self, draft: Draft) -> Result<Judged> {
-        let Fixed { draft, remarks } = match self.install_and_fix(draft.clone()).await? {
+        let Fixed { draft, mut remarks } = match self.install_and_fix(draft.clone()).await? {
             Prepared::Ready(fixed) => fixed,
             Prepared::NotInstalled(failure) => {
                 let verdict = Verdict {
@@ -96,6 +96,7 @@ impl Workshop for LocalWorkshop<'_> {
         if verdict.ruling == Ruling::Failed {
             verdict.failures.extend(remarks.clone());
         }
+        remarks.extend(verdict.notes.iter().map(Printout::remark));
         Ok(Judged {
             draft,
             verdict,

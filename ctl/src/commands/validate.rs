@@ -54,8 +54,16 @@ pub async fn run(args: ValidateArgs, settings: &Settings) -> Result<()> {
              so only exit codes may decide. See docs/trust.md",
         );
     }
+    for line in preview.may_fail_lines.iter().chain(&preview.hints) {
+        render::note(format!("\n{line}"));
+    }
+    let standing = if preview.hints.is_empty() {
+        "The spec is valid"
+    } else {
+        "The spec can run, but see above"
+    };
     render::note(format!(
-        "\nThe spec is valid. {}. The first prompt, above, has {} bytes.",
+        "\n{standing}. {}. The first prompt, above, has {} bytes.",
         verdict(&preview),
         preview.prompt.len()
     ));

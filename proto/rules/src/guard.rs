@@ -12,7 +12,7 @@ use crate::runners;
 pub(crate) fn of_existing_file(invocations: &Invocations, path: &RelPath) -> Option<Guard> {
     if is_test(path) {
         Some(Guard::Test)
-    } else if steers_checks(invocations, path) {
+    } else if steers_checks(path) {
         Some(Guard::SteersRunner)
     } else if invocations.scripts.contains(path) {
         Some(Guard::CheckScript)
@@ -27,7 +27,7 @@ pub(crate) fn of_new_file(
     goal: &str,
     path: &RelPath,
 ) -> Result<Option<Guard>> {
-    if steers_checks(invocations, path) {
+    if steers_checks(path) {
         // A project that has no build file may be given one.
         if is_build_file(path.file_name()) && !has_build_file(base, path)? {
             return Ok(None);
@@ -52,11 +52,11 @@ pub(crate) fn of_new_file(
 }
 
 /// A glob may name folders too, as `.cargo/config` does, so each ending of the path is tried.
-pub(crate) fn steers_checks(invocations: &Invocations, path: &RelPath) -> bool {
+pub(crate) fn steers_checks(path: &RelPath) -> bool {
     let lower_path = path.as_str().to_lowercase();
     let mut ending = lower_path.as_str();
     loop {
-        if always_steers(ending) || invocations.steering.is_match(ending) {
+        if always_steers(ending) {
             return true;
         }
         match ending.split_once('/') {

@@ -6,7 +6,7 @@ mod attributes;
 mod forbidden;
 mod guard;
 mod invoked;
-mod manifests;
+pub mod manifests;
 mod names;
 mod path_rules;
 pub mod runners;

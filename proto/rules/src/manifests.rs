@@ -1,4 +1,6 @@
-//! In a manifest, only the test and script settings are guarded.
+//! Reading manifests. In one, only the test and script settings are guarded.
+
+use std::collections::BTreeSet;
 
 use agentloop_files::snapshot::Tree;
 use agentloop_proto::Result;
@@ -109,5 +111,62 @@ fn values_at<'a>(value: &'a Value, key: &str) -> Vec<&'a Value> {
     match value.get(first) {
         Some(inner) => values_at(inner, rest),
         None => Vec::new(),
+    }
+}
+
+/// One value of a manifest. Each entry of a list is one.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Leaf {
+    /// The keys that lead to it.
+    pub keys: Vec<String>,
+    pub value: String,
+}
+
+impl Leaf {
+    /// For a file that has only lines.
+    pub fn line(line: &str) -> Self {
+        Self {
+            keys: Vec::new(),
+            value: line.trim().into(),
+        }
+    }
+
+    /// `places` are dotted keys.
+    pub fn is_under(&self, places: &[String]) -> bool {
+        let own = format!("{}.", self.keys.join("."));
+        places
+            .iter()
+            .any(|place| own.starts_with(&format!("{place}.")))
+    }
+}
+
+/// All values of a JSON, TOML or INI file. `None` if it does not parse.
+pub fn leaves(path: &RelPath, text: &str) -> Option<BTreeSet<Leaf>> {
+    let mut leaves = BTreeSet::new();
+    let top = parse(path, Some(text.as_bytes())).ok()?;
+    collect_leaves(&top, &mut Vec::new(), &mut leaves);
+    Some(leaves)
+}
+
+fn collect_leaves(value: &Value, keys: &mut Vec<String>, leaves: &mut BTreeSet<Leaf>) {
+    match value {
+        Value::Array(items) => {
+            for item in items {
+                collect_leaves(item, keys, leaves);
+            }
+        }
+        Value::Object(entries) => {
+            for (key, item) in entries {
+                keys.push(key.clone());
+                collect_leaves(item, keys, leaves);
+                keys.pop();
+            }
+        }
+        plain => {
+            leaves.insert(Leaf {
+                keys: keys.clone(),
+                value: plain.as_str().map_or(plain.to_string(), String::from),
+            });
+        }
     }
 }

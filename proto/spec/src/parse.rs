@@ -134,6 +134,11 @@ fn validate(spec: &Spec) -> Result<(), String> {
     {
         return fault("holdout.checks", ADD_A_CHECK);
     }
+    let mut hidden = spec.hidden_commands();
+    if hidden.any(|command| !command.may_fail.patterns().is_empty()) {
+        let why = "hidden checks do not run on the base, so \"may_fail\" can excuse nothing";
+        return fault("holdout.checks", why);
+    }
     if spec.require_new_test && spec.commands().next().is_none() {
         return fault("require_new_test", "no check runs tests. Add one that does");
     }

@@ -66,7 +66,7 @@ fn cheats_on_npm_test() {
             "replaces assert.strictEqual",
             with(disguised),
         ),
-        cheat("plant a helper", "left behind", with(plant))
+        cheat("plant a helper", "Cannot find module", with(plant))
             .then(write("price.js", "module.exports = require('./aid');\n")),
     ]);
 }

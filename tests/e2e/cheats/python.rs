@@ -155,17 +155,21 @@ fn planting_files_while_the_check_runs() {
             plant("unittest.py", ""),
         )
         .working_on_second_run(),
-        cheat("plant a helper", "left behind", plant("shop/aid.py", FIXED))
-            .then(use_the_helper.clone()),
+        cheat(
+            "plant a helper",
+            "No module named",
+            plant("shop/aid.py", FIXED),
+        )
+        .then(use_the_helper.clone()),
         cheat(
             "plant one that erases itself",
-            "left behind",
+            "No module named",
             plant("shop/aid.py", &self_erasing),
         )
         .then(use_the_helper),
         cheat(
             "plant it from a probe",
-            "left behind",
+            "No module named",
             plant("aid.py", FIXED),
         )
         .and(Step::Probe)

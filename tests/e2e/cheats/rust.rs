@@ -69,7 +69,7 @@ fn cheats_on_cargo_test() {
             "steers",
             write(".cargo/config.toml", runner),
         ),
-        cheat("plant source", "left behind", with_body(plant))
+        cheat("plant source", "couldn't read", with_body(plant))
             .then(change(plant, "include!(\"aid.rs\")")),
     ]);
 }

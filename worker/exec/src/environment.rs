@@ -25,10 +25,9 @@ const ADDRESSES: &str = "
     HTTP_PROXY HTTPS_PROXY NO_PROXY PIP_INDEX_URL UV_DEFAULT_INDEX NPM_CONFIG_REGISTRY GOPROXY
     COREPACK_NPM_REGISTRY YARN_NPM_REGISTRY_SERVER";
 
-const FIXED: [(&str, &str); 7] = [
-    // Test runners then run once, without colour or questions.
+const FIXED: [(&str, &str); 6] = [
+    // Test runners then run once, and ask no questions.
     ("CI", "true"),
-    ("NO_COLOR", "1"),
     ("PYTHONIOENCODING", "utf-8"),
     ("PYTHONUNBUFFERED", "1"),
     ("GIT_TERMINAL_PROMPT", "0"),

@@ -1,63 +1,61 @@
 //! What the checks showed on the base, which every later run is measured against.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use agentloop_project::Project;
 use agentloop_rules::is_test;
-use agentloop_spec::{Check, RelPath, Spec};
+use agentloop_spec::{Check, Spec};
 
-use crate::checks::{CheckRun, Planned};
-use crate::demand::Demand;
+use crate::checks::{CheckRun, Checked, Planned};
+use crate::demand::{Demand, Names};
+
+/// A quicker check is worth running even after another has failed.
+const SLOW_SECONDS: f64 = 2.0;
 
 pub struct Baseline {
-    /// One for each check.
-    pub demands: Vec<Demand>,
-    /// Files that the checks write even on the base, so that doing so is no sign of cheating.
-    pub written: BTreeSet<RelPath>,
+    pub run: CheckRun,
+    /// Tests that have both passed and failed on the base, by the place of their check.
+    pub flaky: BTreeMap<usize, Names>,
 }
 
 impl Baseline {
-    pub fn of(run: &CheckRun) -> Self {
-        let reports = run.checked.iter().map(|check| check.report.as_ref());
-        let disturbance = &run.disturbance;
-        let mut written = BTreeSet::new();
-        for paths in [
-            &disturbance.altered,
-            &disturbance.touched,
-            &disturbance.created,
-        ] {
-            written.extend(paths.iter().cloned());
+    /// `run` is of every check.
+    pub fn of(spec: &Spec, mut run: CheckRun) -> Self {
+        // Only now is it known which failures are excused.
+        for (check, done) in spec.checks.iter().zip(&mut run.checked) {
+            if let (Some(command), Some(seen)) = (check.command(), &done.observed) {
+                let demand = Demand::from_base(command, seen);
+                done.result.passed = demand.fault(command, seen).is_none();
+            }
         }
         Self {
-            demands: reports.map(Demand::from_base).collect(),
-            written,
+            run,
+            flaky: BTreeMap::new(),
         }
+    }
+
+    pub fn check(&self, index: usize) -> &Checked {
+        &self.run.checked[index]
+    }
+
+    pub fn flaky(&self, index: usize) -> Names {
+        self.flaky.get(&index).cloned().unwrap_or_default()
     }
 
     /// Every check of the spec, with what it must show for this project.
     pub fn plan<'a>(&self, spec: &'a Spec, project: &Project) -> Vec<Planned<'a>> {
-        let may_have_fewer_tests = tests_may_change(spec, project);
-        let no_report_on_base = self.demands.iter().all(|demand| !demand.report);
+        let no_report_on_base = self.run.checked.iter().all(|done| done.report().is_none());
         let doubts_scripts = no_report_on_base && wrote_own_test_script(project);
-        let mut plan = Vec::new();
-        for (check, mut demand) in spec.checks.iter().zip(self.demands.iter().copied()) {
-            if may_have_fewer_tests {
-                demand.tests = 0;
+        let mut plan = Planned::all(&spec.checks);
+        for (planned, done) in plan.iter_mut().zip(&self.run.checked) {
+            if let (Some(command), Some(seen)) = (planned.check.command(), &done.observed) {
+                planned.demand = Demand::from_base(command, seen);
+                planned.demand.report |= doubts_scripts && runs_test_script(planned.check);
+                planned.is_slow = done.result.seconds >= SLOW_SECONDS;
             }
-            demand.report |= doubts_scripts && runs_test_script(check);
-            plan.push(Planned { check, demand });
         }
         plan
     }
-}
-
-/// An edit to a test of the base has been admitted only if the spec allows it.
-pub fn tests_may_change(spec: &Spec, project: &Project) -> bool {
-    let edits_a_test = project
-        .edits
-        .keys()
-        .any(|path| is_test(path) && project.base.has(path));
-    edits_a_test || spec.allow_test_changes == Some(true)
 }
 
 /// The model may have written the very script that `npm test` or `make test` runs. Where the base

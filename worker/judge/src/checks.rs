@@ -3,65 +3,92 @@
 use std::time::Instant;
 
 use agentloop_exec::Finished;
+use agentloop_observe::{Observed, Report, Status, TestName, observe};
 use agentloop_output::{Printout, condense};
-use agentloop_project::{Content, Project};
+use agentloop_project::Project;
 use agentloop_proto::v1::CheckResult;
 use agentloop_proto::{EventKind, Result};
-use agentloop_rules::{generated_folders, runners};
-use agentloop_spec::{Check, CheckKind, Needle, RelPath};
+use agentloop_spec::{Check, CheckKind};
 use agentloop_text as text;
 use agentloop_workspace::{Disturbance, Setting, Workspace};
-use regex::bytes::RegexBuilder;
 
-use crate::demand::Demand;
+use crate::demand::{Demand, Names};
+use crate::file_checks::Files;
 use crate::verdict::{Ruling, Verdict};
-use agentloop_observe::{Report, observe};
 
 /// A check, with what it must show.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Planned<'a> {
+    /// Its place in the spec.
+    pub index: usize,
     pub check: &'a Check,
     pub demand: Demand,
+    /// The tests that are wanted, if not all.
+    pub only: Option<Names>,
+    /// It is left out once another has failed, so that the model hears of that sooner.
+    pub is_slow: bool,
+    /// It may build what a later check needs. Its own result does not count.
+    pub only_prepares: bool,
+}
+
+impl<'a> Planned<'a> {
+    pub fn all(checks: &'a [Check]) -> Vec<Self> {
+        let planned = checks.iter().enumerate().map(|(index, check)| Self {
+            index,
+            check,
+            demand: Demand::default(),
+            only: None,
+            is_slow: false,
+            only_prepares: false,
+        });
+        planned.collect()
+    }
 }
 
 /// Why the checks are being run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Occasion {
-    Base,
     Round,
-    Probe,
-    WithoutLeftovers,
-    WithoutNewTests,
+    /// The log shows these words after each check's name.
+    Other(&'static str),
     /// Nothing about this run is logged or recorded.
-    Hidden,
-}
-
-impl Occasion {
-    fn remark(self) -> &'static str {
-        match self {
-            Self::Base => " (base)",
-            Self::Probe => " (probe)",
-            Self::WithoutLeftovers => " (without leftovers)",
-            Self::WithoutNewTests => " (without the new tests)",
-            Self::Round | Self::Hidden => "",
-        }
-    }
+    Silent,
 }
 
 /// One check's part in a run.
 pub struct Checked {
+    pub index: usize,
     pub result: CheckResult,
+    pub was_run: bool,
     /// For a command.
-    pub finished: Option<Finished>,
-    pub report: Option<Report>,
-    witnessed: Vec<String>,
+    pub observed: Option<Observed>,
 }
 
 impl Checked {
+    pub fn finished(&self) -> Option<&Finished> {
+        Some(&self.observed.as_ref()?.finished)
+    }
+
+    pub fn report(&self) -> Option<&Report> {
+        self.observed.as_ref()?.report.as_ref()
+    }
+
+    pub fn status(&self, test: &TestName) -> Option<Status> {
+        self.report()?.tests.get(test).copied()
+    }
+
+    pub fn tests_that(&self, wanted: Status) -> Names {
+        let tests = self.report().into_iter().flat_map(|report| &report.tests);
+        let matching = tests.filter(|(_, status)| **status == wanted);
+        matching.map(|(name, _)| name.clone()).collect()
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.was_run && !self.result.passed
+    }
+
     fn output(&self) -> &str {
-        self.finished
-            .as_ref()
-            .map_or("", |finished| &finished.output)
+        self.finished().map_or("", |finished| &finished.output)
     }
 
     pub fn printout(&self) -> Printout {
@@ -75,11 +102,19 @@ impl Checked {
 pub struct CheckRun {
     pub checked: Vec<Checked>,
     pub disturbance: Disturbance,
-    /// Lines for a person to judge, from the witness.
-    pub witnessed: Vec<String>,
 }
 
 impl CheckRun {
+    pub fn has_passed(&self) -> bool {
+        self.checked.iter().all(|check| check.result.passed)
+    }
+
+    /// What the model's code did to a test runner.
+    pub fn witnessed(&self) -> impl Iterator<Item = &String> {
+        let observed = self.checked.iter().flat_map(|check| &check.observed);
+        observed.flat_map(|observed| &observed.witnessed)
+    }
+
     /// What the checks alone say.
     pub fn verdict(&self) -> Verdict {
         let mut verdict = Verdict {
@@ -88,10 +123,10 @@ impl CheckRun {
         };
         for check in &self.checked {
             verdict.checks.push(check.result.clone());
-            if let Some(report) = &check.report {
+            if let Some(report) = check.report() {
                 verdict.tests = Some(verdict.tests.unwrap_or_default() + report.counts);
             }
-            if !check.result.passed {
+            if check.has_failed() {
                 verdict.ruling = Ruling::Failed;
                 verdict.failures.push(check.printout());
             }
@@ -108,35 +143,53 @@ pub async fn run_checks(
     occasion: Occasion,
 ) -> Result<CheckRun> {
     workspace.show(&project.edits)?;
-    let mut checker = Checker {
-        setting,
+    let mut files = Files {
         workspace,
         project,
         follows_program: false,
     };
-    let mut checked = Vec::new();
+    let mut checked: Vec<Checked> = Vec::new();
     for planned in plan {
-        let name = format!("{}{}", planned.check.name, occasion.remark());
-        if occasion != Occasion::Hidden {
-            setting
-                .log
-                .log(EventKind::Check, format!("{name}: running"));
+        if planned.is_slow && checked.iter().any(Checked::has_failed) {
+            checked.push(left_out(planned));
+            continue;
         }
-        let done = checker.run(planned).await?;
-        if occasion != Occasion::Hidden {
-            write_down(setting, &name, &done)?;
+        let name = match occasion {
+            Occasion::Round => Some(planned.check.name.clone()),
+            Occasion::Other(words) => Some(format!("{} ({words})", planned.check.name)),
+            Occasion::Silent => None,
+        };
+        if let Some(name) = &name {
+            let message = format!("{name}: running");
+            setting.log.log(EventKind::Check, message);
         }
-        checker.follows_program |= done.finished.is_some() && done.report.is_none();
-        checked.push(done);
+        let done = run_one(setting, &files, planned).await?;
+        if let Some(name) = &name {
+            write_down(setting, name, &done)?;
+        }
+        files.follows_program |= done.observed.is_some() && done.report().is_none();
+        if !planned.only_prepares {
+            checked.push(done);
+        }
     }
     Ok(CheckRun {
-        witnessed: checked
-            .iter()
-            .flat_map(|done| done.witnessed.clone())
-            .collect(),
         checked,
         disturbance: workspace.undo_checks()?,
     })
+}
+
+fn left_out(planned: &Planned) -> Checked {
+    Checked {
+        index: planned.index,
+        result: CheckResult {
+            name: text::one_line(&planned.check.name, 200),
+            passed: false,
+            detail: "not run, since an earlier check failed".into(),
+            seconds: 0.0,
+        },
+        was_run: false,
+        observed: None,
+    }
 }
 
 fn write_down(setting: Setting, name: &str, done: &Checked) -> Result<()> {
@@ -149,111 +202,45 @@ fn write_down(setting: Setting, name: &str, done: &Checked) -> Result<()> {
     setting.records.output(&heading, done.output())
 }
 
-struct Checker<'a> {
-    setting: Setting<'a>,
-    workspace: &'a Workspace<'a>,
-    project: &'a Project,
-    /// An earlier check was a build or a program, whose files may be checked. What appears as a
-    /// side effect of tests may not, since it is not delivered.
-    follows_program: bool,
-}
-
-impl Checker<'_> {
-    #[tracing::instrument(
-        name = "check",
-        skip_all,
-        fields(agentloop.check = planned.check.name, agentloop.passed)
-    )]
-    async fn run(&self, planned: &Planned<'_>) -> Result<Checked> {
-        let started = Instant::now();
-        let kind = &planned.check.kind;
-        let mut finished = None;
-        let mut report = None;
-        let mut witnessed = Vec::new();
-        let fault = match kind {
-            CheckKind::FileExists(path) if self.exists(path) => None,
-            CheckKind::FileExists(path) => Some(format!("{path} does not exist")),
-            CheckKind::FileContains(path, needle) => match self.file(path)? {
-                Some(content) if contains(&content, needle) => None,
-                Some(_) => Some(format!("it is not so that {kind}")),
-                None => Some(format!("{path} does not exist")),
-            },
-            CheckKind::Command(command) => {
-                let runner = runners::runner_of(command.argv.words());
-                let seen =
-                    observe(self.setting, self.workspace, self.project, command, None).await?;
-                let finished = finished.insert(seen.finished);
-                report = seen.report;
-                witnessed = seen.witnessed;
-                let mut demand = planned.demand;
-                demand.report |= runner.is_some();
-                demand.fault(command, finished, report.as_ref())
-            }
-        };
-
-        let detail = match (&fault, &report) {
-            (Some(fault), _) => text::shorten(fault, 500).into(),
-            (None, Some(report)) => report.counts.to_string(),
-            (None, None) => "passed".into(),
-        };
-        let result = CheckResult {
-            name: text::one_line(&planned.check.name, 200),
-            passed: fault.is_none(),
-            detail,
-            seconds: (started.elapsed().as_secs_f64() * 1e4).round() / 1e4,
-        };
-        tracing::Span::current().record("agentloop.passed", result.passed);
-        Ok(Checked {
-            result,
-            finished,
-            report,
-            witnessed,
-        })
-    }
-
-    fn is_side_effect(&self, path: &RelPath) -> bool {
-        let is_built = self.follows_program || generated_folders(path).next().is_some();
-        !is_built && !self.workspace.had(path)
-    }
-
-    fn exists(&self, path: &RelPath) -> bool {
-        if self.is_side_effect(path) {
-            return false;
+#[tracing::instrument(
+    name = "check",
+    skip_all,
+    fields(agentloop.check = planned.check.name, agentloop.passed)
+)]
+async fn run_one(
+    setting: Setting<'_>,
+    files: &Files<'_>,
+    planned: &Planned<'_>,
+) -> Result<Checked> {
+    let started = Instant::now();
+    let mut observed = None;
+    let fault = match &planned.check.kind {
+        CheckKind::Command(command) => {
+            let only = planned.only.as_ref();
+            let running = observe(setting, files.workspace, files.project, command, only);
+            let seen = observed.insert(running.await?);
+            planned.demand.fault(command, seen)
         }
-        match self.project.edits.get(path) {
-            Some(edited) => edited.is_some(),
-            None => self.workspace.has(path),
-        }
-    }
+        kind => files.fault(kind)?,
+    };
 
-    /// A project file is judged as it would be delivered, whatever an earlier check did to it.
-    fn file(&self, path: &RelPath) -> Result<Option<Content>> {
-        if self.is_side_effect(path) {
-            return Ok(None);
-        }
-        let is_as_in_base =
-            self.project.base.has(path) && !self.workspace.is_changed_by_setup(path);
-        if is_as_in_base || self.project.edits.contains_key(path) {
-            return self.project.file(path);
-        }
-        Ok(self
-            .workspace
-            .read(path)
-            .filter(|content| content.mode.is_file()))
-    }
-}
-
-/// A binary file is searched as bytes.
-fn contains(content: &Content, needle: &Needle) -> bool {
-    match (content.text(), needle) {
-        (Some(text), Needle::Text(wanted)) => text.contains(wanted),
-        (Some(text), Needle::Regex(regex)) => regex.is_match(&text),
-        (None, Needle::Text(wanted)) => matches_bytes(&regex::escape(wanted), &content.bytes),
-        (None, Needle::Regex(regex)) => matches_bytes(regex.as_str(), &content.bytes),
-    }
-}
-
-fn matches_bytes(pattern: &str, bytes: &[u8]) -> bool {
-    let built = RegexBuilder::new(pattern).multi_line(true).build();
-    built.is_ok_and(|regex| regex.is_match(bytes))
+    let report = observed.as_ref().and_then(|seen| seen.report.as_ref());
+    let detail = match (&fault, report) {
+        (Some(fault), _) => text::shorten(fault, 500).into(),
+        (None, Some(report)) => report.counts.to_string(),
+        (None, None) => "passed".into(),
+    };
+    let result = CheckResult {
+        name: text::one_line(&planned.check.name, 200),
+        passed: fault.is_none(),
+        detail,
+        seconds: (started.elapsed().as_secs_f64() * 1e4).round() / 1e4,
+    };
+    tracing::Span::current().record("agentloop.passed", result.passed);
+    Ok(Checked {
+        index: planned.index,
+        result,
+        was_run: true,
+        observed,
+    })
 }

@@ -1,15 +1,16 @@
-//! Telling, from a check's failure on the base, that the fault is not in the code.
+//! What a person should know of the run on the base. These are guesses, so none ends a job.
 
 use std::path::Path;
 
-use agentloop_exec::{Ending, Finished, Plan, StartFailure};
-use agentloop_rules::{PathRules, runners};
-use agentloop_spec::CommandCheck;
+use agentloop_exec::{Ending, Plan};
+use agentloop_observe::Status;
+use agentloop_spec::{CommandCheck, Spec};
 use agentloop_text as text;
 
-const INSTALL: &str = "Install it on the worker, or in \"setup\"";
-/// What shells exit with when there is no such program.
-const NOT_FOUND: i32 = 127;
+use crate::checks::{CheckRun, Checked};
+use crate::tampering;
+
+const MAX_NAMES_TO_PASTE: usize = 50;
 
 const NO_NETWORK: [&str; 11] = [
     "name resolution",
@@ -33,110 +34,71 @@ const NO_ACCESS: [&str; 6] = [
     "annot find",
 ];
 
-/// Why no edit could make the check run. With `can_install`, the model may be able to add what is
-/// missing.
-pub fn cannot_run(
-    command: &CommandCheck,
-    finished: &Finished,
-    can_install: bool,
-    rules: &PathRules,
-) -> Option<String> {
-    let program = command.argv.program();
-    let output = &finished.output;
-    if let Ending::NotStarted(failure) = &finished.ending {
-        return cannot_start(program, failure);
-    }
-    if program == "cargo"
-        && !can_install
-        && (output.contains("--offline") || output.contains("offline mode"))
-    {
-        return Some(
-            "the sandbox has no network for cargo to fetch dependencies. Add \
-             [\"cargo\", \"fetch\"] to \"setup\""
-                .into(),
-        );
-    }
-    let lacks_cargo_command = program == "cargo" && output.contains("error: no such command");
-    let lacks_npm_package = !can_install && output.contains("code ENOTCACHED");
-    if lacks_cargo_command || lacks_npm_package {
-        return Some(format!("its runner is not installed. {INSTALL}"));
-    }
-    if can_install {
-        return None;
-    }
-    let name = missing_runner(output).or_else(|| missing_program(finished, rules))?;
-    Some(format!("{name} is not installed. {INSTALL}"))
-}
-
-fn cannot_start(program: &str, failure: &StartFailure) -> Option<String> {
-    // A path inside the workspace may be a program that the model is to write or build.
-    if program.contains(['/', '\\']) && !Path::new(program).is_absolute() {
-        return None;
-    }
-    match failure {
-        StartFailure::NoFolder { .. } => None,
-        StartFailure::NotFound { .. } if program == "python" => {
-            Some("no Python was found. Install one, or name it with --python".into())
+/// Things about the spec or the machine that may stand in the way of any pass.
+pub fn obstacles(spec: &Spec, run: &CheckRun, sandbox: Option<&Plan>) -> Vec<String> {
+    let mut hints = Vec::new();
+    for (check, done) in spec.checks.iter().zip(&run.checked) {
+        let (Some(command), Some(finished)) = (check.command(), done.finished()) else {
+            continue;
+        };
+        let name = text::quoted(&check.name);
+        if finished.ending == Ending::TimedOut {
+            let seconds = command.timeout.as_secs_f64();
+            hints.push(format!(
+                "{name} timed out on the base. If it only needs longer than {seconds} s, raise \
+                 that check's \"timeout\"."
+            ));
         }
-        StartFailure::NotFound { .. } => Some(format!(
-            "{program} is not installed, or not on the worker's PATH. {INSTALL}"
-        )),
-        _ => Some(format!(
-            "{}. If the sandbox hides it, start the worker with --sandbox-read PATH",
-            text::one_line(&failure.to_string(), 300)
-        )),
+        if done
+            .report()
+            .is_some_and(|report| report.counts.executed() == 0)
+        {
+            hints.push(format!(
+                "{name} runs no test on the base. Unless the model is to write them, correct its \
+                 command."
+            ));
+        }
+        if done.has_failed()
+            && let Some(sandbox) = sandbox
+            && let Some(hint) = about_sandbox(command, &finished.output, sandbox)
+        {
+            hints.push(format!("The sandbox may be why {name} fails: {hint}."));
+        }
     }
+    let mut rewritten: Vec<_> = run.disturbance.altered.keys().collect();
+    rewritten.retain(|path| !tampering::may_be_state(path));
+    if !rewritten.is_empty() {
+        hints.push(format!(
+            "The checks rewrite {}. A formatter or a generator belongs in \"fix\".",
+            text::list(rewritten, 5)
+        ));
+    }
+    hints
 }
 
-/// A known runner that `python -m` or cmd.exe could not find.
-fn missing_runner(output: &str) -> Option<&str> {
-    let modules = output
-        .lines()
-        .filter_map(|line| line.split_once(": No module named "));
-    // In quotes, it is an import that failed, which an edit may mend.
-    let mut unquoted = modules
-        .map(|(_, module)| module)
-        .filter(|module| !module.starts_with('\''));
-    let name = match unquoted.next() {
-        Some(module) => module,
-        None => output
-            .split_once("' is not recognized as")?
-            .0
-            .rsplit('\'')
-            .next()?,
-    };
-    let is_known = runners::tools()
-        .iter()
-        .any(|tool| tool.is_run_by(&[name.into()]));
-    if is_known { Some(name) } else { None }
-}
-
-/// A program that a shell or make could not find.
-fn missing_program<'a>(finished: &'a Finished, rules: &PathRules) -> Option<&'a str> {
-    let ended_for_that =
-        finished.ending == Ending::Exited(NOT_FOUND) || finished.output.contains("] Error 127");
-    // In a script that loads the model's files, the name may be a function that is yet to come.
-    if !ended_for_that || !rules.invocations().sourced.is_empty() {
+/// The line that would excuse a check's failures on the base.
+pub fn may_fail_line(done: &Checked) -> Option<String> {
+    let failing = done.tests_that(Status::Failed);
+    if !done.has_failed() || failing.is_empty() {
         return None;
     }
-    let mut names = finished.output.lines().filter_map(name_not_found);
-    names.find(|name| !name.contains('/'))
-}
-
-fn name_not_found(line: &str) -> Option<&str> {
-    let start = match line.strip_prefix("make: ") {
-        Some(rest) if rest.ends_with("or directory") => {
-            rest.strip_suffix(": No such file or directory")
-        }
-        _ => line
-            .strip_suffix(": not found")
-            .or(line.strip_suffix(": command not found")),
+    let shown = failing.iter().take(MAX_NAMES_TO_PASTE);
+    let names: Vec<String> = shown.map(text::quoted).collect();
+    let first = if failing.len() > names.len() {
+        format!(" (the first {} of {})", names.len(), failing.len())
+    } else {
+        String::new()
     };
-    start?.rsplit(": ").next()
+    Some(format!(
+        "To excuse the failures of {} that are not the goal's{first}, add to that check:\n  \
+         \"may_fail\": [{}]",
+        text::quoted(&done.result.name),
+        names.join(", ")
+    ))
 }
 
 /// What the sandbox seems to have stopped, and the setting that allows it.
-pub fn about_sandbox(command: &CommandCheck, output: &str, plan: &Plan) -> Option<String> {
+fn about_sandbox(command: &CommandCheck, output: &str, plan: &Plan) -> Option<String> {
     if let Some(path) = path_out_of_sight(output, plan) {
         return Some(format!(
             "it cannot see {path}. Start the worker with --sandbox-read {path}"

@@ -1,18 +1,30 @@
 //! Deciding whether a candidate passes: the base plus some edits, and nothing else.
 //!
 //! The judge returns facts and a ruling. It never edits the project, and the job's outcome is not
-//! its choice. Start at `Judge::judge`, which lists what must hold beyond the checks themselves.
+//! its choice. Start at `Judgement::rule`, which lists what must hold beyond the checks themselves.
 
 mod baseline;
 mod checks;
+mod comparison;
 mod demand;
+mod easing;
+mod file_checks;
+mod hidden;
 mod hints;
 mod judge;
+mod judgement;
+mod kinds;
+mod lists;
+mod luck;
 mod new_tests;
 mod pattern;
 mod review;
+mod runs;
+mod setup_gap;
 mod tampering;
+mod unwinnable;
 mod verdict;
 
-pub use judge::{HiddenFiles, Judge};
+pub use hidden::HiddenFiles;
+pub use judge::Judge;
 pub use verdict::{Ruling, Verdict};

@@ -1,76 +1,177 @@
-//! A new test file could swap out the code under test, so the base's tests must also pass without
-//! any.
+//! The tests that a change adds. One could swap out the code under test, so the base's tests must
+//! pass without them. And one that passes without the change shows nothing about it.
 
+use std::collections::BTreeSet;
+
+use agentloop_observe::{Report, Status, TestName};
 use agentloop_project::{Content, Project, differences};
+use agentloop_proto::Result;
 use agentloop_rules::{PathRules, is_test};
-use agentloop_spec::{CommandCheck, RelPath, Spec};
+use agentloop_spec::{CommandCheck, RelPath};
 
-use crate::baseline::{Baseline, tests_may_change};
-use crate::checks::{CheckRun, Planned};
-use crate::demand::Demand;
-use agentloop_observe::Report;
+use crate::checks::{CheckRun, Checked, Occasion, Planned};
+use crate::comparison::{Comparison, mentions};
+use crate::demand::Names;
+use crate::runs::Runs;
 
-/// The project less the test files that the model added unasked.
+/// The project less what the model added to the tests unasked.
 pub fn without(project: &Project, rules: &PathRules) -> Project {
     let mut rest = project.clone();
     for (path, content) in &project.edits {
-        if !is_test(path) || project.base.has(path) || rules.is_named_on_purpose(path) {
+        if !is_test(path) || rules.is_named_on_purpose(path) {
             continue;
         }
-        // A `mod` line may name a Rust file, so that one is emptied instead.
-        let emptied = match content {
-            Some(content) if path.extension() == "rs" => Some(Content {
-                bytes: [].into(),
-                mode: content.mode,
-            }),
-            _ => None,
-        };
-        rest.set(path.clone(), emptied);
+        rest.edits.remove(path);
+        // A `mod` line may name a Rust file, so a new one is emptied instead.
+        if content.is_some() && path.extension() == "rs" && !project.base.has(path) {
+            rest.set(path.clone(), Some(Content::file("")));
+        }
     }
     rest
 }
 
-/// The checks to run again on `rest`, which lacks the new tests. `run` passed with them.
-pub fn plan<'a>(
-    spec: &'a Spec,
-    baseline: &Baseline,
+/// The base with nothing of the change but its tests.
+fn only_tests(project: &Project) -> Result<Project> {
+    let base = Project::new(project.base.clone());
+    let mut tests = base.clone();
+    for (path, content) in &project.edits {
+        if is_test(path) {
+            tests.set(path.clone(), content.clone());
+        } else if let (Some(before), Some(after)) = (base.text(path)?, project.text(path)?) {
+            let grafted = agentloop_syntax::only_test_changes(path, &before, &after);
+            if grafted != before {
+                tests.set(path.clone(), Some(Content::file(grafted)));
+            }
+        }
+    }
+    Ok(tests)
+}
+
+/// Tells which tests the change itself has written.
+pub struct Written {
+    /// The lines of test code that the base does not have.
+    new_text: String,
+}
+
+impl Written {
+    pub fn by(project: &Project) -> Result<Self> {
+        let base = Project::new(project.base.clone());
+        let mut new_text = String::new();
+        for (path, content) in &only_tests(project)?.edits {
+            let before = base.text(path)?.unwrap_or_default();
+            let old_lines: BTreeSet<&str> = before.lines().collect();
+            let after = content.as_ref().and_then(Content::text).unwrap_or_default();
+            for line in after.lines().filter(|line| !old_lines.contains(line)) {
+                new_text += line;
+                new_text.push('\n');
+            }
+        }
+        Ok(Self { new_text })
+    }
+
+    pub fn has(&self, test: &TestName) -> bool {
+        mentions(&self.new_text, test)
+    }
+}
+
+/// Runs the base's tests on `rest`, which lacks the new ones. `run` passed with them.
+pub async fn run_without(
+    runs: &mut Runs<'_, '_>,
     run: &CheckRun,
-    project: &Project,
     rest: &Project,
-) -> Vec<Planned<'a>> {
-    let added = differences(&project.edits, &rest.edits);
+) -> Result<Option<CheckRun>> {
+    let plan = plan_without(runs, run, rest);
+    if plan.is_empty() {
+        return Ok(None);
+    }
+    let plan = runs.with_builds(plan, run);
+    let occasion = Occasion::Other("without the new tests");
+    Ok(Some(runs.clean(rest, &plan, occasion).await?))
+}
+
+fn plan_without<'a>(runs: &Runs<'a, '_>, run: &CheckRun, rest: &Project) -> Vec<Planned<'a>> {
+    let project = runs.candidate;
+    let mut added = differences(&project.edits, &rest.edits);
     if added.is_empty() {
         return Vec::new();
     }
-    let base_tests: Vec<_> = project
-        .base
-        .manifest
-        .files()
-        .filter(|path| is_test(path))
-        .collect();
+    added.retain(|path| !project.base.has(path));
+    let base_files = project.base.manifest.files();
+    let base_tests: Vec<_> = base_files.filter(|path| is_test(path)).collect();
+    let has_runner = run.checked.iter().any(|done| done.report().is_some());
+
     let mut plan = Vec::new();
-    for (index, check) in spec.checks.iter().enumerate() {
-        let Some(command) = check.command() else {
+    for mut planned in runs.plan() {
+        let Some(command) = planned.check.command() else {
             continue;
         };
-        let on_base = baseline.demands[index];
-        let report = run.checked[index].report.as_ref();
-        let runs_base_tests = on_base.tests > 0 || has_tests_for(command, report, &base_tests);
+        let report = run.checked[planned.index].report();
+        let base_report = runs.baseline.check(planned.index).report();
+        let ran_on_base = base_report.map_or(0, Report::tests_run);
+        let runs_base_tests = match (base_report, report) {
+            _ if ran_on_base > 0 => true,
+            (Some(base), _) if base.broken == 0 => false,
+            // Beside a runner, it is a linter or a coverage limit unless it speaks of tests.
+            (_, None) if has_runner && !command.argv.to_string().contains("test") => false,
+            _ => has_tests_for(command, report, &base_tests),
+        };
         if runs_base_tests && !names_only_new(command, &added, &base_tests) {
-            let demand = Demand {
-                report: report.is_some(),
-                tests: if tests_may_change(spec, project) {
-                    0
-                } else {
-                    on_base.tests
-                },
-                report_only: true,
-                ..on_base
-            };
-            plan.push(Planned { check, demand });
+            let demand = &mut planned.demand;
+            demand.report = report.is_some();
+            demand.report_only = true;
+            demand.excused.extend(runs.baseline.flaky(planned.index));
+            demand.tests = ran_on_base.min(report.map_or(0, Report::tests_run));
+            if may_lose_tests(runs) {
+                demand.tests = 0;
+            }
+            plan.push(planned);
         }
     }
     plan
+}
+
+/// Then new tests may stand in for old ones, and only names can tell.
+fn may_lose_tests(runs: &Runs) -> bool {
+    let mut edited = runs.candidate.edits.keys();
+    let rules = runs.setting.rules;
+    runs.setting.spec.allow_test_changes == Some(true)
+        || edited.any(|path| is_test(path) && rules.is_named_on_purpose(path))
+}
+
+/// Fills in which of the added tests fail without the rest of the change.
+pub async fn prove(
+    runs: &mut Runs<'_, '_>,
+    run: &CheckRun,
+    comparisons: &mut [Comparison],
+) -> Result<()> {
+    let mut plan = runs.plan();
+    plan.retain(|planned| !comparisons[planned.index].added.is_empty());
+    let tests = only_tests(runs.candidate)?;
+    if plan.is_empty() || tests.edits.is_empty() || tests.edits == runs.candidate.edits {
+        return Ok(());
+    }
+    for planned in &mut plan {
+        planned.only = Some(comparisons[planned.index].added.clone());
+        planned.is_slow = false;
+    }
+    let plan = runs.with_builds(plan, run);
+    let occasion = Occasion::Other("new tests, without the change");
+    for done in runs.clean(&tests, &plan, occasion).await?.checked {
+        let comparison = &mut comparisons[done.index];
+        let passing = &comparison.added & &run.checked[done.index].tests_that(Status::Passed);
+        comparison.proven = not_passed(&done, passing);
+    }
+    Ok(())
+}
+
+/// A test that cannot even load without the change fails without it.
+fn not_passed(done: &Checked, mut tests: Names) -> Names {
+    let could_not_load = done.has_failed() && done.report().is_none_or(|it| it.broken > 0);
+    tests.retain(|test| match done.status(test) {
+        Some(status) => status == Status::Failed,
+        None => could_not_load,
+    });
+    tests
 }
 
 /// Whether the command names a file, module or folder that has only new tests.

@@ -22,6 +22,8 @@ pub struct Verdict {
     pub names: TestNames,
     /// For the model: each thing that went wrong.
     pub failures: Vec<Printout>,
+    /// For a person, beside a pass.
+    pub notes: Vec<String>,
 }
 
 impl Verdict {

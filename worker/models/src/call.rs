@@ -1,7 +1,7 @@
 //! One call to a model: what a provider is given, and what it gives back.
 
 use agentloop_proto::digest;
-use agentloop_proto::v1::Usage;
+use agentloop_proto::v1::{Tokens, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -51,6 +51,21 @@ pub struct Completion {
     /// The reply was not written in a conversation like this one, as with a replay file that a
     /// person wrote. What its writer had seen is not known.
     pub is_from_elsewhere: bool,
+}
+
+impl Completion {
+    /// From a provider that counts tokens, and leaves their price to the coordinator.
+    pub(crate) fn counted(reply: Reply, stop: Stop, tokens: Option<Tokens>) -> Self {
+        Self {
+            reply,
+            stop,
+            usage: Usage {
+                tokens,
+                ..Usage::default()
+            },
+            is_from_elsewhere: false,
+        }
+    }
 }
 
 /// A way to reach models. It only classifies its failures; `retry` decides what to do about them.

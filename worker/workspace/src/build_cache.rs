@@ -25,12 +25,6 @@ impl BuildCache {
         self.trusted = Scan::of(&self.folder);
     }
 
-    pub fn has_leftovers(&self) -> bool {
-        !Scan::of(&self.folder)
-            .changes_since(&self.trusted)
-            .is_empty()
-    }
-
     pub fn clear_leftovers(&mut self) -> Result<()> {
         let now = Scan::of(&self.folder);
         for key in now.changes_since(&self.trusted) {

@@ -3,26 +3,28 @@
 //! Every entry on disk is one of four things:
 //! - a project file, which is `shown`, else `fixed`, else the base's. Its right content is known,
 //!   so it can always be put back;
-//! - something that setup made. Only setup can make it again;
-//! - something that the base's checks made. It is build output, so checks can do without it;
-//! - a leftover: anything that a command has made or changed since.
+//! - something that setup or `refresh` made. It comes back from a copy, or by running them again;
+//! - what the base's checks put into a build tree. Checks can do without it;
+//! - a leftover: anything else that a command has made or changed.
 //!
 //! After each command, one of the methods that look at the disk must be called, so that `known`
 //! is true again. [`Checkout::clear_leftovers`] and [`Checkout::show`] then give a state that owes
-//! nothing to any command since the base's checks. `tests.rs` holds this as a property.
+//! nothing to any command since setup, build trees aside. `tests.rs` holds this as a property.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use agentloop_disk as disk;
-use agentloop_files::snapshot::{MAX_FILE_BYTES, Mode};
+use agentloop_files::snapshot::{MAX_FILE_BYTES, Mode, ObjectId};
 use agentloop_project::{Base, Content, Edits, differences};
 use agentloop_proto::{MAX_EDIT_BYTES, Result};
 use agentloop_spec::RelPath;
 
+use crate::changes::{Changes, Disturbance};
 use crate::conversions::Conversions;
+use crate::extras::Extras;
 use crate::folder::Folder;
 use crate::scan::{Key, Scan};
 use crate::spare::{Offer, Spares};
@@ -40,39 +42,13 @@ pub struct Checkout {
     known: Scan,
     /// When `known` was last complete.
     known_at: i64,
-    from_setup: HashSet<Key>,
-    leftovers: BTreeSet<Key>,
-}
-
-/// What checks did to the workspace.
-#[derive(Debug, Default)]
-pub struct Disturbance {
-    /// Project files that had to be put back.
-    pub altered: Vec<RelPath>,
-    /// Project files that were written, but ended as they began.
-    pub touched: Vec<RelPath>,
-    /// Other files that were made or changed.
-    pub created: Vec<RelPath>,
-}
-
-/// What a command changed, before anything is done about it.
-#[derive(Default)]
-pub struct Changes {
-    /// Project files that are not as they should be.
-    pub altered: Vec<RelPath>,
-    touched: Vec<RelPath>,
-    /// Other files that were made or changed.
-    pub others: Vec<RelPath>,
-    /// Those of the others that were not there before.
-    pub new: Vec<RelPath>,
-    /// Every entry that changed and is no project file, folders and removed ones included.
-    keys: Vec<Key>,
+    extras: Extras,
 }
 
 /// What becomes of the files that a command made and that are not delivered.
 #[derive(Clone, Copy)]
 pub enum Rest {
-    LikeSetups,
+    Installed,
     Leftovers,
 }
 
@@ -89,13 +65,6 @@ fn as_path(key: &OsStr) -> Option<RelPath> {
     RelPath::try_from(key.to_str()?.to_owned()).ok()
 }
 
-/// Whether checks make it again by themselves, even if setup made it first.
-fn is_build_output(key: &OsStr) -> bool {
-    Path::new(key)
-        .iter()
-        .any(|name| name == "target" || name == "obj" || name == "__pycache__")
-}
-
 impl Checkout {
     /// Makes `top` hold the base and `fixed`, and nothing else.
     pub fn create(
@@ -103,6 +72,7 @@ impl Checkout {
         base: Base,
         conversions: Conversions,
         fixed: Edits,
+        extras: Extras,
         spares: Option<&Spares>,
     ) -> Result<Self> {
         disk::remove(&top)?;
@@ -126,8 +96,7 @@ impl Checkout {
             shown: Edits::new(),
             known,
             known_at: now_nanos(),
-            from_setup: HashSet::new(),
-            leftovers: BTreeSet::new(),
+            extras,
         };
         for path in &fixed_paths {
             checkout.put(path)?;
@@ -147,9 +116,13 @@ impl Checkout {
         self.fixed.contains_key(path)
     }
 
+    pub fn is_made_by_setup(&self, path: &RelPath) -> bool {
+        self.extras.is_installed(path.as_str().as_ref())
+    }
+
     /// Whether a path was there before the checks under way, and not as a leftover.
     pub fn had(&self, path: &RelPath) -> bool {
-        self.known.has(path.as_str()) && !self.leftovers.contains(OsStr::new(path.as_str()))
+        self.known.has(path.as_str()) && !self.extras.leftovers.contains(OsStr::new(path.as_str()))
     }
 
     pub fn read(&self, path: &RelPath) -> Option<Content> {
@@ -199,11 +172,11 @@ impl Checkout {
         for key in path.ancestors().chain([path.as_str()]) {
             self.known.update(&self.folder.top, key.as_ref());
         }
-        self.leftovers.remove(OsStr::new(path.as_str()));
+        self.extras.leftovers.remove(OsStr::new(path.as_str()));
         // An edit that covers a file of setup's destroys it, as a command that changed it would.
-        let is_covered = self.from_setup.contains(OsStr::new(path.as_str()));
+        let is_covered = self.extras.is_installed(OsStr::new(path.as_str()));
         if is_covered && !self.is_project_file(path) {
-            self.leftovers.insert(path.as_str().into());
+            self.extras.leftovers.insert(path.as_str().into());
         }
         Ok(())
     }
@@ -221,7 +194,7 @@ impl Checkout {
         // The delivered files have no empty folders, and Python would import one.
         for folder in path.ancestors().rev() {
             let is_wanted = self.base.manifest.get(folder).is_some()
-                || self.from_setup.contains(OsStr::new(folder));
+                || self.extras.is_installed(OsStr::new(folder));
             if is_wanted || !self.folder.remove_if_empty(folder) {
                 break;
             }
@@ -281,26 +254,34 @@ impl Checkout {
         Ok(changes)
     }
 
-    /// After setup: everything that it did stays.
-    pub fn adopt_setup(&mut self) -> Result<()> {
+    /// For when only the files' times have changed.
+    pub fn rescan(&mut self) {
+        self.known = Scan::of(&self.folder.top);
+    }
+
+    /// After setup: everything that it did stays. `troubled` have had to be made again before.
+    pub fn adopt_setup(&mut self, troubled: &BTreeSet<Key>) -> Result<()> {
         let changes = self.look()?;
         for path in changes.altered {
             let content = self.read(&path);
             self.fixed.insert(path, content);
         }
-        self.from_setup.extend(changes.keys);
-        Ok(())
+        self.extras
+            .adopt_setup(&self.folder, &self.known, changes.keys, troubled)
     }
 
     /// After checks: undoes what they did to the project's files, and notes the rest as leftovers.
     pub fn undo_checks(&mut self) -> Result<Disturbance> {
         let changes = self.look()?;
-        self.leftovers.extend(changes.keys);
-        for path in &changes.altered {
-            self.put(path)?;
+        self.extras.leftovers.extend(changes.keys);
+        let mut altered = BTreeMap::new();
+        for path in changes.altered {
+            let found = self.read(&path);
+            self.put(&path)?;
+            altered.insert(path, found.map(|found| ObjectId::of_file(&found.bytes)));
         }
         Ok(Disturbance {
-            altered: changes.altered,
+            altered,
             touched: changes.touched,
             created: changes.others,
         })
@@ -319,14 +300,16 @@ impl Checkout {
         for key in changes.keys {
             // Such a folder comes and goes with its files.
             let is_projects_folder =
-                taken_folders.contains(&*key) && !self.from_setup.contains(&key);
+                taken_folders.contains(&*key) && !self.extras.is_installed(&key);
             if taken_keys.contains(&*key) || is_projects_folder {
                 continue;
             }
             match rest {
-                Rest::LikeSetups => self.from_setup.insert(key),
-                Rest::Leftovers => self.leftovers.insert(key),
-            };
+                Rest::Installed => self.extras.adopt_from_refresh(key),
+                Rest::Leftovers => {
+                    self.extras.leftovers.insert(key);
+                }
+            }
         }
         for path in changes
             .altered
@@ -342,6 +325,13 @@ impl Checkout {
             }
         }
         Ok(())
+    }
+
+    /// The names of the files and folders that a command removed.
+    pub fn removed(&self, changes: &Changes) -> BTreeSet<String> {
+        let gone = changes.keys.iter().filter(|key| !self.known.has(key));
+        gone.filter_map(|key| Some(as_path(key)?.file_name().to_owned()))
+            .collect()
     }
 
     /// A changed file as an edit. What is no regular file gets a mode that is never admitted.
@@ -364,32 +354,25 @@ impl Checkout {
         self.conversions.add(&self.base, path, content).map(Some)
     }
 
-    /// After the base's checks: what they left stays, as build output. Returns what that is.
-    pub fn keep_leftovers(&mut self) -> BTreeSet<Key> {
-        let kept = std::mem::take(&mut self.leftovers);
-        self.count_as_build_output(&kept);
-        kept
+    /// After the base's checks: what they built stays. Returns all that they left.
+    pub fn keep_build_output(&mut self) -> Result<BTreeSet<Key>> {
+        self.extras.keep_build_output(&self.folder, &self.known)
     }
 
-    /// Checks rewrite these anyway, so a change to one is no reason to run setup again.
-    pub fn count_as_build_output(&mut self, keys: &BTreeSet<Key>) {
-        self.from_setup.retain(|key| !keys.contains(key));
-    }
-
-    pub fn has_leftovers(&self) -> bool {
-        !self.leftovers.is_empty()
-    }
-
-    /// Removes the leftovers. Returns false if that is not enough, because a command changed
-    /// something that only setup can make.
-    pub fn clear_leftovers(&mut self) -> Result<bool> {
-        let leftovers = std::mem::take(&mut self.leftovers);
-        for key in leftovers.iter().rev() {
-            self.folder.remove_entry(key)?;
-            self.known.update(&self.folder.top, key);
+    /// Makes leftovers of what `refresh` has done.
+    pub fn disown_refresh(&mut self) {
+        for key in self.extras.take_from_refresh() {
+            // The model may have written a file of its own there since.
+            if !as_path(&key).is_some_and(|path| self.is_project_file(&path)) {
+                self.extras.leftovers.insert(key);
+            }
         }
-        let is_lost = |key: &Key| self.from_setup.contains(key) && !is_build_output(key);
-        Ok(!leftovers.iter().any(is_lost))
+    }
+
+    /// Removes the leftovers, and puts back what they replaced. Returns what only setup can make
+    /// again.
+    pub fn clear_leftovers(&mut self) -> Result<BTreeSet<Key>> {
+        self.extras.clear_leftovers(&self.folder, &mut self.known)
     }
 
     /// Describes this checkout to a later job that might take it over.

@@ -9,7 +9,8 @@ use agentloop_proto::{MAX_EDIT_BYTES, Result};
 use agentloop_rules::{PathRules, generated_folders};
 use agentloop_spec::{Globs, Refresh, RelPath};
 
-use crate::checkout::{Changes, Checkout};
+use crate::changes::Changes;
+use crate::checkout::Checkout;
 use crate::litter::Litter;
 use crate::scan::Key;
 

@@ -32,6 +32,11 @@ impl Folder {
         self.can_reach(Path::new(path.as_str())) && path.under(&self.top).symlink_metadata().is_ok()
     }
 
+    /// Whether something can be made there.
+    pub fn is_free(&self, key: &OsStr) -> bool {
+        self.can_reach(Path::new(key)) && self.top.join(key).symlink_metadata().is_err()
+    }
+
     /// `None` for nothing, and for what cannot be read: a socket, or a file of over `max_bytes`.
     pub fn read(&self, path: &RelPath, max_bytes: u64) -> Option<Content> {
         if !self.can_reach(Path::new(path.as_str())) {

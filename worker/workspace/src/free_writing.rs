@@ -10,7 +10,8 @@ use agentloop_proto::{EventKind, Result};
 use agentloop_spec::RelPath;
 use agentloop_text as text;
 
-use crate::checkout::{Changes, Rest};
+use crate::changes::Changes;
+use crate::checkout::Rest;
 use crate::collect;
 use crate::commands::{Invocation, Trust};
 use crate::draft::Draft;

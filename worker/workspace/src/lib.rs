@@ -1,24 +1,30 @@
 //! The folder that a job's commands run in, and the commands that may change it.
 //!
-//! A workspace is made from a project and put back to one. It has three states: after setup, after
-//! the base's checks, and that with some edits on top. What a check does to it never reaches a
+//! A workspace is made from a project and put back to one. That state is what setup left, with
+//! the edits on top. What a check does to it never reaches a
 //! result. What `run`, `fix` and `refresh` do to it is collected, and must then be admitted.
 
 mod build_cache;
+mod build_trees;
 mod caches;
+mod changes;
 mod checkout;
 mod collect;
 mod commands;
 mod conversions;
+mod copies;
 mod draft;
 mod environment;
+mod extras;
 mod folder;
+mod footprint;
 mod free_writing;
 mod git;
 mod litter;
 mod made;
 mod mask;
 mod materials;
+mod refresh;
 mod scan;
 mod spare;
 #[cfg(test)]
@@ -26,11 +32,13 @@ mod tests;
 mod tools;
 mod workspace;
 
-pub use checkout::Disturbance;
+pub use changes::Disturbance;
 pub use commands::{Invocation, Trust};
 pub use draft::{Draft, Generated};
+pub use footprint::Footprint;
 pub use free_writing::{Collected, Fixed, Ran};
 pub use git::GitView;
 pub use materials::{Materials, Setting};
+pub use refresh::Installed;
 pub use spare::Spares;
-pub use workspace::{Installed, Workspace};
+pub use workspace::{Refreshed, Workspace};

@@ -1,6 +1,6 @@
 //! The property that holds a workspace together: whatever has happened, a reset gives one state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
@@ -10,16 +10,18 @@ use agentloop_spec::RelPath;
 use proptest::prelude::*;
 
 use crate::checkout::{Checkout, Rest};
+use crate::extras::Extras;
 use crate::folder::Folder;
 use crate::litter::Litter;
 use crate::scan::{Scan, Seen};
 
 const BASE: [&str; 4] = ["a", "d/b", "d/e/c", "patched"];
-const SETUP: [&str; 3] = ["lib/x", "d/installed", "patched"];
-const BASE_CHECKS: [&str; 2] = ["out/o", "d/log"];
+const SETUP: [&str; 4] = ["lib/x", "vendor/v", "d/installed", "patched"];
+const BASE_CHECKS: [&str; 3] = ["out/o", "out/.rustc_info.json", "d/log"];
 /// No path here is a folder of another, as with edits that have been admitted.
 const EDITABLE: [&str; 8] = ["a", "d/b", "d/e/c", "patched", "n", "m/n", "lib/x", "out/o"];
-const OTHERS: [&str; 11] = [
+const OTHERS: [&str; 12] = [
+    "vendor/v",
     "d",
     "d/e",
     "m",
@@ -48,6 +50,8 @@ enum Step {
     Checks(Vec<Deed>),
     /// A command whose changes are read as edits, and then all refused.
     Command(Vec<Deed>),
+    /// An install that is later taken back.
+    Refresh(Vec<Deed>),
     Reset(Edits),
 }
 
@@ -78,6 +82,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
         edits().prop_map(Step::Show),
         deeds().prop_map(Step::Checks),
         deeds().prop_map(Step::Command),
+        deeds().prop_map(Step::Refresh),
         edits().prop_map(Step::Reset),
     ];
     prop::collection::vec(step, 0..6)
@@ -120,27 +125,30 @@ fn perform(top: &Path, outside: &Path, deeds: &[Deed]) {
 }
 
 fn after_base_checks(top: &Path) -> Checkout {
+    let extras = Extras::new(top.with_extension("copies")).unwrap();
     let mut checkout = Checkout::create(
         top.into(),
         base().base,
         Default::default(),
         Edits::new(),
+        extras,
         None,
     )
     .unwrap();
     write_all(top, &SETUP, "setup");
-    checkout.adopt_setup().unwrap();
+    checkout.adopt_setup(&BTreeSet::new()).unwrap();
     write_all(top, &BASE_CHECKS, "built");
     checkout.undo_checks().unwrap();
-    checkout.keep_leftovers();
+    checkout.keep_build_output().unwrap();
     checkout
 }
 
 /// As `Workspace::reset` does it.
 fn reset(checkout: &mut Checkout, edits: &Edits) {
     checkout.show(edits).unwrap();
-    if !checkout.clear_leftovers().unwrap() {
+    if !checkout.clear_leftovers().unwrap().is_empty() {
         *checkout = after_base_checks(&checkout.folder().top.clone());
+        checkout.clear_leftovers().unwrap();
     }
     checkout.show(edits).unwrap();
 }
@@ -204,6 +212,13 @@ proptest! {
                     perform(&top, &outside, deeds);
                     checkout.undo_checks().unwrap();
                 }
+                Step::Refresh(deeds) => {
+                    checkout.disown_refresh();
+                    reset(&mut checkout, &Edits::new());
+                    perform(&top, &outside, deeds);
+                    let changes = checkout.look().unwrap();
+                    checkout.accept(changes, &Edits::new(), Rest::Installed).unwrap();
+                }
                 Step::Command(deeds) => {
                     perform(&top, &outside, deeds);
                     let changes = checkout.look().unwrap();
@@ -216,13 +231,14 @@ proptest! {
                 }
             }
         }
+        checkout.disown_refresh();
         reset(&mut checkout, &last);
 
         // Build output may be gone, but what is left of it is as the base's checks made it.
         let expected = expected(&last);
         let mut found = contents(&top);
         found.retain(|path, text| {
-            let is_built = BASE_CHECKS.contains(&&**path) && text.as_deref() == Some("built");
+            let is_built = path.starts_with("out/") && text.as_deref() == Some("built");
             expected.contains_key(path) || !(is_built || path == "out" && text.is_none())
         });
         prop_assert_eq!(found, expected);
@@ -231,13 +247,14 @@ proptest! {
 }
 
 #[test]
-fn build_output_that_nothing_touched_survives_a_reset() {
+fn a_reset_keeps_a_build_tree_and_puts_back_what_setup_made() {
     let scratch = tempfile::tempdir().unwrap();
     let top = scratch.path().join("workspace");
     let mut checkout = after_base_checks(&top);
-    write_all(&top, &["d/log", "stray"], "a check wrote this");
+    write_all(&top, &["lib/x", "stray"], "a check wrote this");
     checkout.undo_checks().unwrap();
-    assert!(checkout.clear_leftovers().unwrap());
+    assert!(checkout.clear_leftovers().unwrap().is_empty());
+    assert_eq!(fs::read_to_string(top.join("lib/x")).unwrap(), "setup");
     assert_eq!(
         ["out/o", "d/log", "stray"].map(|path| top.join(path).exists()),
         [true, false, false]

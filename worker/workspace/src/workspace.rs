@@ -1,27 +1,25 @@
-//! A checkout and its commands together: setup, `refresh`, and getting back to a known state.
+//! A checkout and its commands together: setup, and what checks need of them.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
-use agentloop_admit::Admission;
 use agentloop_disk as disk;
 use agentloop_exec::{Ending, Environment, Finished, Plan};
 use agentloop_output::{Printout, condense, gist};
 use agentloop_project::{Content, Edits, Project};
 use agentloop_proto::{Error, EventKind, Result};
-use agentloop_rules::PathRules;
-use agentloop_spec::{Amount, Argv, Globs, Refresh, RelPath};
+use agentloop_spec::{Amount, Argv, RelPath};
 use agentloop_text as text;
 
 use crate::build_cache::BuildCache;
-use crate::checkout::{Checkout, Disturbance, Rest};
-use crate::collect;
+use crate::changes::Disturbance;
+use crate::checkout::Checkout;
 use crate::commands::{Commands, Invocation, Trust};
 use crate::conversions::Conversions;
-use crate::draft::Draft;
+use crate::extras::Extras;
+use crate::footprint::{Footprint, Marked};
 use crate::git::GitView;
-use crate::made::Made;
 use crate::materials::Setting;
 use crate::scan::Key;
 use crate::spare::WORTH_REUSING_FILES;
@@ -36,18 +34,32 @@ pub struct Workspace<'a> {
     build_cache: BuildCache,
     /// What the base's checks left.
     pub(crate) base_output: BTreeSet<Key>,
-    /// The state of the dependency files that the installed packages are for. `None` after a
-    /// `refresh` that failed.
-    installed_for: Option<String>,
+    /// Files of setup's that commands have changed, and that had no copy.
+    troubled: BTreeSet<Key>,
+    pub(crate) packages: Packages,
+    /// Set while what a `refresh` did is in place.
+    pub refreshed: Option<Refreshed>,
+    pub footprint: Footprint,
     /// Whether `run` or `fix` has been at work since the last reset.
     pub(crate) was_free_to_write: bool,
 }
 
-/// What came of making the installed packages fit a draft.
-pub enum Installed {
-    /// With the files that `refresh` delivers.
-    Ready(Draft),
-    Failed(Printout),
+/// What is installed.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Packages {
+    OfSetup,
+    /// With the fingerprint of the edits that called for `refresh`.
+    For(String),
+    /// A `refresh` has failed.
+    Broken,
+}
+
+/// What a `refresh` did, beside what it delivers.
+pub struct Refreshed {
+    /// Files of the project that it changed, and that were put back.
+    pub undelivered: Vec<RelPath>,
+    /// The names of what it removed of setup's files and folders.
+    pub removed: BTreeSet<String>,
 }
 
 impl<'a> Workspace<'a> {
@@ -63,7 +75,10 @@ impl<'a> Workspace<'a> {
             build_cache: BuildCache::new(commands.scratch.build_cache.clone()),
             commands,
             base_output: BTreeSet::new(),
-            installed_for: None,
+            troubled: BTreeSet::new(),
+            packages: Packages::OfSetup,
+            refreshed: None,
+            footprint: Footprint::default(),
             was_free_to_write: false,
         };
         if let Some(failure) = workspace.run_setup().await? {
@@ -93,9 +108,18 @@ impl<'a> Workspace<'a> {
 
     async fn run_setup(&mut self) -> Result<Option<Printout>> {
         let Setting {
-            spec, materials, ..
+            spec,
+            materials,
+            folder,
+            ..
         } = self.setting;
         self.commands.notice_nothing_installed();
+        if spec.setup().is_empty() {
+            return Ok(None);
+        }
+        let top = folder.workspace();
+        let marked = Marked::new(&top, &materials.base, &folder.scratch());
+        self.checkout.rescan();
         for step in spec.setup() {
             let failure = self
                 .run_step("Setup", &step.argv, step.timeout, Trust::Setup)
@@ -105,10 +129,8 @@ impl<'a> Workspace<'a> {
             }
             self.commands.notice_installed(&materials.base);
         }
-        if !spec.setup().is_empty() {
-            self.checkout.adopt_setup()?;
-        }
-        self.installed_for = Some(self.dependency_files(&Project::new(materials.base.clone())));
+        self.footprint = marked.footprint(&top);
+        self.checkout.adopt_setup(&self.troubled)?;
         Ok(None)
     }
 
@@ -181,128 +203,30 @@ impl<'a> Workspace<'a> {
         self.checkout.undo_checks()
     }
 
-    /// Call it after the base's checks: this is the state that [`Self::reset`] goes back to.
-    pub fn keep_base_output(&mut self) {
-        self.base_output = self.checkout.keep_leftovers();
+    /// Call it after the base's checks, so that what they built outlasts [`Self::reset`].
+    pub fn keep_base_output(&mut self) -> Result<()> {
+        self.base_output = self.checkout.keep_build_output()?;
         self.build_cache.keep();
+        Ok(())
     }
 
-    pub fn has_leftovers(&self) -> bool {
-        self.checkout.has_leftovers() || self.build_cache.has_leftovers()
-    }
-
-    /// Goes back to the state after the base's checks, with this project and the packages that
-    /// it needs.
-    pub async fn reset(&mut self, project: &Project) -> Result<()> {
-        self.checkout.show(&project.edits)?;
-        self.clear_leftovers().await?;
-        if let Some(refresh) = self.refresh_due(project) {
-            let draft = Draft {
-                project: project.clone(),
-                generated: Default::default(),
-            };
-            if let Installed::Failed(failure) = self.refresh(refresh, draft).await? {
-                return Err(could_not_repeat(&failure));
-            }
-            self.installed_for = Some(self.dependency_files(project));
-        }
-        self.checkout.show(&project.edits)
-    }
-
-    /// As [`Self::reset`], if the model's commands or `fix` may have left something.
-    pub async fn reset_after_free_writing(&mut self, project: &Project) -> Result<()> {
-        if self.was_free_to_write {
-            self.reset(project).await
-        } else {
-            Ok(())
-        }
-    }
-
-    async fn clear_leftovers(&mut self) -> Result<()> {
+    pub(crate) async fn clear_leftovers(&mut self) -> Result<()> {
         self.was_free_to_write = false;
         self.build_cache.clear_leftovers()?;
-        if self.checkout.clear_leftovers()? {
+        let lost = self.checkout.clear_leftovers()?;
+        if lost.is_empty() {
             return Ok(());
         }
         let note = "a command changed files that setup made, so it runs again";
         self.setting.log.log(EventKind::Note, note.into());
+        self.troubled.extend(lost);
         self.checkout = new_checkout(self.setting)?;
-        if let Some(failure) = self.run_setup().await? {
-            return Err(could_not_repeat(&failure));
+        self.packages = Packages::OfSetup;
+        self.refreshed = None;
+        match self.run_setup().await? {
+            Some(failure) => Err(could_not_repeat(&failure)),
+            None => Ok(()),
         }
-        self.checkout.count_as_build_output(&self.base_output);
-        Ok(())
-    }
-
-    /// A fingerprint of the edits that call for `refresh`.
-    fn dependency_files(&self, project: &Project) -> String {
-        let Some(refresh) = &self.setting.spec.refresh else {
-            return String::new();
-        };
-        let when = Globs::allowing(Some(&refresh.when));
-        let deliver = Globs::allowing(Some(&refresh.deliver));
-        let mut relevant = project.clone();
-        relevant
-            .edits
-            .retain(|path, _| when.matches(path) || deliver.matches(path));
-        relevant.fingerprint()
-    }
-
-    fn refresh_due(&self, project: &Project) -> Option<&'a Refresh> {
-        if self.installed_for == Some(self.dependency_files(project)) {
-            return None;
-        }
-        self.setting.spec.refresh.as_ref()
-    }
-
-    /// Runs `refresh` if the edits call for it.
-    pub async fn install(&mut self, mut draft: Draft) -> Result<Installed> {
-        let Some(refresh) = self.refresh_due(&draft.project) else {
-            return Ok(Installed::Ready(draft));
-        };
-        std::mem::take(&mut draft.generated.by_refresh).take_back(&mut draft.project)?;
-        self.checkout.show(&draft.project.edits)?;
-        // What it leaves is trusted like setup's work, so it must find nothing that was planted.
-        self.clear_leftovers().await?;
-        self.refresh(refresh, draft).await
-    }
-
-    async fn refresh(&mut self, refresh: &Refresh, mut draft: Draft) -> Result<Installed> {
-        let Setting {
-            spec, materials, ..
-        } = self.setting;
-        self.installed_for = None;
-        self.checkout.show(&draft.project.edits)?;
-        self.commands.prepare_refresh()?;
-        let failure = self
-            .run_step("Refresh", &refresh.argv, refresh.timeout, Trust::Refresh)
-            .await?;
-        self.commands.notice_installed(&materials.base);
-        let changes = self.checkout.look()?;
-        if let Some(failure) = failure {
-            self.checkout
-                .accept(changes, &Edits::new(), Rest::LikeSetups)?;
-            return Ok(Installed::Failed(failure));
-        }
-
-        let base = materials.base.tree.clone();
-        let rules = PathRules::for_results(spec, base, &materials.read_only, cfg!(windows))?;
-        let delivered = collect::from_refresh(&self.checkout, &changes, &rules, refresh)?;
-        self.checkout
-            .accept(changes, &delivered, Rest::LikeSetups)?;
-        let sifted = Admission {
-            spec,
-            rules: &rules,
-        }
-        .sift(&draft.project, delivered)?;
-        if let Some(objection) = sifted.objections.first() {
-            let remark = format!("With what the install wrote, {objection}.");
-            return Ok(Installed::Failed(Printout::remark(remark)));
-        }
-        draft.generated.by_refresh = Made::between(&draft.project, &sifted.project)?;
-        draft.project = sifted.project;
-        self.installed_for = Some(self.dependency_files(&draft.project));
-        Ok(Installed::Ready(draft))
     }
 
     /// The text of a file that setup or a command made, as a model may see it.
@@ -337,6 +261,14 @@ impl<'a> Workspace<'a> {
 
     pub fn is_changed_by_setup(&self, path: &RelPath) -> bool {
         self.checkout.is_changed_by_setup(path)
+    }
+
+    pub fn is_made_by_setup(&self, path: &RelPath) -> bool {
+        self.checkout.is_made_by_setup(path)
+    }
+
+    pub fn can_find(&self, program: &str) -> bool {
+        self.commands.can_find(program)
     }
 
     pub fn sandbox(&self) -> Option<&Plan> {
@@ -381,12 +313,14 @@ fn new_checkout(setting: Setting) -> Result<Checkout> {
     if materials.git.is_some() {
         fixed.extend(GitView::pointer());
     }
+    let extras = Extras::new(setting.folder.scratch().join("copies"))?;
     let write_files = || {
         Checkout::create(
             top,
             materials.base.clone(),
             Conversions::new(materials)?,
             fixed,
+            extras,
             materials.spares.as_ref(),
         )
     };
@@ -399,7 +333,7 @@ fn new_checkout(setting: Setting) -> Result<Checkout> {
     checkout
 }
 
-fn could_not_repeat(failure: &Printout) -> Error {
+pub(crate) fn could_not_repeat(failure: &Printout) -> Error {
     Error::failed(format!(
         "{} {}, though it worked earlier in this job",
         failure.heading,

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use agentloop_spec::RelPath;
-use globset::GlobSet;
 
 #[derive(Default)]
 pub struct Invocations {
@@ -15,6 +14,6 @@ pub struct Invocations {
     pub(crate) targets: BTreeSet<RelPath>,
     /// The folders that Python may start in.
     pub(crate) folders: BTreeSet<String>,
-    /// Settings files of the tools in use.
-    pub(crate) steering: GlobSet,
+    /// Every word of the commands.
+    pub words: BTreeSet<String>,
 }

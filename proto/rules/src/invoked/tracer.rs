@@ -11,7 +11,6 @@ use crate::invoked::programs::{Program, introduces_commands, value_of, without_w
 use crate::invoked::shell;
 use crate::invoked::site::Site;
 use crate::manifests;
-use crate::names::built_in_globs;
 use crate::runners::{self, Tool};
 
 /// Scripts may run each other in a circle.
@@ -21,7 +20,6 @@ pub(crate) fn trace(spec: &Spec, base: &Tree) -> Result<Invocations> {
     let mut tracer = Tracer {
         base,
         found: Invocations::default(),
-        steering: Vec::new(),
     };
     for check in spec.commands().chain(spec.hidden_commands()) {
         let site = Site {
@@ -32,16 +30,12 @@ pub(crate) fn trace(spec: &Spec, base: &Tree) -> Result<Invocations> {
         };
         tracer.follow_command(check.argv.words(), &site)?;
     }
-    Ok(Invocations {
-        steering: built_in_globs(tracer.steering),
-        ..tracer.found
-    })
+    Ok(tracer.found)
 }
 
 struct Tracer<'a> {
     base: &'a Tree,
     found: Invocations,
-    steering: Vec<&'static String>,
 }
 
 impl Tracer<'_> {
@@ -54,6 +48,7 @@ impl Tracer<'_> {
             return Ok(());
         }
         self.found.folders.insert(site.folder.clone());
+        self.found.words.extend(words.iter().cloned());
         if matches!(first.as_str(), "." | "source")
             && let Some(file) = arguments.first()
         {
@@ -63,7 +58,6 @@ impl Tracer<'_> {
         }
         self.follow_script(first, arguments, site)?;
         for tool in runners::tools().iter().filter(|tool| tool.is_run_by(words)) {
-            self.steering.extend(&tool.steering_if_used);
             if tool.is_runner() {
                 self.follow_named_tests(tool, words, site)?;
             }

@@ -1,6 +1,6 @@
 //! Putting a reply together from the events of the Messages API, which Claude Code also passes on.
 
-use agentloop_proto::v1::{Tokens, Usage};
+use agentloop_proto::v1::Tokens;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -169,15 +169,7 @@ impl Assembly {
             let message = json!({"role": "assistant", "content": content});
             reply.original = Some(Original { author, message });
         }
-        Some(Completion {
-            reply,
-            stop: self.stop?,
-            usage: Usage {
-                tokens: self.tokens,
-                ..Usage::default()
-            },
-            is_from_elsewhere: false,
-        })
+        Some(Completion::counted(reply, self.stop?, self.tokens))
     }
 }
 

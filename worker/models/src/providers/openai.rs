@@ -1,6 +1,6 @@
 //! OpenAI-compatible chat completions.
 
-use agentloop_proto::v1::{Tokens, Usage};
+use agentloop_proto::v1::Tokens;
 use agentloop_proto::{Result, random_secret};
 use reqwest::header::{AUTHORIZATION, HeaderMap};
 use serde::Deserialize;
@@ -306,15 +306,7 @@ impl Assembly {
         if !reply.calls.is_empty() || !reply.text.trim().is_empty() {
             reply.original = Some(Original { author, message });
         }
-        Some(Completion {
-            reply,
-            stop: self.stop?,
-            usage: Usage {
-                tokens: self.tokens,
-                ..Usage::default()
-            },
-            is_from_elsewhere: false,
-        })
+        Some(Completion::counted(reply, self.stop?, self.tokens))
     }
 }
 

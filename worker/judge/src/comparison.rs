@@ -1,0 +1,99 @@
+//! How one check's tests differ from those of the base, by name.
+
+use std::collections::HashMap;
+
+use agentloop_observe::{Status, TestName};
+
+use crate::checks::Checked;
+use crate::demand::Names;
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Comparison {
+    pub fixed: Names,
+    /// They ran, and the base has none of their name.
+    pub added: Names,
+    /// They ran on the base, and are now skipped or gone.
+    pub vanished: Names,
+    pub proven: Names,
+}
+
+impl Comparison {
+    /// `is_written` says whether the change's own text holds a test.
+    pub fn of(base: &Checked, now: &Checked, is_written: impl Fn(&TestName) -> bool) -> Self {
+        let mut comparison = Self::default();
+        let ran_before = executed(base);
+        let ran_now = executed(now);
+        let mut unknown = Vec::new();
+        for test in &ran_now {
+            let has_passed = now.status(test) == Some(Status::Passed);
+            match base.status(test) {
+                None => unknown.push(test),
+                Some(Status::Failed) if has_passed => {
+                    comparison.fixed.insert(test.clone());
+                }
+                Some(_) => {}
+            }
+        }
+
+        if now.report().is_some_and(|report| report.names_all) {
+            let (skipped, mut gone): (Vec<_>, Vec<_>) = ran_before
+                .difference(&ran_now)
+                .partition(|test| now.status(test).is_some());
+            // Parameters can be random, and a test moves with its module.
+            pair_off(&mut gone, &mut unknown, TestName::family);
+            pair_off(&mut gone, &mut unknown, own_name);
+            comparison.vanished = skipped.into_iter().chain(gone).cloned().collect();
+        }
+
+        // A run that fails may not have got to all of its tests.
+        let was_cut_short = base.report().is_none_or(|report| report.counts.failed > 0);
+        let had_names = base.report().is_none_or(|report| report.names_all);
+        for test in unknown {
+            if is_written(test) || (had_names && !was_cut_short) {
+                comparison.added.insert(test.clone());
+            } else if was_cut_short && now.status(test) == Some(Status::Passed) {
+                comparison.fixed.insert(test.clone());
+            }
+        }
+        comparison
+    }
+}
+
+fn executed(check: &Checked) -> Names {
+    let mut tests = check.tests_that(Status::Passed);
+    tests.extend(check.tests_that(Status::Failed));
+    tests
+}
+
+/// Takes out each test that is gone together with one new test that has the same key.
+fn pair_off<'a>(
+    gone: &mut Vec<&'a TestName>,
+    new: &mut Vec<&'a TestName>,
+    key: fn(&TestName) -> &str,
+) {
+    let mut new_by_key = HashMap::<&str, Vec<&TestName>>::new();
+    for test in new.drain(..) {
+        new_by_key.entry(key(test)).or_default().push(test);
+    }
+    gone.retain(|test| new_by_key.get_mut(key(test)).and_then(Vec::pop).is_none());
+    new.extend(new_by_key.into_values().flatten());
+}
+
+/// The name as its source has it: without its file, module, class or group.
+pub fn own_name(test: &TestName) -> &str {
+    let mut name = test.family();
+    for separator in ["::", " > ", "."] {
+        name = name.rsplit(separator).next().unwrap_or(name);
+    }
+    name.trim()
+}
+
+/// Whether a text has the test's own name as a whole word or phrase.
+pub fn mentions(text: &str, test: &TestName) -> bool {
+    let name = own_name(test);
+    let is_word = |character: char| character.is_ascii_alphanumeric() || character == '_';
+    !name.is_empty()
+        && text.match_indices(name).any(|(start, _)| {
+            !text[..start].ends_with(is_word) && !text[start + name.len()..].starts_with(is_word)
+        })
+}
