@@ -305,7 +305,7 @@ impl<'a> LeasedJob<'a> {
             outcome,
             Outcome::GaveUp | Outcome::HoldoutFailed | Outcome::SetupFailed
         ) {
-            lines.extend(work.memory.what_fails());
+            lines.extend(work.what_fails());
         }
         if !outcome.is_delivered() {
             lines.extend(

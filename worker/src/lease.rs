@@ -172,7 +172,7 @@ impl Ledger for Lease<'_> {
     }
 
     async fn checkpoint(&self, work: &Work) -> Result<()> {
-        let message = work.memory.what_fails().unwrap_or_default();
+        let message = work.what_fails().unwrap_or_default();
         self.save(work, Outcome::Unspecified, message).await
     }
 }

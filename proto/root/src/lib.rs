@@ -18,12 +18,17 @@ pub struct Root {
 impl Root {
     pub fn new(path: &Path) -> Result<Self> {
         let path = disk::absolute(path)?;
-        Ok(Self {
+        let mut root = Self {
             shared: path.clone(),
             stores: path.join("state").join("objects"),
             path,
             single_job: false,
-        })
+        };
+        // Whatever keeps it from being read will show when the root itself is used.
+        if let Ok(elsewhere) = std::fs::read_to_string(root.stores_pointer()) {
+            root.stores = elsewhere.into();
+        }
+        Ok(root)
     }
 
     /// `shared` is where settings and lessons are kept from one run to the next.
@@ -40,7 +45,14 @@ impl Root {
     pub fn sharing_stores(self) -> Result<Self> {
         let stores = self.shared.join("objects");
         disk::create_private_folder(&stores)?;
+        disk::create_private_folder(&self.state())?;
+        disk::replace(&self.stores_pointer(), stores.to_string_lossy().as_bytes())?;
         Ok(Self { stores, ..self })
+    }
+
+    /// Lets `ctl` find the frozen files of a run.
+    fn stores_pointer(&self) -> PathBuf {
+        self.state().join("objects.path")
     }
 
     pub fn path(&self) -> &Path {

@@ -126,3 +126,15 @@ fn a_large_workspace_is_reused_as_good_as_new_unless_someone_worked_in_it() {
     pass(right());
     assert_eq!(scene.read(&format!("{second}/d4/f4.txt")), "mine");
 }
+
+#[test]
+fn the_folder_of_a_run_that_failed_gives_its_diff() {
+    let scene = scene();
+    let repo = scene.repo(&shop::FILES);
+    scene.model.script([shop::wrong(1)]);
+    let keys = json!({"repo": {"path": repo}, "stop": {"max_rounds": 1}});
+    let summary = scene.expect("MAX_ROUNDS", keys);
+    let job = summary["job_id"].as_str().unwrap();
+    let diff = scene.call(&["ctl", "--root", "box", "diff", job, "--full"]);
+    assert!(diff.exits(0).contains("+    return 9001"));
+}

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use agentloop_judge::Verdict;
-use agentloop_output::{Printout, gist};
+use agentloop_output::Printout;
 use agentloop_project::Project;
 use agentloop_proto::v1::{CheckResult, Question, TestCounts, TestNames};
 use agentloop_spec::RelPath;
@@ -144,16 +144,5 @@ impl Memory {
         self.stalled = 0;
         self.holdout_failures = 0;
         self.was_objected_to = false;
-    }
-
-    /// For a person: what still stands in the way.
-    pub fn what_fails(&self) -> Option<String> {
-        let failure = self.failures.first()?;
-        let heading = failure.heading.trim_end_matches(':');
-        Some(
-            format!("Still failing: {heading} {}", gist(&failure.output))
-                .trim_end()
-                .into(),
-        )
     }
 }

@@ -6,6 +6,7 @@
 //! are made up for when the job goes on.
 
 use agentloop_models::{CallResult, Entry, Transcript};
+use agentloop_output::gist;
 use agentloop_project::Project;
 use agentloop_workspace::Draft;
 
@@ -32,6 +33,17 @@ impl Work {
 
     pub(crate) fn has_unjudged_edits(&self) -> bool {
         self.project.fingerprint() != self.memory.judged
+    }
+
+    /// For a person: what still stands in the way.
+    pub fn what_fails(&self) -> Option<String> {
+        let failure = self.memory.failures.first()?;
+        if self.has_unjudged_edits() {
+            return Some("The latest edits have not been checked.".into());
+        }
+        let heading = failure.heading.trim_end_matches(':');
+        let line = format!("Still failing: {heading} {}", gist(&failure.output));
+        Some(line.trim_end().into())
     }
 
     /// Tells the model something that answers no call.
