@@ -8,8 +8,6 @@ use agentloop_project::{Base, Content, Edits};
 use agentloop_proto::Result;
 use agentloop_spec::RelPath;
 
-use crate::materials::Materials;
-
 /// The default converts nothing, as is right for a seed folder.
 #[derive(Clone, Default)]
 pub struct Conversions {
@@ -21,12 +19,9 @@ pub struct Conversions {
 }
 
 impl Conversions {
-    pub fn new(materials: &Materials) -> Result<Self> {
-        if materials.git.is_none() {
-            return Ok(Self::default());
-        }
-        let base = &materials.base;
-        let of_base = Attributes::of_snapshot(&base.tree, &base.manifest, &materials.read_only)?;
+    /// For a repo job. A folder has no attributes, and takes the default.
+    pub fn new(base: &Base, read_only: &[String]) -> Result<Self> {
+        let of_base = Attributes::of_snapshot(&base.tree, &base.manifest, read_only)?;
         Ok(Self {
             is_for_repo: true,
             current: of_base.clone(),

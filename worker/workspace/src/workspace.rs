@@ -314,11 +314,15 @@ fn new_checkout(setting: Setting) -> Result<Checkout> {
         fixed.extend(GitView::pointer());
     }
     let extras = Extras::new(setting.folder.scratch().join("copies"))?;
+    let conversions = match &materials.git {
+        Some(_) => Conversions::new(&materials.base, &materials.read_only)?,
+        None => Conversions::default(),
+    };
     let write_files = || {
         Checkout::create(
             top,
             materials.base.clone(),
-            Conversions::new(materials)?,
+            conversions,
             fixed,
             extras,
             materials.spares.as_ref(),

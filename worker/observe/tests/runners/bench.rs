@@ -181,3 +181,18 @@ pub fn assert_prints(observed: &Observed, words: &str) {
     let output = &observed.finished.output;
     assert!(output.contains(words), "no {words:?} in:\n{output}");
 }
+
+/// Makes a trial of each function. Those after `needing tools:` are ignored unless asked for.
+macro_rules! trials {
+    ($($test:ident,)* ; needing tools: $($ignored:ident,)*) => {
+        pub fn trials() -> Vec<libtest_mimic::Trial> {
+            use $crate::bench::trial;
+            vec![
+                $(trial(module_path!(), stringify!($test), $test),)*
+                $(trial(module_path!(), stringify!($ignored), $ignored).with_ignored_flag(true),)*
+            ]
+        }
+    };
+}
+
+pub(crate) use trials;

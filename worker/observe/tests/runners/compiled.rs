@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::bench::{Bench, assert_tests};
+use crate::bench::{Bench, assert_tests, trials};
 
-crate::trials! {
+trials! {
     ; needing tools:
     cargo_names_its_tests,
     cargo_is_read_through_megabytes_of_output,

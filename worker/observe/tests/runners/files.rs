@@ -1,8 +1,8 @@
 //! Report files. A script puts those of the real runners where the runners do.
 
-use crate::bench::{Bench, assert_tests};
+use crate::bench::{Bench, assert_tests, trials};
 
-crate::trials! {
+trials! {
     each_module_has_its_own_tests,
     a_file_from_before_the_check_does_not_count,
     dotnet_is_read_from_its_results,

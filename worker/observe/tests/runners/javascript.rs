@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::bench::{Bench, assert_prints, assert_tests, tool};
+use crate::bench::{Bench, assert_prints, assert_tests, tool, trials};
 
-crate::trials! {
+trials! {
     ; needing tools:
     node_names_its_tests,
     node_says_where_it_hung,

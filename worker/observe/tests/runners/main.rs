@@ -12,20 +12,6 @@ mod python;
 
 use libtest_mimic::Arguments;
 
-/// Makes a trial of each function. Those after `needing tools:` are ignored unless asked for.
-#[macro_export]
-macro_rules! trials {
-    ($($test:ident,)* ; needing tools: $($ignored:ident,)*) => {
-        pub fn trials() -> Vec<libtest_mimic::Trial> {
-            use $crate::bench::trial;
-            vec![
-                $(trial(module_path!(), stringify!($test), $test),)*
-                $(trial(module_path!(), stringify!($ignored), $ignored).with_ignored_flag(true),)*
-            ]
-        }
-    };
-}
-
 fn main() {
     agentloop_exec::supervise_if_asked();
     let mut trials = compiled::trials();

@@ -6,9 +6,9 @@ use std::process::Command;
 use agentloop_observe::Observed;
 use serde_json::json;
 
-use crate::bench::{Bench, assert_tests, tool};
+use crate::bench::{Bench, assert_tests, tool, trials};
 
-crate::trials! {
+trials! {
     an_editable_install_of_the_checkout_is_named,
     it_is_named_where_the_sandbox_hides_the_checkout,
     there_is_no_alarm_when_the_workspace_wins,

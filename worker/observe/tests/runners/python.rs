@@ -5,9 +5,9 @@ use std::process::Command;
 use agentloop_exec::Ending;
 use serde_json::json;
 
-use crate::bench::{Bench, assert_prints, assert_tests, tool};
+use crate::bench::{Bench, assert_prints, assert_tests, tool, trials};
 
-crate::trials! {
+trials! {
     unittest_names_its_tests,
     what_cannot_load_is_broken,
     unittest_runs_only_what_is_asked_for,
