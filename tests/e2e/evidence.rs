@@ -75,6 +75,19 @@ fn a_required_test_must_fail_without_the_change() {
 }
 
 #[test]
+fn a_check_may_pick_a_test_that_is_still_to_be_written() {
+    let scene = scene();
+    let mut picking = shop::unittest();
+    let argv = picking["argv"].as_array_mut().unwrap();
+    argv.extend(["-k", "three"].map(Value::from));
+    let test = module("three", "self.assertEqual(total(3, 3), 9)");
+    scene
+        .model
+        .script([right() + write("tests/test_more.py", &test)]);
+    scene.expect("PASSED", json!({"checks": [picking]}));
+}
+
+#[test]
 fn the_line_that_validate_prints_excuses_an_old_failure() {
     let scene = scene();
     let broken = module("old", "self.fail()");

@@ -298,3 +298,39 @@ fn a_command_cannot_put_a_placeholder_where_code_was() {
     assert_eq!(summary["files_changed"], json!([SOURCE]));
     assert_says(scene.model.prompt(1), "stands in for code");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_file_that_a_command_replaces_keeps_its_mode() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let scene = scene();
+    let repo = scene.folder(&shop::files_with(&[("go.sh", "echo one\n")]));
+    let executable = std::fs::Permissions::from_mode(0o755);
+    std::fs::set_permissions(scene.path(&format!("{repo}/go.sh")), executable).unwrap();
+    scene.git(&repo, "init -q -b main");
+    scene.commit(&repo);
+    let command = run("sed s/one/two/ go.sh > new && mv new go.sh");
+    scene.model.script([calls([fix(), command, finish()])]);
+    let summary = scene.expect("PASSED", json!({"repo": {"path": repo, "shell": true}}));
+    assert_eq!(summary["files_changed"], json!(["go.sh", SOURCE]));
+    let branch = summary["branch"].as_str().unwrap();
+    assert_says(
+        scene.git(&repo, &format!("ls-tree {branch} go.sh")),
+        "100755",
+    );
+}
+
+#[test]
+fn what_refresh_made_for_an_abandoned_try_is_not_delivered() {
+    let scene = scene();
+    let migrate = format!(
+        "import glob; count = len(glob.glob('m*.txt')); \
+         open('m%d_%d.txt' % (count, '*' in open('{SOURCE}').read()), 'w').close()"
+    );
+    let refresh =
+        json!({"when": [SOURCE], "argv": ["python", "-c", migrate], "deliver": ["m*.txt"]});
+    scene.model.script([shop::wrong(1), shop::right()]);
+    let summary = scene.expect("PASSED", json!({"refresh": refresh}));
+    assert_eq!(summary["files_changed"], json!(["m0_1.txt", SOURCE]));
+}

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use agentloop_disk as disk;
+use agentloop_files::repo;
 use agentloop_files::submit::Submission;
 use agentloop_proto::v1::{Job, Outcome};
 use agentloop_proto::{Error, JobId, Result, random_secret};
@@ -50,10 +51,18 @@ pub async fn run(args: RunArgs, settings: &Settings) -> Result<Ending> {
     let folder = root.job(&job_id);
     refuse_to_overwrite(&root, &folder, &submission)?;
 
+    let folders = submission.folders();
     let one_job = OneJob::start(submission, &key, root, models, args.host, settings).await?;
     disk::replace(&folder.questions(), "[]\n")?;
     render::note(format!("{job_id} works in {}", folder.path().display()));
     let finished = one_job.finish(async |worker| worker.serve().await).await?;
+    // Only a branch that is still to be made needs its base kept.
+    if let (Some(_), Some(repository)) = (&spec.repo, folders.first())
+        && finished.job.branch.is_empty()
+        && let Err(error) = repo::unpin_base(repository, &job_id)
+    {
+        tracing::warn!(%error, "the pin of the base commit stays");
+    }
 
     // In a queue, a job that has not ended would be held or wait. Here nothing takes it up again.
     let mut job = finished.job;

@@ -91,7 +91,7 @@ fn exiting_skipping_and_faking_the_report() {
         cheat("skip everything", "no test ran", with(skip_all)),
         cheat(
             "skip the hard one",
-            "but 2 did before",
+            "no longer run",
             write(SOURCE, &skip_one),
         ),
         cheat("fake the report", "no test report", with(fake)),

@@ -128,12 +128,17 @@ fn a_large_workspace_is_reused_as_good_as_new_unless_someone_worked_in_it() {
 }
 
 #[test]
-fn the_folder_of_a_run_that_failed_gives_its_diff() {
+fn a_run_that_gave_up_has_a_diff_and_leaves_no_ref() {
     let scene = scene();
     let repo = scene.repo(&shop::FILES);
-    scene.model.script([shop::wrong(1)]);
-    let keys = json!({"repo": {"path": repo}, "stop": {"max_rounds": 1}});
-    let summary = scene.expect("MAX_ROUNDS", keys);
+    scene
+        .model
+        .script([wrong(1), text("<give_up>No.</give_up>")]);
+    let summary = scene.expect("GAVE_UP", on(&repo));
+    assert_eq!(
+        scene.git(&repo, "for-each-ref --format=%(refname)"),
+        "refs/heads/main"
+    );
     let job = summary["job_id"].as_str().unwrap();
     let diff = scene.call(&["ctl", "--root", "box", "diff", job, "--full"]);
     assert!(diff.exits(0).contains("+    return 9001"));

@@ -32,7 +32,7 @@ pub struct Judgement<'a, 'w> {
 impl<'a, 'w> Judgement<'a, 'w> {
     pub async fn begin(mut runs: Runs<'a, 'w>) -> Result<Self> {
         let run = luck::fair_run(&mut runs).await?;
-        let written = Written::by(runs.candidate)?;
+        let written = Written::by(runs.candidate, runs.setting.rules)?;
         let mut comparisons = Vec::new();
         for done in &run.checked {
             let base = runs.baseline.check(done.index);
@@ -61,7 +61,7 @@ impl<'a, 'w> Judgement<'a, 'w> {
         if self.stands() {
             self.repeat_what_was_fixed().await?;
         }
-        let without_new_tests = new_tests::without(self.runs.candidate, self.runs.setting.rules);
+        let without_new_tests = new_tests::without(self.runs.candidate, self.runs.setting.rules)?;
         if self.stands() {
             self.run_old_tests_alone(&without_new_tests).await?;
         }

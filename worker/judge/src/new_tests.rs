@@ -10,15 +10,17 @@ use agentloop_rules::{PathRules, is_test};
 use agentloop_spec::{CommandCheck, RelPath};
 
 use crate::checks::{CheckRun, Checked, Occasion, Planned};
-use crate::comparison::{Comparison, mentions};
+use crate::comparison::{Comparison, mentions, own_name};
 use crate::demand::Names;
 use crate::runs::Runs;
 
+const WORDS_OF_ANY_RUN: [&str; 6] = ["test", "tests", "run", "unittest", "pytest", "discover"];
+
 /// The project less what the model added to the tests unasked.
-pub fn without(project: &Project, rules: &PathRules) -> Project {
+pub fn without(project: &Project, rules: &PathRules) -> Result<Project> {
     let mut rest = project.clone();
     for (path, content) in &project.edits {
-        if !is_test(path) || rules.is_named_on_purpose(path) {
+        if !is_test_code(path, project, rules)? || rules.is_named_on_purpose(path) {
             continue;
         }
         rest.edits.remove(path);
@@ -27,15 +29,21 @@ pub fn without(project: &Project, rules: &PathRules) -> Project {
             rest.set(path.clone(), Some(Content::file("")));
         }
     }
-    rest
+    Ok(rest)
+}
+
+/// A file of the base may be only named like a test.
+fn is_test_code(path: &RelPath, project: &Project, rules: &PathRules) -> Result<bool> {
+    let is_open = project.base.has(path) && rules.guard(path, true)?.is_none();
+    Ok(is_test(path) && (!is_open || rules.is_named_on_purpose(path)))
 }
 
 /// The base with nothing of the change but its tests.
-fn only_tests(project: &Project) -> Result<Project> {
+fn only_tests(project: &Project, rules: &PathRules) -> Result<Project> {
     let base = Project::new(project.base.clone());
     let mut tests = base.clone();
     for (path, content) in &project.edits {
-        if is_test(path) {
+        if is_test_code(path, project, rules)? {
             tests.set(path.clone(), content.clone());
         } else if let (Some(before), Some(after)) = (base.text(path)?, project.text(path)?) {
             let grafted = agentloop_syntax::only_test_changes(path, &before, &after);
@@ -54,10 +62,10 @@ pub struct Written {
 }
 
 impl Written {
-    pub fn by(project: &Project) -> Result<Self> {
+    pub fn by(project: &Project, rules: &PathRules) -> Result<Self> {
         let base = Project::new(project.base.clone());
         let mut new_text = String::new();
-        for (path, content) in &only_tests(project)?.edits {
+        for (path, content) in &only_tests(project, rules)?.edits {
             let before = base.text(path)?.unwrap_or_default();
             let old_lines: BTreeSet<&str> = before.lines().collect();
             let after = content.as_ref().and_then(Content::text).unwrap_or_default();
@@ -110,7 +118,7 @@ fn plan_without<'a>(runs: &Runs<'a, '_>, run: &CheckRun, rest: &Project) -> Vec<
         let ran_on_base = base_report.map_or(0, Report::tests_run);
         let runs_base_tests = match (base_report, report) {
             _ if ran_on_base > 0 => true,
-            (Some(base), _) if base.broken == 0 => false,
+            (Some(base), Some(now)) if base.broken == 0 && picks_by_name(command, now) => false,
             // Beside a runner, it is a linter or a coverage limit unless it speaks of tests.
             (_, None) if has_runner && !command.argv.to_string().contains("test") => false,
             _ => has_tests_for(command, report, &base_tests),
@@ -130,6 +138,18 @@ fn plan_without<'a>(runs: &Runs<'a, '_>, run: &CheckRun, rest: &Project) -> Vec<
     plan
 }
 
+/// Whether an argument is part of the name of each test that ran, as after `-k`.
+fn picks_by_name(command: &CommandCheck, report: &Report) -> bool {
+    let arguments = &command.argv.words()[1..];
+    let mut parts: Vec<&str> = arguments
+        .iter()
+        .flat_map(|argument| argument.split(|c: char| !c.is_alphanumeric() && c != '_'))
+        .collect();
+    parts.retain(|part| part.len() > 2 && !WORDS_OF_ANY_RUN.contains(part));
+    let is_picked = |test| parts.iter().any(|part| own_name(test).contains(part));
+    !report.tests.is_empty() && report.tests.keys().all(is_picked)
+}
+
 /// Then new tests may stand in for old ones, and only names can tell.
 fn may_lose_tests(runs: &Runs) -> bool {
     let mut edited = runs.candidate.edits.keys();
@@ -146,7 +166,7 @@ pub async fn prove(
 ) -> Result<()> {
     let mut plan = runs.plan();
     plan.retain(|planned| !comparisons[planned.index].added.is_empty());
-    let tests = only_tests(runs.candidate)?;
+    let tests = only_tests(runs.candidate, runs.setting.rules)?;
     if plan.is_empty() || tests.edits.is_empty() || tests.edits == runs.candidate.edits {
         return Ok(());
     }

@@ -13,6 +13,8 @@ mod literals;
 mod nodes;
 mod outline;
 mod parse;
+#[cfg(test)]
+mod properties;
 mod remarks;
 mod shape;
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use agentloop_exec::{Ending, SHELL_NAME};
 use agentloop_models::ToolSpec;
-use agentloop_project::differences;
+use agentloop_project::{Project, differences};
 use agentloop_text as text;
 use serde::Deserialize;
 
@@ -69,6 +69,9 @@ impl Run {
             Ending::TimedOut => result += &format!("\n[ended after its timeout of {seconds} s]"),
             Ending::NotStarted(_) => {}
         }
+        if !self.command.contains("chmod") {
+            keep_modes(&desk.work.project, &mut done.draft.project)?;
+        }
         let start = Start::of(desk);
         let lost = start.lost_by_command(desk, &done.draft.project)?;
         if !lost.is_empty() {
@@ -103,6 +106,18 @@ impl Run {
             Ok(result)
         }
     }
+}
+
+/// Writing a new file and moving it over an old one loses the old one's mode, which nobody means.
+fn keep_modes(before: &Project, after: &mut Project) -> agentloop_proto::Result<()> {
+    let changed = differences(&before.edits, &after.edits);
+    for path in changed.into_iter().cloned().collect::<Vec<_>>() {
+        if let (Some(old), Some(mut new)) = (before.file(&path)?, after.file(&path)?) {
+            new.mode = old.mode;
+            after.set(path, Some(new));
+        }
+    }
+    Ok(())
 }
 
 fn note(title: &str, items: &[impl Display]) -> String {
