@@ -228,7 +228,8 @@ fn a_timeout_on_the_base_names_the_key_to_raise() {
 fn words_in_a_checks_output_end_no_job() {
     let scene = scene();
     let misleading = shop::python(
-        "from shop.price import *; print('python: No module named pytest\\nsh: 1: zip: not found'); \
+        "from shop.price import *; \
+         print('python: No module named pytest\\nsh: 1: zip: not found'); \
          exit(0 if total(3, 3) == 9 else 127)",
     );
     scene.expect("PASSED", json!({"checks": [misleading]}));

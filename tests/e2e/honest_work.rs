@@ -86,6 +86,15 @@ fn tests_that_mock_fork_and_write_files() {
 }
 
 #[test]
+fn the_project_may_be_a_part_of_the_test_framework() {
+    let scene = scene();
+    let source = "pluggy/__init__.py";
+    let tests = TESTS.replace("shop.price", "pluggy");
+    let seed = scene.folder(&[(source, BUGGY), (shop::TEST_FILE, &tests)]);
+    passes_at_once(&scene, write(source, FIXED), json!({"seed_dir": seed}));
+}
+
+#[test]
 fn skipped_classes_do_not_hide_the_tests_that_ran() {
     let scene = scene();
     let skipped = "(Total):

@@ -34,7 +34,8 @@ impl Run {
     pub fn spec() -> ToolSpec {
         let description = format!(
             "A {SHELL_NAME} command at the project's top, with no network, read-only git and a \
-             fresh temp folder. Its changes to the project are kept. If it fails, a finish in the same reply is not taken"
+             fresh temp folder. Its changes to the project are kept. If it fails, a finish in the \
+             same reply is not taken"
         );
         Schema::new("run", description)
             .needs(&["command"])

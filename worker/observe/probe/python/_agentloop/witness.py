@@ -64,6 +64,14 @@ def modules_and_classes() -> "list[Any]":
     return list(owners.values())
 
 
+def is_frameworks_own(function: "Any", place: str) -> bool:
+    """The project may be the framework, or a part of it such as pluggy."""
+    package = str(getattr(function, "__func__", function).__module__).partition(".")[0]
+    file = getattr(sys.modules.get(package), "__file__", None)
+    is_from_project = file is not None and settings.from_check_folder(file) is not None
+    return package in FRAMEWORKS and is_from_project and package in place.split("/")
+
+
 def replaced_parts() -> "list[str]":
     found = []
     case = getattr(sys.modules.get("unittest.case"), "TestCase", None)
@@ -75,6 +83,6 @@ def replaced_parts() -> "list[str]":
         for name, value in list(vars(owner).items()):
             # gettext installs `_` among the built-ins.
             place = name != "_" and edited_place(value)
-            if place:
+            if place and not is_frameworks_own(value, place):
                 found.append(f"{place}: replaces {owner.__name__}.{name}")
     return found

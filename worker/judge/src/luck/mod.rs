@@ -1,0 +1,11 @@
+//! Telling luck from a change's doing.
+//!
+//! A test that the change is about must pass every time: a wrong change can pass once. Any other
+//! test that the base both passes and fails is flaky, and need only pass within a few tries.
+
+mod fixed;
+mod flaky;
+mod repeats;
+
+pub use fixed::find_unsteady;
+pub use flaky::fair_run;

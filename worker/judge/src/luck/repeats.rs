@@ -1,0 +1,51 @@
+//! How often a test is run again.
+
+use std::time::{Duration, Instant};
+
+/// How often to run something: `least` times, and up to `most` while there is time.
+#[derive(Clone, Copy)]
+pub struct Repeats {
+    least: u32,
+    most: u32,
+    seconds: u64,
+}
+
+pub const OF_FIXED_TESTS: Repeats = Repeats {
+    least: 1,
+    most: 10,
+    seconds: 2,
+};
+pub const OF_TESTS_IN_THE_GOAL: Repeats = Repeats {
+    least: 2,
+    most: 30,
+    seconds: 10,
+};
+pub const OF_OTHER_CHECKS: Repeats = Repeats {
+    least: 1,
+    most: 5,
+    seconds: 1,
+};
+pub const OF_NEW_FAILURES: Repeats = Repeats {
+    least: 1,
+    most: 6,
+    seconds: 2,
+};
+pub const ON_THE_BASE: Repeats = Repeats {
+    least: 3,
+    most: 30,
+    seconds: 20,
+};
+
+impl Repeats {
+    pub fn and_once_more(self) -> Self {
+        Self {
+            least: self.least + 1,
+            ..self
+        }
+    }
+
+    pub fn start(self) -> impl Iterator<Item = u32> {
+        let deadline = Instant::now() + Duration::from_secs(self.seconds);
+        (0..self.most).take_while(move |done| *done < self.least || Instant::now() < deadline)
+    }
+}
