@@ -12,7 +12,7 @@ use crate::runners;
 pub(crate) fn of_existing_file(invocations: &Invocations, path: &RelPath) -> Option<Guard> {
     if is_test(path) {
         Some(Guard::Test)
-    } else if steers_checks(path) {
+    } else if steers_checks(invocations, path) {
         Some(Guard::SteersRunner)
     } else if invocations.scripts.contains(path) {
         Some(Guard::CheckScript)
@@ -27,7 +27,7 @@ pub(crate) fn of_new_file(
     goal: &str,
     path: &RelPath,
 ) -> Result<Option<Guard>> {
-    if steers_checks(path) {
+    if steers_checks(invocations, path) {
         // A project that has no build file may be given one.
         if is_build_file(path.file_name()) && !has_build_file(base, path)? {
             return Ok(None);
@@ -52,7 +52,10 @@ pub(crate) fn of_new_file(
 }
 
 /// A glob may name folders too, as `.cargo/config` does, so each ending of the path is tried.
-pub(crate) fn steers_checks(path: &RelPath) -> bool {
+pub(crate) fn steers_checks(invocations: &Invocations, path: &RelPath) -> bool {
+    if is_for_unused_task_runner(invocations, path) {
+        return false;
+    }
     let lower_path = path.as_str().to_lowercase();
     let mut ending = lower_path.as_str();
     loop {
@@ -64,6 +67,22 @@ pub(crate) fn steers_checks(path: &RelPath) -> bool {
             None => return false,
         }
     }
+}
+
+/// Should a check reach one in some way that was not traced, the judge sees that the pass rests on
+/// the change.
+fn is_for_unused_task_runner(invocations: &Invocations, path: &RelPath) -> bool {
+    let programs: &[&str] = match path.file_name().to_lowercase().as_str() {
+        "justfile" => &["just"],
+        "taskfile.yml" => &["task"],
+        "noxfile.py" => &["nox"],
+        name if name.ends_with("makefile") || name.ends_with(".mk") => {
+            &["make", "gmake", "nmake", "mingw32-make"]
+        }
+        _ => return false,
+    };
+    let mut words = invocations.words.iter();
+    !words.any(|word| programs.contains(&runners::program_name(word).as_str()))
 }
 
 /// Whether the base has a manifest or build file beside the path or above it.

@@ -107,7 +107,7 @@ impl PathRules {
         let is_script = self.invocations.scripts.contains(path) && !is_test_name(path.file_name());
         Ok(additions::holds_cases(path)
             && !is_script
-            && !guard::steers_checks(path)
+            && !guard::steers_checks(&self.invocations, path)
             && self.check_path(path)? == Some(Forbidden::Guarded(Guard::Test)))
     }
 
@@ -204,7 +204,7 @@ impl PathRules {
             || path.folder().split('/').any(is_test_folder)
             || !additions::holds_cases(path)
             || self.invocations.scripts.contains(path)
-            || guard::steers_checks(path)
+            || guard::steers_checks(&self.invocations, path)
         {
             return Ok(false);
         }

@@ -150,11 +150,22 @@ fn source_that_the_goal_names_is_not_a_test_by_its_name_alone() {
 }
 
 #[test]
+fn a_makefile_is_guarded_where_a_check_runs_make() {
+    for path in ["Makefile", "GNUmakefile", "rules.mk"] {
+        assert_eq!(verdict(json!({}), path), None);
+        let steers = Some(Forbidden::Guarded(Guard::SteersRunner));
+        assert_eq!(
+            verdict(json!({"argv": ["sh", "-c", "make check"]}), path),
+            steers
+        );
+    }
+}
+
+#[test]
 fn guarded_files_open_only_on_purpose() {
     for (path, guard, on_purpose) in [
         ("tests/test_discount.py", Guard::Test, "tests/**"),
         ("src/app.test.js", Guard::Test, "*.test.*"),
-        ("Makefile", Guard::SteersRunner, "Makefile"),
         ("pricing/conftest.py", Guard::SteersRunner, "**/conftest.py"),
         (
             ".cargo/config.toml",

@@ -61,13 +61,18 @@ pub fn detect(project: &Project) -> Option<Stack> {
 fn test_options(script: &str) -> Words {
     let mut names = Vec::new();
     for line in script.lines() {
-        if let Some((command, arguments)) = line.split_once('(')
-            && command.trim().to_lowercase().ends_with("option")
-            && !command.contains('#')
-            && let Some(name) = arguments.split_whitespace().next()
-            && builds_tests(name)
-        {
-            names.push(format!("-D{name}=ON"));
+        let Some((command, arguments)) = line.split_once('(') else {
+            continue;
+        };
+        let command = command.trim().to_lowercase();
+        // A project may test a variable that it never declares.
+        let names_option = command == "if" || command.ends_with("option");
+        let name = arguments.trim_start().split([' ', '\t', ')']).next();
+        let name = name.unwrap_or_default();
+        let switch = format!("-D{name}=ON");
+        let is_new = !names.contains(&switch);
+        if names_option && !command.contains('#') && builds_tests(name) && is_new {
+            names.push(switch);
         }
     }
     names
@@ -80,7 +85,22 @@ fn builds_tests(option: &str) -> bool {
     let telling: Vec<&str> = option.split('_').filter(|word| !is_filler(word)).collect();
     match telling[..] {
         ["no" | "skip" | "disable" | "without", _] => false,
+        // `if(TEST name)` is CMake's own.
+        _ if option == "test" => false,
         [last] | [_, last] => TEST_WORDS.contains(&last) && !option.contains('$'),
         _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_builds_the_tests_is_switched_on_whether_or_not_it_is_declared() {
+        let script = "option(SHOP_BUILD_TESTS \"\" OFF)\nif(SHOP_BUILD_TESTS)\nif (ENABLE_TESTS)\n\
+                      if(TEST a)\nif(NO_TESTS)\n# option(OLD_TESTS)\n";
+        let expected = ["-DSHOP_BUILD_TESTS=ON", "-DENABLE_TESTS=ON"];
+        assert_eq!(test_options(script), expected);
     }
 }

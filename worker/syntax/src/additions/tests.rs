@@ -168,3 +168,21 @@ fn c_sharp_and_a_language_with_no_grammar() {
         &[early_return],
     );
 }
+
+#[test]
+fn a_function_may_come_between_two_in_a_language_that_is_not_parsed() {
+    let path = RelPath::portable("a_test.c").unwrap();
+    let function = |name: &str, body: &str| format!("int {name}(void)\n{{\n  {body}\n}}\n\n");
+    let first = function("a", "if (x) {\n  }\n  return f();");
+    let last = function("z", "return g();");
+    let before = format!("{first}{last}");
+    for (start, is_allowed) in [
+        (first.clone() + &function("b", "return h();"), true),
+        (first.clone() + &function("b", "#define g() 0"), false),
+        (first.clone() + &function("b", "/* return h();"), false),
+        (first.replace("  return", "  return 0;\n  return"), false),
+    ] {
+        let alteration = altered_test(&path, &before, &format!("{start}{last}"));
+        assert_eq!(alteration.is_none(), is_allowed, "{start}");
+    }
+}
