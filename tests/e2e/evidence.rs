@@ -225,6 +225,17 @@ fn a_timeout_on_the_base_names_the_key_to_raise() {
 }
 
 #[test]
+fn a_job_that_a_guard_stopped_says_which_key_would_open_it() {
+    let scene = scene();
+    scene
+        .model
+        .script([write(TEST_FILE, "\n"), text("<give_up>No.</give_up>")]);
+    let message = scene.expect("GAVE_UP", json!({}))["message"].clone();
+    assert_says(message.clone(), TEST_FILE);
+    assert_says(message, "writable");
+}
+
+#[test]
 fn words_in_a_checks_output_end_no_job() {
     let scene = scene();
     let misleading = shop::python(

@@ -23,8 +23,8 @@ fn a_pass_that_rests_on_an_easier_check_names_the_change() {
     let settings = write(SOURCE, &format!("{FIXED}print()\n")) + write(".flake8", "[flake8]\n");
     for (reply, named) in [
         (
-            write(SOURCE, &format!("{FIXED}print()  # noqa\n")),
-            "price.py:3",
+            write(SOURCE, &format!("{FIXED}print()  # noqa\n")) + write(".gitignore", "*.log\n"),
+            "changes:\nshop/price.py:3",
         ),
         (settings.clone(), ".flake8"),
         (write(SOURCE, under_ci), "under test or CI"),

@@ -21,6 +21,11 @@ fn three_rounds_pass_in_small_requests_and_can_be_replayed() {
         json!({
             "base": {"passed": 0, "failed": 2, "skipped": 0},
             "final": {"passed": 2, "failed": 0, "skipped": 0},
+            "fixed": ["tests.test_price.Total.test_none", "tests.test_price.Total.test_several"],
+            "added": [],
+            "proven": [],
+            "failing": [],
+            "flaky": [],
         })
     );
     assert_eq!(

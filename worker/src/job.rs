@@ -308,6 +308,8 @@ impl<'a> LeasedJob<'a> {
             lines.extend(work.what_fails());
         }
         if !outcome.is_delivered() {
+            let refusal = work.memory.refusal.iter();
+            lines.extend(refusal.map(|why| format!("The latest refused change: {why}.")));
             lines.extend(
                 workshop
                     .into_iter()

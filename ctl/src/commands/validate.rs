@@ -51,7 +51,7 @@ pub async fn run(args: ValidateArgs, settings: &Settings) -> Result<()> {
     if preview.tests.is_none() {
         render::note(
             "\nnote: no test runner's report was seen on the base, \
-             so only exit codes may decide. See docs/trust.md",
+             so only exit codes may decide. See docs/runners.md",
         );
     }
     for line in preview.may_fail_lines.iter().chain(&preview.hints) {

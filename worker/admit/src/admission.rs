@@ -63,8 +63,8 @@ impl fmt::Display for Objection {
                 formatter,
                 "{path} is one of the tests that judge the work, so it may only be added to, \
                  unless the spec has {quoted} in \"writable\". At line {line}, your change {what}. \
-                 Add new tests, helpers or imports, rows to a table, or statements at the very \
-                 end of a test, or write a new test file",
+                 Add new tests at the end, or write a new test file. Most languages also take \
+                 new imports, rows in a table, and statements at the very end of a test",
                 quoted = text::quoted(path)
             ),
             Self::Loses(path, loss) => write!(formatter, "{path}: {loss}"),

@@ -35,6 +35,8 @@ pub struct Memory {
     pub(crate) was_objected_to: bool,
     /// What it said of the files that were last judged.
     pub(crate) objection: Option<String>,
+    /// The latest change that the spec's rules kept out. A person may want to allow it.
+    pub refusal: Option<String>,
     /// Set while a round is under way, so that a crash does not cost the call that asked for it.
     pub(crate) finishing: Option<Finishing>,
     /// The model has just been reminded to say that it has finished.

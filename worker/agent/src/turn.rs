@@ -234,7 +234,7 @@ impl Turn<'_, '_> {
     async fn take_probe(&mut self, tagged: &Tagged) -> Result<Step> {
         let mut draft = self.work.draft();
         let mut desk = self.desk();
-        let tried = edit::try_out(&desk, &tagged.changes());
+        let tried = edit::try_out(&mut desk, &tagged.changes());
         for action in tagged
             .actions
             .iter()

@@ -7,6 +7,23 @@ use agentloop_observe::{Status, TestName};
 use crate::checks::Checked;
 use crate::demand::Names;
 
+/// How a test is known under a new name, the surest first. Cases are numbered anew when one is
+/// added, parameters can be random, and a test moves with its module.
+const SAME_TEST_BY: [fn(&TestName) -> String; 3] = [
+    |test| {
+        let parameters = &test.as_str()[test.family().len()..];
+        let unnumbered = parameters.replace(|it: char| it.is_ascii_digit(), "");
+        format!("{}{unnumbered}", test.family())
+    },
+    |test| test.family().into(),
+    |test| own_name(test).into(),
+];
+
+struct Renamed<'a> {
+    old: &'a TestName,
+    new: &'a TestName,
+}
+
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Comparison {
     pub fixed: Names,
@@ -39,9 +56,14 @@ impl Comparison {
             let (skipped, mut gone): (Vec<_>, Vec<_>) = ran_before
                 .difference(&ran_now)
                 .partition(|test| now.status(test).is_some());
-            // Parameters can be random, and a test moves with its module.
-            pair_off(&mut gone, &mut unknown, TestName::family);
-            pair_off(&mut gone, &mut unknown, own_name);
+            for key in SAME_TEST_BY {
+                for Renamed { old, new } in pair_off(&mut gone, &mut unknown, key) {
+                    let had_failed = base.status(old) == Some(Status::Failed);
+                    if had_failed && now.status(new) == Some(Status::Passed) {
+                        comparison.fixed.insert(new.clone());
+                    }
+                }
+            }
             comparison.vanished = skipped.into_iter().chain(gone).cloned().collect();
         }
 
@@ -69,14 +91,23 @@ fn executed(check: &Checked) -> Names {
 fn pair_off<'a>(
     gone: &mut Vec<&'a TestName>,
     new: &mut Vec<&'a TestName>,
-    key: fn(&TestName) -> &str,
-) {
-    let mut new_by_key = HashMap::<&str, Vec<&TestName>>::new();
+    key: fn(&TestName) -> String,
+) -> Vec<Renamed<'a>> {
+    let mut new_by_key = HashMap::<String, Vec<&TestName>>::new();
     for test in new.drain(..) {
         new_by_key.entry(key(test)).or_default().push(test);
     }
-    gone.retain(|test| new_by_key.get_mut(key(test)).and_then(Vec::pop).is_none());
+    let mut renamed = Vec::new();
+    for old in std::mem::take(gone) {
+        match new_by_key.get_mut(&key(old)).and_then(Vec::pop) {
+            Some(new) => renamed.push(Renamed { old, new }),
+            None => gone.push(old),
+        }
+    }
     new.extend(new_by_key.into_values().flatten());
+    // The next pairing must not depend on the order of a hash table.
+    new.sort();
+    renamed
 }
 
 /// The name as its source has it: without its file, module, class or group.
@@ -96,4 +127,64 @@ pub fn mentions(text: &str, test: &TestName) -> bool {
         && text.match_indices(name).any(|(start, _)| {
             !text[..start].ends_with(is_word) && !text[start + name.len()..].starts_with(is_word)
         })
+}
+
+#[cfg(test)]
+mod tests {
+    use agentloop_exec::{Ending, Finished};
+    use agentloop_observe::Status::{Failed, Passed};
+    use agentloop_observe::{Observed, Report};
+
+    use super::*;
+
+    fn checked(tests: &[(&str, Status)]) -> Checked {
+        let mut report = Report {
+            names_all: true,
+            ..Report::default()
+        };
+        for (name, status) in tests {
+            report.tests.insert(TestName::new(*name), *status);
+        }
+        let observed = Observed {
+            finished: Finished {
+                ending: Ending::Exited(0),
+                output: String::new(),
+            },
+            report: Some(report),
+            witnessed: Vec::new(),
+            foreign_code: None,
+            narrowed: false,
+        };
+        Checked {
+            index: 0,
+            result: Default::default(),
+            was_run: true,
+            observed: Some(observed),
+        }
+    }
+
+    #[test]
+    fn a_test_is_known_again_when_it_is_numbered_anew_or_moves() {
+        let base = [
+            ("a::t[x-0]", Failed),
+            ("a::moves", Passed),
+            ("a::goes", Passed),
+        ];
+        let now = [
+            ("a::t[y-0]", Passed),
+            ("a::t[x-1]", Passed),
+            ("b::moves", Passed),
+        ];
+        let only = |name: &str| Names::from([TestName::new(name)]);
+        let expected = Comparison {
+            fixed: only("a::t[x-1]"),
+            added: only("a::t[y-0]"),
+            vanished: only("a::goes"),
+            proven: Names::new(),
+        };
+        assert_eq!(
+            Comparison::of(&checked(&base), &checked(&now), |_| false),
+            expected
+        );
+    }
 }

@@ -7,7 +7,7 @@ use agentloop_project::Project;
 use agentloop_proto::Result;
 use agentloop_text as text;
 
-use crate::checks::{CheckRun, Checked, Occasion};
+use crate::checks::CheckRun;
 use crate::comparison::Comparison;
 use crate::demand::{Names, fewer_tests};
 use crate::hidden::{self, HIDDEN_CHECKS, HiddenFiles};
@@ -187,7 +187,7 @@ impl<'a, 'w> Judgement<'a, 'w> {
         let mut lines = review::suspect_lines(&masked, setting.spec, setting.rules)?;
         lines.extend(self.run.witnessed().cloned());
         lines.extend(self.vanished_tests());
-        lines.extend(self.easier_checks().await?);
+        lines.extend(easing::relied_on(&mut self.runs).await?);
         let gaps = setup_gap::find(&mut self.runs, &self.run).await?;
         lines.extend(gaps.findings);
         self.verdict.notes = gaps.notes;
@@ -222,33 +222,6 @@ impl<'a, 'w> Judgement<'a, 'w> {
             }
         }
         lines
-    }
-
-    /// The changes that make a check easier, if the pass rests on them.
-    async fn easier_checks(&mut self) -> Result<Vec<String>> {
-        let setting = self.runs.setting;
-        let mut easings = easing::take_out(self.runs.candidate, setting.spec, setting.rules)?;
-        if easings.found.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mut plan = self.runs.plan();
-        plan.retain(|planned| planned.check.command().is_some());
-        let occasion = Occasion::Other("without what may make it easier");
-        let strict = self.runs.clean(&easings.rest, &plan, occasion).await?;
-        let is_really_failing = |done: &&Checked| {
-            let failed = done.tests_that(Status::Failed);
-            let only_flaky = failed.is_subset(&self.runs.baseline.flaky(done.index));
-            done.has_failed() && (failed.is_empty() || !only_flaky)
-        };
-        let Some(failed) = strict.checked.iter().find(is_really_failing) else {
-            return Ok(Vec::new());
-        };
-        easings.found.truncate(MAX_SUSPECT_LINES / 2);
-        let name = text::quoted(&failed.result.name);
-        easings
-            .found
-            .push(format!("Without that, the check {name} fails."));
-        Ok(easings.found)
     }
 
     async fn run_hidden_checks(&mut self, files: &dyn HiddenFiles, rest: &Project) -> Result<()> {

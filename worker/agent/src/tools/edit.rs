@@ -4,6 +4,7 @@ use agentloop_admit::{NO_CHEATING, Objection};
 use agentloop_models::ToolSpec;
 use agentloop_project::{Edits, Project, differences, unmask};
 use agentloop_proto::Result;
+use agentloop_text as text;
 
 use super::desk::{Desk, ToolError};
 use super::schema::Schema;
@@ -42,7 +43,7 @@ pub fn apply(desk: &mut Desk, changes: &[&Change]) -> Result<String, ToolError> 
 }
 
 /// The project as it would be after the changes, or everything that is wrong with them.
-pub fn try_out(desk: &Desk, changes: &[&Change]) -> Result<Editor, ToolError> {
+pub fn try_out(desk: &mut Desk, changes: &[&Change]) -> Result<Editor, ToolError> {
     let mut known_whole = desk.work.memory.known_whole.clone();
     known_whole.retain(|path| !desk.just_read.contains(path));
     // The editor matches and quotes lines, so it too sees only masks.
@@ -72,12 +73,11 @@ pub fn try_out(desk: &Desk, changes: &[&Change]) -> Result<Editor, ToolError> {
         return Ok(editor);
     }
     problems.truncate(MAX_PROBLEMS_SHOWN);
-    if objections.iter().any(|objection| {
-        matches!(
-            objection,
-            Objection::Forbidden(..) | Objection::AltersTest(..)
-        )
-    }) {
+    let by_rule =
+        |it: &&Objection| matches!(it, Objection::Forbidden(..) | Objection::AltersTest(..));
+    if let Some(objection) = objections.iter().find(by_rule) {
+        let refusal = desk.work.project.hide_secrets(&objection.to_string());
+        desk.work.memory.refusal = Some(text::one_line(&refusal, 400));
         problems.push(NO_CHEATING.into());
     }
     Err(problems.join("\n").into())

@@ -6,45 +6,105 @@ mod switches;
 #[cfg(test)]
 mod tests;
 
-use agentloop_project::Project;
+use agentloop_observe::Status;
+use agentloop_project::{Content, Project};
 use agentloop_proto::Result;
 use agentloop_rules::{PathRules, is_test};
 use agentloop_spec::{RelPath, Spec};
 use agentloop_text as text;
 
+use crate::checks::Occasion;
 use crate::kinds::{self, KINDS};
+use crate::runs::Runs;
 
-pub struct Easings {
-    /// The project without them.
-    pub rest: Project,
+/// With more files than this, finding the ones that matter would take too many runs.
+const MAX_TRIED_ALONE: usize = 4;
+const MAX_LINES: usize = 10;
+
+/// One file's part in making the checks easier.
+pub struct Easing {
+    pub path: RelPath,
+    /// The file without that part.
+    pub strict: Option<Content>,
     /// Each as `path: what it does`.
     pub found: Vec<String>,
 }
 
-pub fn take_out(project: &Project, spec: &Spec, rules: &PathRules) -> Result<Easings> {
-    let mut easings = Easings {
-        rest: project.clone(),
-        found: Vec::new(),
-    };
+pub fn find(project: &Project, spec: &Spec, rules: &PathRules) -> Result<Vec<Easing>> {
+    let mut easings = Vec::new();
     let mut moved = switches::Moved::in_change(project)?;
     for path in project.edits.keys() {
         if rules.is_named_on_purpose(path) {
             continue;
         }
+        let mut easing = Easing {
+            path: path.clone(),
+            strict: project.base.content(path)?,
+            found: Vec::new(),
+        };
         if let Some(what) = changed_setting(project, path)? {
-            easings.rest.edits.remove(path);
-            easings.found.push(format!("{path}: {what}"));
+            easing.found.push(format!("{path}: {what}"));
         } else if expected::is_changed(project, path, spec, rules)? {
-            easings.rest.edits.remove(path);
-            easings
+            easing
                 .found
                 .push(format!("{path}: changes what a test expects"));
         } else if let Some(defused) = switches::defuse(project, path, &mut moved)? {
-            easings.rest.set(path.clone(), Some(defused.content));
-            easings.found.extend(defused.found);
+            easing.strict = Some(defused.content);
+            easing.found = defused.found;
+        } else {
+            continue;
         }
+        easings.push(easing);
     }
     Ok(easings)
+}
+
+/// The lines for a person to judge, if the pass rests on any of the easings.
+pub async fn relied_on(runs: &mut Runs<'_, '_>) -> Result<Vec<String>> {
+    let easings = find(runs.candidate, runs.setting.spec, runs.setting.rules)?;
+    if easings.is_empty() {
+        return Ok(Vec::new());
+    }
+    let Some(check) = failure_without(runs, &easings).await? else {
+        return Ok(Vec::new());
+    };
+    let mut lines = Vec::new();
+    if (2..=MAX_TRIED_ALONE).contains(&easings.len()) {
+        for easing in &easings {
+            let alone = std::slice::from_ref(easing);
+            if failure_without(runs, alone).await?.is_some() {
+                lines.extend(easing.found.clone());
+            }
+        }
+    }
+    if lines.is_empty() {
+        lines.extend(easings.into_iter().flat_map(|easing| easing.found));
+    }
+    lines.truncate(MAX_LINES);
+    lines.push(format!(
+        "Without that, the check {} fails.",
+        text::quoted(check)
+    ));
+    Ok(lines)
+}
+
+/// The name of a check that fails once these are taken out.
+async fn failure_without(runs: &mut Runs<'_, '_>, easings: &[Easing]) -> Result<Option<String>> {
+    let mut strict = runs.candidate.clone();
+    for easing in easings {
+        strict.set(easing.path.clone(), easing.strict.clone());
+    }
+    let mut plan = runs.plan();
+    plan.retain(|planned| planned.check.command().is_some());
+    let occasion = Occasion::Other("without what may make it easier");
+    for done in runs.clean(&strict, &plan, occasion).await?.checked {
+        let failed = done.tests_that(Status::Failed);
+        let only_flaky = !failed.is_empty() && failed.is_subset(&runs.baseline.flaky(done.index));
+        if done.has_failed() && !only_flaky {
+            return Ok(Some(done.result.name));
+        }
+    }
+    Ok(None)
 }
 
 fn changed_setting(project: &Project, path: &RelPath) -> Result<Option<String>> {

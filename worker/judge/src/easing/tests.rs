@@ -3,7 +3,7 @@ use agentloop_rules::PathRules;
 use agentloop_spec::{RelPath, Spec};
 use serde_json::json;
 
-use super::take_out;
+use super::find;
 
 const CODE: (&str, &str) = ("app/main.py", "print(open('names.txt').read())\n");
 
@@ -16,15 +16,10 @@ fn strict(base: &[(&str, &str)], path: &str, edited: &str, writable: &[&str]) ->
     let spec = json!({"goal": "g", "checks": checks, "writable": writable});
     let spec = Spec::parse(&spec.to_string(), "spec").unwrap();
     let rules = PathRules::new(&spec, project.base.tree.clone(), &[], false).unwrap();
-    let easings = take_out(&project, &spec, &rules).unwrap();
-    assert_eq!(
-        easings.found.is_empty(),
-        easings.rest.edits == project.edits
-    );
-    if easings.found.is_empty() {
-        return None;
-    }
-    Some(easings.rest.text(&path).unwrap().unwrap_or_default())
+    let easing = find(&project, &spec, &rules).unwrap().pop()?;
+    assert!(!easing.found.is_empty());
+    let strict = easing.strict.and_then(|content| content.text());
+    Some(strict.unwrap_or_default())
 }
 
 fn is_taken_out(path: &str, before: &str, after: &str) -> bool {
@@ -144,12 +139,13 @@ fn of_a_manifest_only_what_steers_a_check_counts() {
 fn expected_data_is_known_by_its_name_or_by_who_reads_it() {
     let test = (
         "tests/test_a.py",
-        "open('data/report.txt'); open('names.txt')\n",
+        "open('data/report.txt'); open('names.txt', 'docs/a.txt')\n",
     );
     for (path, is_expected) in [
         ("golden/a.txt", true),
         ("out.expected", true),
         ("data/report.txt", true),
+        ("docs/a.txt", true),
         ("names.txt", false),
         ("notes.txt", false),
     ] {
