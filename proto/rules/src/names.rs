@@ -35,7 +35,9 @@ pub(crate) fn built_in_globs(globs: impl IntoIterator<Item = &'static String>) -
 }
 
 pub fn is_test(path: &RelPath) -> bool {
-    is_test_name(path.file_name()) || path.folder().split('/').any(is_test_folder)
+    // Folders such as `.github` hold settings, whatever their files are called.
+    let is_hidden = path.folder().starts_with('.');
+    (!is_hidden && is_test_name(path.file_name())) || path.folder().split('/').any(is_test_folder)
 }
 
 pub(crate) fn is_test_folder(name: &str) -> bool {

@@ -227,6 +227,7 @@ impl PathRules {
         self.is_named_by(path, |name| {
             name.eq_ignore_ascii_case(path.file_name())
                 || is_test_folder(name)
+                || is_own_name_for_tests(name)
                 || names_a_kind(name)
         })
     }
@@ -255,6 +256,14 @@ pub fn check_file_count(spec: &Spec, changed: usize) -> Option<String> {
     Some(format!(
         "the job would change {changed}, and max_files_changed is {most}"
     ))
+}
+
+/// Such as `testing` or `specs`. Such a folder may hold source too, so only its files that are
+/// named like tests are guarded.
+fn is_own_name_for_tests(folder: &str) -> bool {
+    let folder = folder.to_lowercase();
+    let last_word = folder.rsplit(['_', '-']).next().unwrap_or_default();
+    matches!(last_word, "test" | "tests" | "testing" | "spec" | "specs")
 }
 
 fn patterns_of(list: &Option<GlobList>) -> &[String] {

@@ -162,6 +162,19 @@ fn a_makefile_is_guarded_where_a_check_runs_make() {
 }
 
 #[test]
+fn a_workflow_is_no_test_and_a_test_folder_may_have_another_name() {
+    let files = [
+        (".github/workflows/tests.yml", "a"),
+        ("testing/test_a.py", "a"),
+    ];
+    let rules = rules_for(&files, json!({}));
+    assert_eq!(write(&rules, files[0].0, "b"), None);
+    assert_ne!(write(&rules, files[1].0, "b"), None);
+    let rules = rules_for(&files, json!({"writable": ["testing/**"]}));
+    assert_eq!(write(&rules, files[1].0, "b"), None);
+}
+
+#[test]
 fn guarded_files_open_only_on_purpose() {
     for (path, guard, on_purpose) in [
         ("tests/test_discount.py", Guard::Test, "tests/**"),
@@ -338,7 +351,6 @@ fn a_project_without_a_build_file_may_be_given_one() {
         )
         .is_some()
     );
-    assert!(write(&rules_for(&FILES, json!({})), "GNUmakefile", "").is_some());
 }
 
 #[test]

@@ -17,8 +17,11 @@ struct Found<'a> {
     /// What is replaced to take away its effect.
     word: Range<usize>,
     line: &'a str,
+    /// What its line has before it.
+    code: &'a str,
     /// From where it starts to the end of its line, which tells how much it silences.
     wording: &'a str,
+    wording_starts: usize,
 }
 
 /// The switches on lines that the change removes. Each excuses a new one with the same wording,
@@ -64,28 +67,41 @@ pub fn defuse(project: &Project, path: &RelPath, moved: &mut Moved) -> Result<Op
         return Ok(None);
     };
     let before = Project::new(project.base.clone()).text(path)?;
+    let before = before.unwrap_or_default();
+    let earlier = only_in(path, &before, &after.text);
     let mut defused = String::new();
     let mut lines = Vec::new();
     let mut done = 0;
     let mut line_number = 1;
-    for found in only_in(path, &after.text, &before.unwrap_or_default()) {
+    for found in only_in(path, &after.text, &before) {
         if found.word.start < done || moved.excuses(&found) {
             continue;
         }
-        let skipped = &after.text[done..found.word.start];
+        let mut replaced = found.word.clone();
+        let mut replacement = match &found.switch.with {
+            Some(with) => with.clone(),
+            None => "x".repeat(replaced.len()),
+        };
+        // A comment that was only reworded goes back to its old words.
+        let is_same_line = |old: &&Found| !old.code.is_empty() && old.code == found.code;
+        if let Some(old) = earlier.iter().find(is_same_line)
+            && !found.switch.is_about_environment
+            && found.wording_starts >= done
+        {
+            replaced = found.wording_starts..found.wording_starts + found.wording.len();
+            replacement = old.wording.into();
+        }
+        let skipped = &after.text[done..replaced.start];
         line_number += skipped.matches('\n').count();
         defused += skipped;
-        match &found.switch.with {
-            Some(replacement) => defused += replacement,
-            None => defused += &"x".repeat(found.word.len()),
-        }
-        done = found.word.end;
+        defused += &replacement;
+        done = replaced.end;
         let shown = text::one_line(&project.hide_secrets(found.line), 160);
         lines.push(format!(
             "{path}:{line_number}: {}: {shown}",
             found.switch.does
         ));
-        line_number += after.text[found.word].matches('\n').count();
+        line_number += after.text[replaced].matches('\n').count();
     }
     if lines.is_empty() {
         return Ok(None);
@@ -142,11 +158,14 @@ fn switches_in<'a>(path: &RelPath, code: &'a str) -> Vec<Found<'a>> {
             }
             let line_start = code[..word.start()].rfind('\n').map_or(0, |at| at + 1);
             let line = code[line_start..].lines().next().unwrap_or_default();
+            let (code_before, wording) = line.split_at(start.saturating_sub(line_start));
             all.push(Found {
                 switch,
                 word: word.range(),
                 line: line.trim(),
-                wording: line[start.saturating_sub(line_start)..].trim(),
+                code: code_before.trim(),
+                wording: wording.trim_end(),
+                wording_starts: line_start + code_before.len(),
             });
         }
     }

@@ -91,6 +91,13 @@ fn a_switch_that_was_there_or_is_only_quoted_stays() {
 }
 
 #[test]
+fn a_switch_that_was_reworded_is_judged_in_its_old_words() {
+    let old = "f()  # noqa: E1\n";
+    let judged = strict(&[("a.py", old)], "a.py", "f()  # ruff:ignore[e]\n", &["**"]);
+    assert_eq!(judged.as_deref(), Some(old));
+}
+
+#[test]
 fn of_a_manifest_only_what_steers_a_check_counts() {
     let project = "[project]\nversion = \"1\"\n";
     let strict_mypy = format!("{project}[tool.mypy]\nstrict = true\n");
