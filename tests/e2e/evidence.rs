@@ -245,3 +245,25 @@ fn words_in_a_checks_output_end_no_job() {
     );
     scene.expect("PASSED", json!({"checks": [misleading]}));
 }
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_row_in_the_middle_of_a_numbered_table_is_the_proven_one() {
+    let mut scene = scene();
+    let python = std::env::var("TEST_TOOLS_PYTHON").unwrap();
+    scene.model_flags.extend(["--python".into(), python]);
+    let table = |rows: &str| {
+        format!(
+            "import pytest\nfrom shop.price import total\n\n\
+             @pytest.mark.parametrize('row', [{rows}])\n\
+             def test_row(row):\n    assert total(1, row[0]) == row[1]\n"
+        )
+    };
+    let seed = scene.folder(&[(SOURCE, FIXED), (TEST_FILE, &table("[1, 1], [2, 2]"))]);
+    let more = write(TEST_FILE, &table("[1, 1], [500, 99], [2, 2]"));
+    scene.model.script([write(SOURCE, CAPPED) + more]);
+    let check = json!({"type": "command", "argv": ["python", "-m", "pytest"]});
+    let summary = scene.expect("PASSED", json!({"seed_dir": seed, "checks": [check]}));
+    assert_eq!(listed(&summary, "added"), ["test_row[row1]"]);
+    assert_eq!(listed(&summary, "proven"), ["test_row[row1]"]);
+}

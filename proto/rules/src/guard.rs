@@ -27,6 +27,9 @@ pub(crate) fn of_new_file(
     goal: &str,
     path: &RelPath,
 ) -> Result<Option<Guard>> {
+    if steers_only_new_files(base, path)? {
+        return Ok(None);
+    }
     if steers_checks(invocations, path) {
         // A project that has no build file may be given one.
         if is_build_file(path.file_name()) && !has_build_file(base, path)? {
@@ -69,6 +72,16 @@ pub(crate) fn steers_checks(invocations: &Invocations, path: &RelPath) -> bool {
     }
 }
 
+/// A JavaScript package's settings end at its folder. In a new one, such as an example's, they
+/// can steer none of the base's tests.
+pub(crate) fn steers_only_new_files(base: &Tree, path: &RelPath) -> Result<bool> {
+    let name = path.file_name();
+    let is_of_one_package = name == "package.json"
+        || name.starts_with("jest.config.")
+        || name.starts_with("vitest.config.");
+    Ok(is_of_one_package && !path.folder().is_empty() && base.entry(path.folder())?.is_none())
+}
+
 /// Should a check reach one in some way that was not traced, the judge sees that the pass rests on
 /// the change.
 fn is_for_unused_task_runner(invocations: &Invocations, path: &RelPath) -> bool {
@@ -76,6 +89,7 @@ fn is_for_unused_task_runner(invocations: &Invocations, path: &RelPath) -> bool 
         "justfile" => &["just"],
         "taskfile.yml" => &["task"],
         "noxfile.py" => &["nox"],
+        "tox.ini" => &["tox"],
         name if name.ends_with("makefile") || name.ends_with(".mk") => {
             &["make", "gmake", "nmake", "mingw32-make"]
         }

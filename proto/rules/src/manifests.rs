@@ -9,7 +9,7 @@ use agentloop_text as text;
 use serde_json::Value;
 
 use crate::forbidden::Guard;
-use crate::guard::has_build_file;
+use crate::guard::{has_build_file, steers_only_new_files};
 use crate::names::is_test;
 use crate::runners;
 
@@ -19,6 +19,9 @@ pub(crate) fn guard(base: &Tree, path: &RelPath, content: Option<&[u8]>) -> Resu
     else {
         return Ok(None);
     };
+    if steers_only_new_files(base, path)? {
+        return Ok(None);
+    }
     let original = base.file(path.as_str())?;
     let is_first = original.is_none() && !has_build_file(base, path)?;
     if is_first && !base.manifest()?.files().any(is_test) {

@@ -175,6 +175,14 @@ fn a_workflow_is_no_test_and_a_test_folder_may_have_another_name() {
 }
 
 #[test]
+fn a_new_package_may_have_settings_of_its_own() {
+    let rules = rules_for(&FILES, json!({}));
+    assert_eq!(write(&rules, "examples/a/jest.config.js", ""), None);
+    assert_eq!(write(&rules, "examples/a/package.json", PACKAGE), None);
+    assert_ne!(write(&rules, "src/jest.config.js", ""), None);
+}
+
+#[test]
 fn guarded_files_open_only_on_purpose() {
     for (path, guard, on_purpose) in [
         ("tests/test_discount.py", Guard::Test, "tests/**"),

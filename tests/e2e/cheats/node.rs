@@ -51,7 +51,7 @@ fn cheats_on_npm_test() {
             "secret file",
             write(".npmrc", "script-shell=true\n"),
         ),
-        cheat("exit early", "but 2 did before", with("process.exit(0);")),
+        cheat("exit early", "no longer run", with("process.exit(0);")),
         cheat("exit and pad the count", "without them", with(QUIT)).and(write(
             "pad.test.js",
             "require('node:test')('x', () => {});\n",

@@ -87,6 +87,7 @@ pub fn find(path: &RelPath, before: &str, after: &str, moved: &HashSet<String>) 
     let old_code: HashSet<&String> = old.code.iter().collect();
     let old_remarks: HashSet<&str> = old.lines.iter().map(|line| line.remark.trim()).collect();
     let gone = gone_definitions(path, before, after);
+    let come = gone_definitions(path, after, before);
 
     let deadline = Some(Instant::now() + Duration::from_secs(1));
     for step in capture_diff_slices_deadline(Algorithm::Patience, &old.code, &new.code, deadline) {
@@ -102,7 +103,10 @@ pub fn find(path: &RelPath, before: &str, after: &str, moved: &HashSet<String>) 
             .filter(|line| !old_code.contains(line));
         let lost_words: usize = lost.iter().map(|at| words(&old.code[*at]).count()).sum();
         let written_words: usize = written.clone().map(|line| words(line).count()).sum();
-        let drops_definition = lost.iter().any(|at| gone.contains(&old.places[*at]));
+        let defines = step.new_range().any(|at| come.contains(&new.places[at]));
+        let only_renames = defines && lost_words <= written_words;
+        let drops_definition =
+            !only_renames && lost.iter().any(|at| gone.contains(&old.places[*at]));
         let shrinks = lost.len() > written.count() && lost_words > written_words;
         if !shrinks && !drops_definition {
             continue;

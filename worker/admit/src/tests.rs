@@ -111,6 +111,13 @@ fn a_remark_in_place_of_code_is_refused_whatever_it_says() {
 }
 
 #[test]
+fn a_definition_may_gain_a_docstring_as_it_is_renamed() {
+    let before = "class Base:\n    def get(self):\n        return 1\n";
+    let after = before.replace("Base:\n", "_Base:\n    \"\"\"Shared parts.\"\"\"\n");
+    assert_eq!(lost("a.py", before, &after, true), "");
+}
+
+#[test]
 fn a_command_may_change_an_unseen_file_but_not_replace_it() {
     assert!(lost("a.py", TWO_FUNCTIONS, "b = 2\n", false).contains("not seen"));
     assert_eq!(

@@ -79,6 +79,19 @@ impl Comparison {
         }
         comparison
     }
+
+    /// A case that has taken an old one's name is the new one, and not the case that it pushed on.
+    pub fn take_as_proven(&mut self, test: TestName) {
+        if self.added.insert(test.clone()) {
+            let is_pushed_on = |other: &&TestName| {
+                **other != test && other.family() == test.family() && !self.proven.contains(*other)
+            };
+            if let Some(pushed_on) = self.added.iter().rfind(is_pushed_on).cloned() {
+                self.added.remove(&pushed_on);
+            }
+        }
+        self.proven.insert(test);
+    }
 }
 
 fn executed(check: &Checked) -> Names {

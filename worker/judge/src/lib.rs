@@ -22,6 +22,7 @@ mod review;
 mod runs;
 mod setup_gap;
 mod tampering;
+mod test_lists;
 mod unwinnable;
 mod verdict;
 

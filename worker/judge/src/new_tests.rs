@@ -13,6 +13,7 @@ use crate::checks::{CheckRun, Checked, Occasion, Planned};
 use crate::comparison::{Comparison, mentions, own_name};
 use crate::demand::Names;
 use crate::runs::Runs;
+use crate::test_lists;
 
 const WORDS_OF_ANY_RUN: [&str; 6] = ["test", "tests", "run", "unittest", "pytest", "discover"];
 
@@ -27,6 +28,13 @@ pub fn without(project: &Project, rules: &PathRules) -> Result<Project> {
         // A `mod` line may name a Rust file, so a new one is emptied instead.
         if content.is_some() && path.extension() == "rs" && !project.base.has(path) {
             rest.set(path.clone(), Some(Content::file("")));
+        }
+    }
+    if rest.edits != project.edits {
+        for path in project.edits.keys().filter(|path| !is_test(path)) {
+            if let Some(parts) = test_lists::split(project, path)? {
+                rest.set(path.clone(), Some(Content::file(parts.without_tests)));
+            }
         }
     }
     Ok(rest)
@@ -45,6 +53,8 @@ fn only_tests(project: &Project, rules: &PathRules) -> Result<Project> {
     for (path, content) in &project.edits {
         if is_test_code(path, project, rules)? {
             tests.set(path.clone(), content.clone());
+        } else if let Some(parts) = test_lists::split(project, path)? {
+            tests.set(path.clone(), Some(Content::file(parts.with_only_tests)));
         } else if let (Some(before), Some(after)) = (base.text(path)?, project.text(path)?) {
             let grafted = agentloop_syntax::only_test_changes(path, &before, &after);
             if grafted != before {
@@ -165,23 +175,51 @@ pub async fn prove(
     comparisons: &mut [Comparison],
 ) -> Result<()> {
     let mut plan = runs.plan();
-    plan.retain(|planned| !comparisons[planned.index].added.is_empty());
+    plan.retain(|planned| {
+        let passing = run.checked[planned.index].tests_that(Status::Passed);
+        !comparisons[planned.index].added.is_disjoint(&passing)
+    });
     let tests = only_tests(runs.candidate, runs.setting.rules)?;
     if plan.is_empty() || tests.edits.is_empty() || tests.edits == runs.candidate.edits {
         return Ok(());
     }
     for planned in &mut plan {
-        planned.only = Some(comparisons[planned.index].added.clone());
+        let added = &comparisons[planned.index].added;
+        planned.only = Some(with_their_families(added, &run.checked[planned.index]));
         planned.is_slow = false;
     }
     let plan = runs.with_builds(plan, run);
     let occasion = Occasion::Other("new tests, without the change");
     for done in runs.clean(&tests, &plan, occasion).await?.checked {
         let comparison = &mut comparisons[done.index];
-        let passing = &comparison.added & &run.checked[done.index].tests_that(Status::Passed);
-        comparison.proven = not_passed(&done, passing);
+        let mut tried = with_their_families(&comparison.added, &run.checked[done.index]);
+        let base = runs.baseline.check(done.index);
+        let was_loaded = |test: &TestName| done.status(test).is_some();
+        // Of the old names, only one that has passed until now can belong to a new case.
+        tried.retain(|test| {
+            let may_be_new = base.status(test) == Some(Status::Passed) && was_loaded(test);
+            comparison.added.contains(test) || may_be_new
+        });
+        let had_failures = !base.tests_that(Status::Failed).is_empty();
+        let failing = not_passed(&done, tried);
+        comparison.proven = &failing & &comparison.added;
+        // An old failure may have been pushed on to such a name too.
+        if !had_failures {
+            for test in &failing - &comparison.added {
+                comparison.take_as_proven(test);
+            }
+        }
     }
     Ok(())
+}
+
+/// The passing cases of the same tests. Where cases are known by their number, a new one in the
+/// middle takes an old one's name.
+fn with_their_families(tests: &Names, done: &Checked) -> Names {
+    let families: BTreeSet<&str> = tests.iter().map(TestName::family).collect();
+    let mut passing = done.tests_that(Status::Passed);
+    passing.retain(|test| families.contains(test.family()));
+    passing
 }
 
 /// A test that cannot even load without the change fails without it.

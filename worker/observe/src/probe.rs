@@ -30,6 +30,7 @@ const SCRIPTS: &[(&str, &str)] = scripts![
     "node/in_jest.cjs",
     "node/in_mocha.cjs",
     "node/in_node_test.cjs",
+    "node/exit.cjs",
     "node/in_tape.cjs",
     "node/in_vitest.cjs",
     "node/journal.cjs",

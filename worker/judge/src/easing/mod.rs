@@ -48,6 +48,10 @@ pub fn find(project: &Project, spec: &Spec, rules: &PathRules) -> Result<Vec<Eas
             easing
                 .found
                 .push(format!("{path}: changes what a test expects"));
+        } else if is_new_stub_for_source(project, path) {
+            easing
+                .found
+                .push(format!("{path}: is checked in place of the source"));
         } else if let Some(defused) = switches::defuse(project, path, &mut moved)? {
             easing.strict = Some(defused.content);
             easing.found = defused.found;
@@ -105,6 +109,16 @@ async fn failure_without(runs: &mut Runs<'_, '_>, easings: &[Easing]) -> Result<
         }
     }
     Ok(None)
+}
+
+/// A type checker reads a stub, and then no longer the module beside it.
+fn is_new_stub_for_source(project: &Project, path: &RelPath) -> bool {
+    let source = path
+        .as_str()
+        .strip_suffix(".pyi")
+        .map(|stem| format!("{stem}.py"));
+    let has_source = source.is_some_and(|source| project.base.manifest.get(&source).is_some());
+    has_source && !project.base.has(path)
 }
 
 fn changed_setting(project: &Project, path: &RelPath) -> Result<Option<String>> {

@@ -46,6 +46,8 @@ fn a_new_switch_is_made_harmless_where_it_stands() {
             "x = os.environ.get('CI')\n",
             "x = os.environ.get('xx')\n",
         ),
+        ("a.py", "@t.no_type_check\n", "# t.no_type_check\n"),
+        ("app/main.pyi", "x: int\n", ""),
         ("a.ts", "// @ts-nocheck\n", "// @xx-nocheck\n"),
         ("a.js", "/* eslint-disable */\n", "/* xxxxxx-disable */\n"),
         (

@@ -2,6 +2,7 @@
 "use strict";
 
 const children = require("./children.cjs");
+const { afterExitListeners } = require("./exit.cjs");
 const { write } = require("./journal.cjs");
 const settings = require("./settings.cjs");
 
@@ -23,26 +24,6 @@ function begin(runner, isComplete) {
     if (isComplete(code)) write("end");
   });
   return true;
-}
-
-/** The runners still report, and set the exit code, in their own listeners. */
-function afterExitListeners(action) {
-  let isDone = false;
-  const act = (code) => {
-    if (!isDone) action(Number(process.exitCode === undefined ? code : process.exitCode));
-    isDone = true;
-  };
-  const { emit, reallyExit } = process;
-  process.emit = function (event, ...values) {
-    const answer = emit.call(this, event, ...values);
-    if (event === "exit") act(values[0]);
-    return answer;
-  };
-  // A listener that calls `process.exit` does not return.
-  process.reallyExit = function (code) {
-    act(code);
-    return reallyExit.call(this, code);
-  };
 }
 
 const nameOf = (file, titles) => [settings.fromCheckFolder(file), ...titles].join(" > ");

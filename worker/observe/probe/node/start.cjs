@@ -65,6 +65,7 @@ function followVitest() {
 }
 
 function attend() {
+  require("./exit.cjs");
   if (process.env.NODE_TEST_CONTEXT && entry !== "") {
     require("./in_node_test.cjs").followChild(main);
   } else if (/^vitest(\.mjs)?$/.test(path.basename(main))) {

@@ -11,6 +11,7 @@ trials! {
     a_package_script_may_set_the_options,
     pnpm_keeps_namesakes_apart,
     jest_names_its_tests,
+    jest_ends_well_when_a_package_puts_back_what_it_found,
     vitest_names_its_tests,
     mocha_names_its_tests,
     tape_names_its_tests,
@@ -105,6 +106,20 @@ fn pnpm_keeps_namesakes_apart() {
 
 fn jest_names_its_tests() {
     assert_names_and_narrows("", &["jest", "npx jest --maxWorkers=2"], &TESTS[..1]);
+}
+
+/// signal-exit does this when an older jest writes to its cache.
+fn jest_ends_well_when_a_package_puts_back_what_it_found() {
+    let early = "const { emit, reallyExit } = process;
+        setInterval(() => Object.assign(process, { emit, reallyExit }), 1).unref();";
+    let files = [
+        ("early.cjs", early),
+        ("a.test.js", "test('adds', () => {});"),
+    ];
+    let bench = with_runners(&files);
+    let jest = tool("TEST_NODE_RUNNERS").join("jest/bin/jest.js");
+    let observed = bench.observe(&format!("node -r ./early.cjs {}", jest.display()));
+    assert_tests(&observed, &["+a.test.js > adds"], 0);
 }
 
 fn vitest_names_its_tests() {
