@@ -115,6 +115,7 @@ fn jest_ends_well_when_a_package_puts_back_what_it_found() {
     let files = [
         ("early.cjs", early),
         ("a.test.js", "test('adds', () => {});"),
+        ("package.json", "{}"),
     ];
     let bench = with_runners(&files);
     let jest = tool("TEST_NODE_RUNNERS").join("jest/bin/jest.js");
