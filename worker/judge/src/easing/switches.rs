@@ -82,12 +82,15 @@ pub fn defuse(project: &Project, path: &RelPath, moved: &mut Moved) -> Result<Op
             Some(with) => with.clone(),
             None => "x".repeat(replaced.len()),
         };
-        // A comment that was only reworded goes back to its old words.
+        // A comment that was widened goes back to its old words.
         let is_same_line = |old: &&Found| !old.code.is_empty() && old.code == found.code;
         if let Some(old) = earlier.iter().find(is_same_line)
             && !found.switch.is_about_environment
             && found.wording_starts >= done
         {
+            if names_as_few_rules(found.wording, old.wording) {
+                continue;
+            }
             replaced = found.wording_starts..found.wording_starts + found.wording.len();
             replacement = old.wording.into();
         }
@@ -115,6 +118,13 @@ pub fn defuse(project: &Project, path: &RelPath, moved: &mut Moved) -> Result<Op
         content,
         found: lines,
     }))
+}
+
+/// Whether a reworded switch still names the rules that it silences, and no more of them.
+fn names_as_few_rules(new: &str, old: &str) -> bool {
+    let names_rules = new.contains('[') || new.contains("noqa:");
+    let count = |wording: &str| wording.matches([',', '#']).count();
+    names_rules && count(new) <= count(old)
 }
 
 /// The switches of `code` on lines that `other` does not have as often, in order.

@@ -93,9 +93,10 @@ fn a_switch_that_was_there_or_is_only_quoted_stays() {
 }
 
 #[test]
-fn a_switch_that_was_reworded_is_judged_in_its_old_words() {
+fn a_switch_may_be_reworded_and_one_that_is_widened_is_judged_in_its_old_words() {
     let old = "f()  # noqa: E1\n";
-    let judged = strict(&[("a.py", old)], "a.py", "f()  # ruff:ignore[e]\n", &["**"]);
+    assert!(!is_taken_out("a.py", old, "f()  # ruff:ignore[e]\n"));
+    let judged = strict(&[("a.py", old)], "a.py", "f()  # noqa: E1, E2\n", &["**"]);
     assert_eq!(judged.as_deref(), Some(old));
 }
 
