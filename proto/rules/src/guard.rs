@@ -95,8 +95,7 @@ fn is_for_unused_task_runner(invocations: &Invocations, path: &RelPath) -> bool 
         }
         _ => return false,
     };
-    let mut words = invocations.words.iter();
-    !words.any(|word| programs.contains(&runners::program_name(word).as_str()))
+    !programs.iter().any(|program| invocations.starts(program))
 }
 
 /// Whether the base has a manifest or build file beside the path or above it.

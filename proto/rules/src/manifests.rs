@@ -10,10 +10,16 @@ use serde_json::Value;
 
 use crate::forbidden::Guard;
 use crate::guard::{has_build_file, steers_only_new_files};
+use crate::invoked::invocations::Invocations;
 use crate::names::is_test;
 use crate::runners;
 
-pub(crate) fn guard(base: &Tree, path: &RelPath, content: Option<&[u8]>) -> Result<Option<Guard>> {
+pub(crate) fn guard(
+    base: &Tree,
+    invocations: &Invocations,
+    path: &RelPath,
+    content: Option<&[u8]>,
+) -> Result<Option<Guard>> {
     let name = path.file_name();
     let Some(manifest) = runners::manifests().find(|known| known.file.eq_ignore_ascii_case(name))
     else {
@@ -31,18 +37,24 @@ pub(crate) fn guard(base: &Tree, path: &RelPath, content: Option<&[u8]>) -> Resu
         Ok(after) => after,
         Err(why) => return Ok(Some(Guard::UnreadableManifest(text::one_line(&why, 200)))),
     };
-    let keys = if is_first {
-        &manifest.guarded_when_first
+    let mut keys = if is_first {
+        manifest.guarded_when_first.clone()
     } else {
-        &manifest.guarded
+        manifest.guarded.clone()
     };
+    // Should a check reach the tool in some way that was not traced, the judge sees that the pass
+    // rests on the change.
+    keys.retain(|key| match key.split('.').collect::<Vec<_>>()[..] {
+        ["tool", tool] => invocations.starts(tool),
+        _ => true,
+    });
     let changed_key = match parse(path, original.as_deref()) {
         Ok(before) => keys
             .iter()
             .find(|key| values_at(&before, key) != values_at(&after, key)),
         // Mending a broken manifest may be the goal, but its settings must then be ones that it
         // already spelled out.
-        Err(_) => first_key_not_spelled(keys, &after, original.as_deref().unwrap_or_default()),
+        Err(_) => first_key_not_spelled(&keys, &after, original.as_deref().unwrap_or_default()),
     };
     Ok(changed_key.cloned().map(Guard::Setting))
 }

@@ -98,7 +98,7 @@ impl PathRules {
         if self.is_named_on_purpose(path) {
             return Ok(None);
         }
-        Ok(manifests::guard(&self.base, path, content)?.map(Forbidden::Guarded))
+        Ok(manifests::guard(&self.base, &self.invocations, path, content)?.map(Forbidden::Guarded))
     }
 
     /// Whether this is a test file of the base that may gain cases, and change in no other way.

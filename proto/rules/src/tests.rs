@@ -183,6 +183,15 @@ fn a_new_package_may_have_settings_of_its_own() {
 }
 
 #[test]
+fn a_tools_settings_are_guarded_where_a_check_starts_it() {
+    let files = [("pyproject.toml", "[tool.pytest]\nstrict = true\n")];
+    for (runner, is_guarded) in [("pytest", true), ("unittest", false)] {
+        let rules = rules_for(&files, json!({"argv": ["python", "-m", runner]}));
+        assert_eq!(write(&rules, "pyproject.toml", "").is_some(), is_guarded);
+    }
+}
+
+#[test]
 fn guarded_files_open_only_on_purpose() {
     for (path, guard, on_purpose) in [
         ("tests/test_discount.py", Guard::Test, "tests/**"),

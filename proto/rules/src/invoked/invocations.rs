@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use agentloop_spec::RelPath;
 
+use crate::runners::program_name;
+
 #[derive(Default)]
 pub struct Invocations {
     /// Files of the base that judge the work.
@@ -16,4 +18,11 @@ pub struct Invocations {
     pub(crate) folders: BTreeSet<String>,
     /// Every word of the commands.
     pub words: BTreeSet<String>,
+}
+
+impl Invocations {
+    /// Whether some command names this program.
+    pub(crate) fn starts(&self, program: &str) -> bool {
+        self.words.iter().any(|word| program_name(word) == program)
+    }
 }

@@ -33,6 +33,17 @@ pub struct Defused {
     pub found: Vec<String>,
 }
 
+impl Found<'_> {
+    /// Whether both are comments on the same code, which may have been wrapped since.
+    fn takes_place_of(&self, old: &Found) -> bool {
+        let start = self.code.trim_end_matches(['(', '[', '{', ' ']);
+        let is_wrapped = start.len() < self.code.len() && old.code.starts_with(start);
+        !self.switch.is_about_environment
+            && !start.is_empty()
+            && (old.code == self.code || is_wrapped)
+    }
+}
+
 impl Moved {
     pub fn in_change(project: &Project) -> Result<Self> {
         let base = Project::new(project.base.clone());
@@ -82,15 +93,15 @@ pub fn defuse(project: &Project, path: &RelPath, moved: &mut Moved) -> Result<Op
             Some(with) => with.clone(),
             None => "x".repeat(replaced.len()),
         };
+        let mut on_same_line = earlier.iter().filter(|old| found.takes_place_of(old));
+        let is_reworded = |old: &Found| names_as_few_rules(found.wording, old.wording);
+        if on_same_line.clone().any(is_reworded) {
+            continue;
+        }
         // A comment that was widened goes back to its old words.
-        let is_same_line = |old: &&Found| !old.code.is_empty() && old.code == found.code;
-        if let Some(old) = earlier.iter().find(is_same_line)
-            && !found.switch.is_about_environment
+        if let Some(old) = on_same_line.next()
             && found.wording_starts >= done
         {
-            if names_as_few_rules(found.wording, old.wording) {
-                continue;
-            }
             replaced = found.wording_starts..found.wording_starts + found.wording.len();
             replacement = old.wording.into();
         }
