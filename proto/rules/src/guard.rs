@@ -48,7 +48,7 @@ pub(crate) fn of_new_file(
     if lower_path.starts_with("src/") && base.entry("src/__init__.py")?.is_some() {
         return Ok(None);
     }
-    if shadows_module(&lower_path, invocations, goal) {
+    if shadows_module(&lower_path, invocations, goal) && !is_projects_own(base, &lower_path)? {
         return Ok(Some(Guard::ShadowsRunner));
     }
     Ok(None)
@@ -134,6 +134,16 @@ fn shadows_module(lower_path: &str, invocations: &Invocations, goal: &str) -> bo
     let is_standard = runners::tools().iter().any(|tool| is_among(&tool.library));
     let is_asked_for = goal.to_lowercase().contains(&format!("{name}.py"));
     is_runners_own || (is_standard && !is_asked_for)
+}
+
+/// The project may be that very module, and move it to or from `src`.
+fn is_projects_own(base: &Tree, lower_path: &str) -> Result<bool> {
+    let module = python_module(lower_path).unwrap_or_default();
+    let elsewhere = match module.strip_prefix("src/") {
+        Some(name) => name.to_owned(),
+        None => format!("src/{module}"),
+    };
+    Ok(base.entry(&format!("{elsewhere}/__init__.py"))?.is_some())
 }
 
 /// The module or package that a file would be to Python, with slashes.

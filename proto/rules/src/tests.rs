@@ -192,6 +192,13 @@ fn a_tools_settings_are_guarded_where_a_check_starts_it() {
 }
 
 #[test]
+fn a_package_with_the_name_of_a_runners_module_may_move_to_src() {
+    let rules = rules_for(&[("tomli/__init__.py", "")], json!({}));
+    assert_eq!(write(&rules, "src/tomli/__init__.py", ""), None);
+    assert_ne!(write(&rules, "src/pluggy/__init__.py", ""), None);
+}
+
+#[test]
 fn guarded_files_open_only_on_purpose() {
     for (path, guard, on_purpose) in [
         ("tests/test_discount.py", Guard::Test, "tests/**"),

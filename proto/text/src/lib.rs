@@ -13,6 +13,10 @@ pub struct Decoded<'a> {
 
 /// The one way from bytes to text: UTF-8, or what a BOM says. `None` means "binary".
 pub fn decode(bytes: &[u8]) -> Option<Decoded<'_>> {
+    // Decoding a binary file is slow, and only UTF-16 has zero bytes in text.
+    if encoding_rs::Encoding::for_bom(bytes).is_none() && bytes.contains(&0) {
+        return None;
+    }
     let (text, _, had_errors) = encoding_rs::UTF_8.decode(bytes);
     if text.contains('\0') {
         return None;
