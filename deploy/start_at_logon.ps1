@@ -26,17 +26,19 @@ if ($Remove) {
 $folder = $ExecutionContext.SessionState.Path.GetUnresolvedProviderPathFromPSPath($Root)
 if ($folder.EndsWith('\')) { $folder += '.' }
 $script = Join-Path $PSScriptRoot 'run_worker.ps1'
-$arguments = "-NoProfile -ExecutionPolicy Bypass -WindowStyle Hidden -File `"$script`" -Root `"$folder`""
+# Windows Terminal ignores -WindowStyle Hidden, so PowerShell is given a console that has no window.
+$arguments = "--headless powershell.exe -NoProfile -NonInteractive -ExecutionPolicy Bypass -File `"$script`" -Root `"$folder`""
 if ($PSBoundParameters.ContainsKey('DailyCap')) { $arguments += " -DailyCap $DailyCap" }
 
-if ($PSCmdlet.ShouldProcess("powershell.exe $arguments", "Start at logon as the task $TaskName")) {
+if ($PSCmdlet.ShouldProcess("conhost.exe $arguments", "Start at logon as the task $TaskName")) {
     $user = [Security.Principal.WindowsIdentity]::GetCurrent().Name
     $task = @{
         TaskName = $TaskName
-        Action   = New-ScheduledTaskAction -Execute 'powershell.exe' -Argument $arguments
+        Action   = New-ScheduledTaskAction -Execute 'conhost.exe' -Argument $arguments
         Trigger  = New-ScheduledTaskTrigger -AtLogOn -User $user
-        # By default Windows would end it after three days, or when the laptop is unplugged.
-        Settings = New-ScheduledTaskSettingsSet -ExecutionTimeLimit ([TimeSpan]::Zero) -AllowStartIfOnBatteries -DontStopIfGoingOnBatteries
+        # By default Windows would end it after three days, or when the laptop is unplugged,
+        # and would run it and its checks below normal priority.
+        Settings = New-ScheduledTaskSettingsSet -Priority 4 -ExecutionTimeLimit ([TimeSpan]::Zero) -AllowStartIfOnBatteries -DontStopIfGoingOnBatteries
     }
     Register-ScheduledTask @task -Force | Out-Null
     "Registered. To start it now: Start-ScheduledTask -TaskName '$TaskName'"

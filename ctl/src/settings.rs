@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use agentloop_coordinator::{Ceilings, Channel, Config, DailyCaps, Mode, Price, Prices};
+use agentloop_disk as disk;
 use agentloop_proto::{Error, Result};
 use agentloop_root::Root;
 use agentloop_text as text;
@@ -65,16 +66,38 @@ impl Settings {
     }
 }
 
-/// Where `run` keeps its jobs, lessons and settings.
+/// Where `run` keeps its lessons, settings and frozen files.
 pub fn data_folder() -> PathBuf {
-    if let Some(given) = std::env::var_os("AGENTLOOP_DATA")
-        && !given.is_empty()
-    {
-        return given.into();
+    given_data_folder().unwrap_or_else(|| {
+        let all_data = dirs::data_local_dir().unwrap_or_else(std::env::temp_dir);
+        all_data.join("agentloop")
+    })
+}
+
+fn given_data_folder() -> Option<PathBuf> {
+    let given = std::env::var_os("AGENTLOOP_DATA")?;
+    (!given.is_empty()).then(|| given.into())
+}
+
+/// Where new workspaces go.
+pub fn work_folder() -> PathBuf {
+    work_folder_apart().unwrap_or_else(data_folder)
+}
+
+/// A place in the work folder. That is made private, as a home folder may be open to others.
+pub fn in_work_folder(name: &str) -> Result<PathBuf> {
+    disk::create_private_folder(&work_folder())?;
+    Ok(work_folder().join(name))
+}
+
+/// `None` where the system's own folders will do for a workspace. On Windows, what a Python from
+/// the Store writes under AppData lands elsewhere. On macOS, the space in "Application Support"
+/// breaks make.
+pub fn work_folder_apart() -> Option<PathBuf> {
+    if !cfg!(any(windows, target_os = "macos")) || given_data_folder().is_some() {
+        return None;
     }
-    dirs::data_local_dir()
-        .unwrap_or_else(std::env::temp_dir)
-        .join("agentloop")
+    Some(std::env::home_dir()?.join(".agentloop"))
 }
 
 /// A root that already holds a queue.

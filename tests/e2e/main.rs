@@ -29,10 +29,13 @@ mod run;
 mod sandbox;
 mod secrets;
 mod shell;
+mod toolchains;
 mod tools;
 mod upgrade;
 mod watching;
 mod web;
+#[cfg(windows)]
+mod windows;
 
 use std::path::{Path, PathBuf};
 

@@ -35,7 +35,7 @@ impl Backup {
         block_in_place(|| {
             self.copy_files(&copy)?;
             disk::sync_file(&partial)?;
-            fs::rename(&partial, copy.database()).cannot("write", copy.database())
+            disk::rename(&partial, &copy.database()).cannot("write", copy.database())
         })
     }
 

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::connection::{Connection, host_or_attach};
 use crate::options::{HostArgs, ModelArgs, PolicyArgs};
-use crate::settings::{Settings, data_folder};
+use crate::settings::{Settings, data_folder, in_work_folder};
 use crate::{render, signals};
 
 #[derive(Args)]
@@ -22,7 +22,7 @@ pub struct LabArgs {
     /// The folder of specs
     pub dir: PathBuf,
     /// The root that keeps the results. If it has workers online, they run the jobs [default: bench
-    /// in your data folder]
+    /// in your work folder]
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
     /// How many jobs to run at once, without workers
@@ -48,7 +48,7 @@ impl LabSession {
     pub async fn start(args: LabArgs, settings: &Settings) -> Result<Self> {
         let root = match &args.root {
             Some(path) => Root::new(path)?,
-            None => Root::new(&data_folder().join("bench"))?,
+            None => Root::new(&default_root()?)?,
         };
         let interrupted = CancellationToken::new();
         let message = "stopping; run the same command again to go on";
@@ -94,6 +94,16 @@ impl LabSession {
 
     pub async fn close(self) {
         self.connection.close().await;
+    }
+}
+
+/// One that is already in the data folder holds strategies, and runs to compare with.
+fn default_root() -> Result<PathBuf> {
+    let existing = data_folder().join("bench");
+    if existing.is_dir() {
+        Ok(existing)
+    } else {
+        in_work_folder("bench")
     }
 }
 

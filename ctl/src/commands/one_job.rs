@@ -15,7 +15,7 @@ use crate::connection::{Connection, host_or_attach};
 use crate::follow::Follower;
 use crate::options::HostArgs;
 use crate::render::{self, Progress};
-use crate::settings::Settings;
+use crate::settings::{Settings, work_folder};
 use crate::signals;
 
 pub struct OneJob {
@@ -57,7 +57,8 @@ impl OneJob {
         if host.sandbox.shortfall.is_some() && cfg!(target_os = "linux") {
             render::notes(&[host.sandbox.describe()]);
         }
-        let reuses_workspaces = root.path().starts_with(root.shared());
+        let default_runs = disk::absolute(&work_folder().join("runs"))?;
+        let reuses_workspaces = root.path().starts_with(default_runs);
         let worker = Worker {
             labels,
             stop_when_idle: true,
@@ -101,6 +102,7 @@ impl OneJob {
 
 async fn submit(submission: Submission, key: &str, root: &Root, link: &Link) -> Result<Submitted> {
     let submission = submission.skipping(root.path())?.skipping(root.shared())?;
+    let submission = submission.skipping(&disk::absolute(&work_folder())?)?;
     submission.submit(link, key).await
 }
 

@@ -16,13 +16,13 @@ use crate::commands::one_job::{OneJob, unsuitable};
 use crate::ending::Ending;
 use crate::options::{HostArgs, ModelArgs};
 use crate::render;
-use crate::settings::{Settings, data_folder};
+use crate::settings::{Settings, data_folder, in_work_folder};
 
 #[derive(Args)]
 pub struct RunArgs {
     /// The spec file
     spec: PathBuf,
-    /// The folder for workspace/, runs/ and STOP [default: a new one in your data folder]
+    /// The folder for workspace/, runs/ and STOP [default: a new one in your work folder]
     #[arg(long, value_name = "DIR")]
     sandbox: Option<PathBuf>,
     /// Use recorded replies in place of a model: a job's runs/replies.jsonl
@@ -45,7 +45,7 @@ pub async fn run(args: RunArgs, settings: &Settings) -> Result<Ending> {
     let job_id = JobId::derive(spec.id(), &key);
     let sandbox = match args.sandbox {
         Some(given) => given,
-        None => data_folder().join("runs").join(job_id.as_str()),
+        None => in_work_folder("runs")?.join(job_id.as_str()),
     };
     let root = Root::for_one_job(&sandbox, &data_folder())?;
     let folder = root.job(&job_id);

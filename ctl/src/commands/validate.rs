@@ -13,7 +13,7 @@ use clap::Args;
 use crate::commands::one_job::{OneJob, unsuitable};
 use crate::options::{HostArgs, ModelArgs};
 use crate::render;
-use crate::settings::{Settings, data_folder};
+use crate::settings::{Settings, data_folder, work_folder_apart};
 
 #[derive(Args)]
 pub struct ValidateArgs {
@@ -29,9 +29,11 @@ pub struct ValidateArgs {
 pub async fn run(args: ValidateArgs, settings: &Settings) -> Result<()> {
     let submission = Submission::read(&args.spec)?.into_trial();
     let spec = submission.spec.clone();
+    let parent = work_folder_apart().unwrap_or_else(std::env::temp_dir);
+    disk::create_private_folder(&parent)?;
     let folder = tempfile::Builder::new()
         .prefix("agentloop-")
-        .tempdir()
+        .tempdir_in(parent)
         .context("cannot make a temporary folder")?;
     let root = Root::for_one_job(folder.path(), &data_folder())?;
     let key = random_secret();

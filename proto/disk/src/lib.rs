@@ -7,9 +7,12 @@ mod space;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{fs, io};
 
-pub use os::{Stamp, create_file, create_link, is_executable, is_open_to_others, sync_folder};
+pub use os::{
+    Stamp, changed_nanos, create_file, create_link, is_executable, is_open_to_others, sync_folder,
+};
 pub use space::{blame_if_nearly_full, is_nearly_full};
 
 use agentloop_proto::{Context, Result};
@@ -62,12 +65,31 @@ fn replace_with(
         fill(&mut file)?;
         // Unlike `persist`, this replaces a file that a reader has open on Windows.
         let partial = file.into_temp_path();
-        fs::rename(&partial, path)?;
+        rename(&partial, path)?;
         // This only stops the removal of the old name, which is gone, so a failure is harmless.
         let _ = partial.keep();
         Ok(())
     };
     write().cannot("write", path)
+}
+
+/// Moves a file or a folder, and waits out a program that briefly holds either name.
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    patiently(|| fs::rename(from, to))
+}
+
+/// On Windows, virus scanners and indexers open new files for a moment, and nothing can remove or
+/// move a file meanwhile. The pauses add up to four seconds.
+fn patiently(mut attempt: impl FnMut() -> io::Result<()>) -> io::Result<()> {
+    for doublings in 0..12 {
+        match attempt() {
+            Err(error) if os::may_be_held(&error) => {
+                std::thread::sleep(Duration::from_millis(1 << doublings));
+            }
+            done => return done,
+        }
+    }
+    attempt()
 }
 
 pub fn sync_file(path: &Path) -> Result<()> {
@@ -94,8 +116,12 @@ pub fn remove(path: &Path) -> Result<()> {
         return Ok(());
     };
     tracing::debug!(?path, %error, "cannot remove; unlocking and trying again");
-    unlock(path).cannot("remove", path)?;
-    remove_as_it_is(path).cannot("remove", path)
+    let unlock_and_remove = || {
+        // Files that were on their way out may vanish meanwhile. If it matters, the removal fails.
+        let _ = unlock(path);
+        remove_as_it_is(path)
+    };
+    patiently(unlock_and_remove).cannot("remove", path)
 }
 
 fn remove_as_it_is(path: &Path) -> io::Result<()> {
@@ -183,5 +209,31 @@ impl Lock {
             Err(fs::TryLockError::WouldBlock) => Ok(None),
             Err(error) => Err(error).cannot("lock", path),
         }
+    }
+}
+
+#[cfg(all(test, windows))]
+mod tests {
+    use std::os::windows::fs::OpenOptionsExt;
+
+    use super::*;
+
+    #[test]
+    fn a_file_that_a_scanner_holds_is_removed_once_it_lets_go() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("new.exe");
+        fs::write(&path, "").unwrap();
+        let mut scanner = fs::File::options()
+            .read(true)
+            .share_mode(0)
+            .open(&path)
+            .ok();
+        let mut attempts = 0;
+        let removed = patiently(|| {
+            attempts += 1;
+            remove_as_it_is(folder.path()).inspect_err(|_| drop(scanner.take()))
+        });
+        removed.unwrap();
+        assert_eq!((attempts, folder.path().exists()), (2, false));
     }
 }

@@ -25,6 +25,16 @@ impl Stamp {
     }
 }
 
+/// When anything about a file last changed.
+pub fn changed_nanos(path: &Path) -> io::Result<i64> {
+    Ok(Stamp::of(&fs::symlink_metadata(path)?).changed_nanos)
+}
+
+/// An open file stands in nobody's way here.
+pub fn may_be_held(_: &io::Error) -> bool {
+    false
+}
+
 /// Fails if anything, a link included, is already there.
 pub fn create_file(path: &Path, executable: bool) -> io::Result<File> {
     File::options()

@@ -3,14 +3,14 @@
 use std::fs::{File, Metadata};
 use std::io::Write;
 use std::os::windows::ffi::OsStrExt;
-use std::os::windows::fs::{FileTypeExt, MetadataExt};
-use std::os::windows::io::{FromRawHandle, OwnedHandle};
+use std::os::windows::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
+use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use std::path::Path;
 use std::ptr::null_mut;
 use std::{fs, io};
 
 use windows_sys::Win32::{
-    Foundation::LocalFree,
+    Foundation::{ERROR_ACCESS_DENIED, ERROR_DIR_NOT_EMPTY, ERROR_SHARING_VIOLATION, LocalFree},
     Security::{
         Authorization::{
             ConvertSidToStringSidW, ConvertStringSecurityDescriptorToSecurityDescriptorW,
@@ -18,6 +18,10 @@ use windows_sys::Win32::{
         },
         DACL_SECURITY_INFORMATION, GetTokenInformation, PROTECTED_DACL_SECURITY_INFORMATION,
         SetFileSecurityW, TOKEN_QUERY, TOKEN_USER, TokenUser,
+    },
+    Storage::FileSystem::{
+        FILE_BASIC_INFO, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT,
+        FILE_READ_ATTRIBUTES, FileBasicInfo, GetFileInformationByHandleEx,
     },
     System::Threading::{GetCurrentProcess, OpenProcessToken},
 };
@@ -32,15 +36,43 @@ pub struct Stamp {
 
 impl Stamp {
     pub fn of(found: &Metadata) -> Self {
-        const TICKS_BEFORE_1970: i64 = 116_444_736_000_000_000;
-        let changed_nanos =
-            (found.last_write_time() as i64 - TICKS_BEFORE_1970).saturating_mul(100);
         Self {
-            changed_nanos,
+            changed_nanos: nanos_of(found.last_write_time() as i64),
             size: found.len(),
             created: found.creation_time(),
         }
     }
+}
+
+fn nanos_of(ticks: i64) -> i64 {
+    const TICKS_BEFORE_1970: i64 = 116_444_736_000_000_000;
+    (ticks - TICKS_BEFORE_1970).saturating_mul(100)
+}
+
+/// When anything about a file last changed. Unlike a [`Stamp`] from a listing, it never lags, and
+/// setting the file's time back moves it on. It also moves for harmless things, such as indexing.
+#[allow(unsafe_code)]
+pub fn changed_nanos(path: &Path) -> io::Result<i64> {
+    let file = File::options()
+        .access_mode(FILE_READ_ATTRIBUTES)
+        .custom_flags(FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OPEN_REPARSE_POINT)
+        .open(path)?;
+    let mut times = FILE_BASIC_INFO::default();
+    let size = size_of_val(&times) as u32;
+    // SAFETY: the handle is open, and the buffer has the type and size of this class.
+    succeeded(unsafe {
+        let into = (&raw mut times).cast();
+        GetFileInformationByHandleEx(file.as_raw_handle(), FileBasicInfo, into, size)
+    })?;
+    Ok(nanos_of(times.ChangeTime.max(times.LastWriteTime)))
+}
+
+/// Whether the cause may be that another program has a file open.
+pub fn may_be_held(error: &io::Error) -> bool {
+    matches!(
+        error.raw_os_error().map(|code| code as u32),
+        Some(ERROR_ACCESS_DENIED | ERROR_SHARING_VIOLATION | ERROR_DIR_NOT_EMPTY)
+    )
 }
 
 /// Fails if anything is already there.

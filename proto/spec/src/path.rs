@@ -31,18 +31,17 @@ impl RelPath {
         if path.0.len() > MAX_PATH_BYTES || path.names().any(|name| name.len() > MAX_NAME_BYTES) {
             return Err("it is too long".into());
         }
-        match path.windows_problem() {
+        let short_name = path.names().find(|name| is_short_name(name));
+        match path.windows_problem().or(short_name.map(invalid_name)) {
             Some(problem) => Err(problem),
             None => Ok(path),
         }
     }
 
+    /// Why Windows cannot have a file at this path.
     pub fn windows_problem(&self) -> Option<String> {
-        let name = self.names().find(|name| !valid_on_windows(name))?;
-        Some(format!(
-            "the name {} is invalid on Windows",
-            text::quoted(name)
-        ))
+        let name = self.names().find(|name| !valid_on_windows(name));
+        name.map(invalid_name)
     }
 
     pub fn as_str(&self) -> &str {
@@ -112,24 +111,29 @@ impl RelPath {
     }
 }
 
+fn invalid_name(name: &str) -> String {
+    format!("the name {} is invalid on Windows", text::quoted(name))
+}
+
+fn before_first_dot(name: &str) -> &str {
+    name.split('.').next().unwrap_or(name).trim_end()
+}
+
+/// A name such as GIT~1 may be a file's own, but on Windows it may also lead to another file.
+fn is_short_name(name: &str) -> bool {
+    let stem = before_first_dot(name);
+    let number = stem.rsplit_once('~').map(|(_, number)| number);
+    stem.len() <= 8 && number.is_some_and(|number| number.parse::<u32>().is_ok())
+}
+
 fn valid_on_windows(name: &str) -> bool {
-    let stem = name
-        .split('.')
-        .next()
-        .unwrap_or(name)
-        .trim_end()
-        .to_ascii_uppercase();
+    let stem = before_first_dot(name).to_ascii_uppercase();
     let port = stem.strip_prefix("COM").or(stem.strip_prefix("LPT"));
     let is_device = matches!(&*stem, "CON" | "PRN" | "AUX" | "NUL" | "CONIN$" | "CONOUT$")
         || port
             .is_some_and(|number| number.chars().count() == 1 && "123456789¹²³".contains(number));
-    // A short name such as GIT~1 is a second name for another file.
-    let is_short_name = stem.len() <= 8
-        && stem
-            .rsplit_once('~')
-            .is_some_and(|(_, number)| number.parse::<u32>().is_ok());
     let has_bad_character = name.contains(|c: char| c.is_control() || r#"<>:"|?*\"#.contains(c));
-    !(is_device || is_short_name || has_bad_character || name.ends_with(['.', ' ']))
+    !(is_device || has_bad_character || name.ends_with(['.', ' ']))
 }
 
 /// A path as it already exists in someone's files.

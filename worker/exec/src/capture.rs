@@ -5,6 +5,8 @@ use std::io::{ErrorKind, Read};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
+use crate::os;
+
 const KEPT_BYTES_AT_EACH_END: usize = 512 << 10;
 
 /// Is given all of a program's output as it comes, on a thread of its own.
@@ -40,7 +42,7 @@ impl Capture {
             bytes.extend(format!("\n[{} bytes left out]\n", ends.dropped).bytes());
         }
         bytes.extend(&ends.end);
-        String::from_utf8_lossy(&bytes).into_owned()
+        os::decode_output(&bytes)
     }
 }
 

@@ -13,7 +13,8 @@ const KEPT: &str = "
     CARGO_HOME RUSTUP_HOME RUSTUP_TOOLCHAIN PYENV_ROOT PYENV_VERSION CONDA_PREFIX
     NVM_DIR VOLTA_HOME PNPM_HOME ASDF_DATA_DIR GOROOT GOPATH GOMODCACHE GOTOOLCHAIN
     JAVA_HOME DOTNET_ROOT NUGET_PACKAGES PLAYWRIGHT_BROWSERS_PATH
-    COREPACK_HOME GRADLE_USER_HOME
+    COREPACK_HOME GRADLE_USER_HOME DEVELOPER_DIR VCPKG_ROOT PYTHONUTF8 PYTHONIOENCODING
+    GOENV GOFLAGS GOPRIVATE GONOPROXY GONOSUMDB GOSUMDB GOINSECURE CGO_ENABLED
     SYSTEMROOT SYSTEMDRIVE WINDIR COMSPEC PATHEXT OS USERPROFILE USERNAME USERDOMAIN
     HOMEDRIVE HOMEPATH APPDATA LOCALAPPDATA PROGRAMDATA ALLUSERSPROFILE PUBLIC
     PROGRAMFILES PROGRAMFILES(X86) PROGRAMW6432 COMMONPROGRAMFILES COMMONPROGRAMFILES(X86)
@@ -23,16 +24,24 @@ const KEPT: &str = "
 /// Kept unless the address in them has a password.
 const ADDRESSES: &str = "
     HTTP_PROXY HTTPS_PROXY NO_PROXY PIP_INDEX_URL UV_DEFAULT_INDEX NPM_CONFIG_REGISTRY GOPROXY
-    COREPACK_NPM_REGISTRY YARN_NPM_REGISTRY_SERVER";
+    COREPACK_NPM_REGISTRY YARN_NPM_REGISTRY_SERVER PIP_EXTRA_INDEX_URL UV_INDEX UV_INDEX_URL
+    UV_EXTRA_INDEX_URL";
 
-const FIXED: [(&str, &str); 6] = [
+const FIXED: [(&str, &str); 10] = [
     // Test runners then run once, and ask no questions.
     ("CI", "true"),
-    ("PYTHONIOENCODING", "utf-8"),
+    // A pipe then takes any character, as a terminal does. The probe keeps this encoding from the
+    // Pythons that tests start, since a test reads those in the system's own.
+    ("PYTHONIOENCODING", "utf-8:backslashreplace"),
     ("PYTHONUNBUFFERED", "1"),
     ("GIT_TERMINAL_PROMPT", "0"),
     ("npm_config_update_notifier", "false"),
     ("DOTNET_CLI_TELEMETRY_OPTOUT", "1"),
+    // A build server ends with the command that started it, so no other build may come to use it.
+    ("MSBUILDDISABLENODEREUSE", "1"),
+    ("DOTNET_CLI_USE_MSBUILD_SERVER", "0"),
+    ("UseSharedCompilation", "false"),
+    ("GRADLE_OPTS", "-Dorg.gradle.daemon=false"),
 ];
 
 /// The one spelling of a variable's name. On Windows, where names ignore case, that is upper case.
@@ -67,7 +76,7 @@ pub fn looks_secret(name: &str, value: &str) -> bool {
 pub(crate) fn for_commands(passed: &[String]) -> Environment {
     let mut env = Environment::new();
     for (name, value) in FIXED {
-        env.insert(name.into(), value.into());
+        env.insert(variable_name(name), value.into());
     }
     for (name, value) in own_environment() {
         let is_passed = passed.iter().any(|wanted| variable_name(wanted) == name);
@@ -76,7 +85,22 @@ pub(crate) fn for_commands(passed: &[String]) -> Environment {
             env.insert(name, value);
         }
     }
+    if let Some(flags) = saved_go_flags(&env) {
+        env.entry("GOFLAGS".into()).or_insert(flags);
+    }
     env
+}
+
+/// What `go env -w GOFLAGS=…` has saved. Go ignores it once the variable is set, as it is for checks.
+fn saved_go_flags(env: &Environment) -> Option<String> {
+    let file = match env.get("GOENV") {
+        Some(named) => named.into(),
+        None => dirs::config_dir()?.join("go").join("env"),
+    };
+    // Most people have no such file.
+    let saved = std::fs::read_to_string(file).ok()?;
+    let flags = saved.lines().find_map(|line| line.strip_prefix("GOFLAGS="));
+    flags.map(String::from)
 }
 
 fn is_listed(list: &str, name: &str) -> bool {

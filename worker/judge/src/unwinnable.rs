@@ -10,7 +10,7 @@ use agentloop_exec::{Ending, Finished, StartFailure};
 use agentloop_observe::Observed;
 use agentloop_proto::Result;
 use agentloop_rules::{is_test, runners};
-use agentloop_spec::CommandCheck;
+use agentloop_spec::{CommandCheck, RelPath};
 use agentloop_text as text;
 use agentloop_workspace::{Invocation, Setting, Trust, Workspace};
 
@@ -20,6 +20,8 @@ use crate::tampering;
 const INSTALL: &str = "Install it on the worker, or in \"setup\"";
 /// What shells exit with when there is no such program.
 const NOT_FOUND: i32 = 127;
+/// What the Microsoft Store's `python.exe` exits with.
+const STORE_STUB: i32 = 9009;
 const FIND_MODULE: &str =
     "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))";
 
@@ -75,11 +77,19 @@ impl Inquiry<'_> {
         let program = self.command.argv.program();
         let finished = &seen.finished;
         match &finished.ending {
+            Ending::NotStarted(failure) if is_in_workspace(program) => {
+                return self.script_cannot_start(failure);
+            }
             Ending::NotStarted(failure) => return Ok(cannot_start(program, failure)),
             Ending::Exited(code) if *code == self.command.expect_exit => {
                 return Ok(self.lacks_report());
             }
             Ending::Exited(_) | Ending::TimedOut => {}
+        }
+        if cfg!(windows)
+            && let Some(why) = self.stand_in_of_windows(finished).await?
+        {
+            return Ok(Some(why));
         }
         // With `refresh`, adding what is missing may be the goal.
         let can_install = self.setting.spec.refresh.is_some();
@@ -94,6 +104,52 @@ impl Inquiry<'_> {
             None => self.missing_program(finished),
         };
         Ok(missing.map(|name| format!("{name} is not installed. {INSTALL}")))
+    }
+
+    /// Unless it is locked, it may be a program that the model is to write, mend or build.
+    fn script_cannot_start(&self, failure: &StartFailure) -> Result<Option<String>> {
+        let Some(path) = RelPath::resolve(self.command.folder(), self.command.argv.program())
+        else {
+            return Ok(None);
+        };
+        if !tampering::is_locked(&path, &self.setting.materials.base, self.setting.rules)? {
+            return Ok(None);
+        }
+        let cause = match failure {
+            StartFailure::NotFound { .. } => format!("{path} is not executable"),
+            _ => text::one_line(&failure.to_string(), 300),
+        };
+        Ok(Some(format!(
+            "{cause}. In \"argv\", put the program that runs it first, such as \"bash\", \
+             \"python\" or \"powershell\", \"-File\""
+        )))
+    }
+
+    /// Windows has programs of these names that only offer to install the real ones.
+    async fn stand_in_of_windows(&self, finished: &Finished) -> Result<Option<String>> {
+        let needs_bash = runners::program_name(self.command.argv.program()) == "bash";
+        if needs_bash {
+            let idle = [self.command.argv.program(), "-c", "exit"];
+            if !self.probe(&idle).await?.succeeded() {
+                let why = "this bash runs nothing. It is probably the launcher of WSL, with no \
+                           Linux installed. Name Git's bash.exe by its full path";
+                return Ok(Some(why.into()));
+            }
+        }
+        for name in ["python", "python3"] {
+            // As the check's own program, either name means the worker's Python.
+            if self.is_in_commands(name) && self.command.argv.program() != name {
+                let asked = self.probe(&["cmd", "/c", name, "--version"]).await?;
+                let was_reached = finished.output.contains(asked.output.trim());
+                if asked.ending == Ending::Exited(STORE_STUB) && was_reached {
+                    return Ok(Some(format!(
+                        "its script calls {name}, which here is only the Microsoft Store's stub. \
+                         Put a Python of that name before it on PATH"
+                    )));
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// For a command that ended as it should.
@@ -213,11 +269,11 @@ impl Inquiry<'_> {
     }
 }
 
+fn is_in_workspace(program: &str) -> bool {
+    program.contains(['/', '\\']) && !Path::new(program).is_absolute()
+}
+
 fn cannot_start(program: &str, failure: &StartFailure) -> Option<String> {
-    // A path inside the workspace may be a program that the model is to write or build.
-    if program.contains(['/', '\\']) && !Path::new(program).is_absolute() {
-        return None;
-    }
     match failure {
         StartFailure::NoFolder { .. } => None,
         StartFailure::NotFound { .. } if program == "python" => {

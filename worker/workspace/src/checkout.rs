@@ -21,6 +21,7 @@ use agentloop_files::snapshot::{MAX_FILE_BYTES, Mode, ObjectId};
 use agentloop_project::{Base, Content, Edits, differences};
 use agentloop_proto::{MAX_EDIT_BYTES, Result};
 use agentloop_spec::RelPath;
+use rayon::prelude::*;
 
 use crate::changes::{Changes, Disturbance};
 use crate::conversions::Conversions;
@@ -222,7 +223,7 @@ impl Checkout {
         let changed = self.known.changes_since(&before);
 
         let mut changes = Changes::default();
-        for key in before.changed_after(too_young_to_tell) {
+        for key in self.doubtful(&before, too_young_to_tell) {
             if let Some(path) = as_path(key)
                 && changed.binary_search(key).is_err()
                 && self.is_project_file(&path)
@@ -252,6 +253,22 @@ impl Checkout {
             changes.keys.push(key);
         }
         Ok(changes)
+    }
+
+    /// The files that may have changed since `nanos` although their stamps have not.
+    fn doubtful<'a>(&self, before: &'a Scan, nanos: i64) -> BTreeSet<&'a Key> {
+        let mut doubtful: BTreeSet<_> = before.changed_after(nanos).collect();
+        // There a program can put a stamp back, so each of the project's files is asked itself.
+        if cfg!(windows) {
+            let is_ours = |key: &&Key| as_path(key).is_some_and(|path| self.is_project_file(&path));
+            let files = before.entries.keys().filter(|key| before.is_leaf(key));
+            let ours: Vec<_> = files.filter(is_ours).collect();
+            let top = &self.folder.top;
+            doubtful.par_extend(ours.into_par_iter().filter(|key| {
+                !disk::changed_nanos(&top.join(key)).is_ok_and(|changed| changed <= nanos)
+            }));
+        }
+        doubtful
     }
 
     /// For when only the files' times have changed.

@@ -8,7 +8,7 @@ use agentloop_exec::{
     self as exec, Access, Environment, Finished, Host, Launch, Plan, StartFailure, VENV_PROGRAMS,
 };
 use agentloop_project::Base;
-use agentloop_proto::{Context, Result};
+use agentloop_proto::{Context, Result, random_secret};
 use agentloop_root::JobFolder;
 use tempfile::TempDir;
 
@@ -245,7 +245,9 @@ impl<'a> Commands<'a> {
 
     /// The only error of `which` is that there is no such program.
     fn locate(&self, program: &str, env: &Environment, cwd: &Path) -> Option<PathBuf> {
-        if program != "python" {
+        // On Windows no environment has a `python3`, and the one on PATH is the Store's stub.
+        let is_python = program == "python" || (cfg!(windows) && program == "python3");
+        if !is_python {
             let program = program.replace('\\', MAIN_SEPARATOR_STR);
             return which::which_in(program, env.get("PATH"), cwd).ok();
         }
@@ -264,6 +266,10 @@ impl<'a> Commands<'a> {
         environment::set(&mut env, "GIT_CEILING_DIRECTORIES", self.job.path());
         if let Some(venv) = self.venv_programs().and_then(|programs| programs.parent()) {
             environment::set(&mut env, "VIRTUAL_ENV", venv);
+        }
+        if cfg!(windows) {
+            // Otherwise all of MSVC's linkers share one server, which ends with one of the commands.
+            environment::set(&mut env, "_MSPDBSRV_ENDPOINT_", &random_secret()[..16]);
         }
         if trust != Trust::Setup {
             environment::set(&mut env, "PYTHONDONTWRITEBYTECODE", "1");

@@ -9,6 +9,7 @@ use agentloop_exec::{Ending, Environment, Finished, Plan};
 use agentloop_output::{Printout, condense, gist};
 use agentloop_project::{Content, Edits, Project};
 use agentloop_proto::{Error, EventKind, Result};
+use agentloop_rules::runners::program_name;
 use agentloop_spec::{Amount, Argv, RelPath};
 use agentloop_text as text;
 
@@ -166,7 +167,8 @@ impl<'a> Workspace<'a> {
         );
         self.setting.records.output(&heading, &finished.output)?;
         if finished.succeeded() {
-            return Ok(None);
+            let output = missing_environment(argv.words(), &self.setting.folder.workspace());
+            return Ok(output.map(|output| Printout { heading, output }));
         }
         Ok(Some(Printout {
             heading,
@@ -304,6 +306,25 @@ impl<'a> Workspace<'a> {
             _ => Ok(()),
         }
     }
+}
+
+/// Says so if a command was to make a Python environment, and there is none. The next step would
+/// install into the user's own Python.
+fn missing_environment(words: &[String], top: &Path) -> Option<String> {
+    if program_name(&words[0]) != "python" {
+        return None;
+    }
+    let place = words.windows(2).position(|pair| pair == ["-m", "venv"])?;
+    let arguments = &words[place + 2..];
+    let is_made = |folder: &String| top.join(folder).join("pyvenv.cfg").is_file();
+    if arguments.iter().any(is_made) {
+        return None;
+    }
+    let folder = arguments.iter().rfind(|word| !word.starts_with('-'))?;
+    Some(format!(
+        "It left no environment in {folder}. A Python from the Microsoft Store cannot write \
+         under AppData: use a root elsewhere, or name another Python with --python."
+    ))
 }
 
 fn new_checkout(setting: Setting) -> Result<Checkout> {

@@ -1,7 +1,6 @@
 //! A folder of git packs. The coordinator and each worker keep one for every source folder or
 //! repository.
 
-use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -109,7 +108,7 @@ impl Store {
             // A pack is named after its content, and Windows cannot replace one that is mapped.
             if !to.exists() {
                 disk::sync_file(&from)?;
-                fs::rename(&from, &to).cannot("write", &to)?;
+                disk::rename(&from, &to).cannot("write", &to)?;
             }
         }
         // The folder of packs, the store and the folder of stores may all be new.

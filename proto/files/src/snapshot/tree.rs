@@ -1,7 +1,7 @@
 //! Reading a snapshot.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -201,9 +201,19 @@ impl Tree {
             .chunk_by(|(first, _), (second, _)| first.folder() == second.folder())
             .collect();
         disk::create_folder(top)?;
-        folders
+        let written = folders
             .par_iter()
-            .try_for_each(|siblings| self.write_siblings(siblings, top, convert))
+            .try_for_each(|siblings| self.write_siblings(siblings, top, convert));
+        if written.is_err()
+            && cfg!(any(windows, target_os = "macos"))
+            && let Some((one, other)) = case_twins(entries)
+        {
+            return Err(Error::refused(format!(
+                "{one} and {other} differ only in letter case, so this disk cannot hold both. \
+                 Rename one, or run the job on Linux"
+            )));
+        }
+        written
     }
 
     fn write_siblings(
@@ -224,5 +234,49 @@ impl Tree {
             entry.mode.create(&path.under(top), &content)?;
         }
         Ok(())
+    }
+}
+
+/// An entry, and another entry or a folder that has its name in another letter case.
+fn case_twins(entries: &[(RelPath, Entry)]) -> Option<(&str, &str)> {
+    let paths = || entries.iter().map(|(path, _)| path);
+    let by_lower_case: HashMap<_, _> = paths()
+        .map(|path| (path.as_str().to_lowercase(), path.as_str()))
+        .collect();
+    paths()
+        .flat_map(|path| path.ancestors().chain([path.as_str()]))
+        .find_map(|name| {
+            let twin = *by_lower_case.get(&name.to_lowercase())?;
+            (twin != name).then_some((name, twin))
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn write_out(names: &[&str]) -> Result<()> {
+        let tree = Tree::in_memory(names.iter().map(|name| (*name, "text")))?;
+        let folder = tempfile::tempdir().unwrap();
+        tree.write_out(tree.manifest()?.entries(), folder.path())
+    }
+
+    #[test]
+    fn a_file_whose_own_name_looks_like_a_short_name_is_written() {
+        write_out(&["old~1.txt"]).unwrap();
+    }
+
+    #[test]
+    fn names_that_differ_only_in_case_are_written_or_named() {
+        for (names, pair) in [
+            (["a/NOTE", "a/note"], "a/NOTE and a/note differ"),
+            (["Build", "build/x"], "build and Build differ"),
+        ] {
+            match write_out(&names) {
+                Ok(()) if cfg!(windows) => panic!("{names:?} cannot both be there"),
+                Ok(()) => {}
+                Err(error) => assert!(error.message.starts_with(pair), "{error}"),
+            }
+        }
     }
 }

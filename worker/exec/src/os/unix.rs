@@ -55,6 +55,10 @@ pub fn python_folder(python: &Path, spare_folder: &Path) -> io::Result<PathBuf> 
 /// The supervisor leaves our session by itself.
 pub fn detach(_: &mut Command) {}
 
+pub fn decode_output(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
 pub fn exit_code(status: ExitStatus) -> i32 {
     match status.signal() {
         Some(signal) => 128 + signal,

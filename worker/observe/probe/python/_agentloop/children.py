@@ -30,6 +30,12 @@ def set_variable(name: str, value: str) -> None:
             os.unsetenv(name)
 
 
+def restore_encoding() -> None:
+    """The worker asks for UTF-8, but a test reads a child's output in the system's encoding."""
+    if os.environ.get("PYTHONIOENCODING") == "utf-8:backslashreplace":
+        os.environ["PYTHONIOENCODING"] = ":backslashreplace"
+
+
 def starts_python(command: object) -> bool:
     words = command if isinstance(command, (list, tuple)) else str(command).split()
     return bool(words) and os.path.basename(str(words[0])).lower().startswith(PYTHON_PROGRAMS)
@@ -42,6 +48,7 @@ class Children:
     def leave_out(self) -> None:
         """Gives the variables the values that they would have without the probe."""
         self.get_probe = False
+        restore_encoding()
         set_variable("PYTHONPATH", os.pathsep.join(path_without_probe(os.environ)))
         options = os.environ.get("NODE_OPTIONS", "")
         set_variable("NODE_OPTIONS", options.replace(settings.NODE_OPTION, "").strip())
@@ -54,6 +61,7 @@ class Children:
 
     def include_unseen(self) -> None:
         """For a project's own script, which may ask whether PYTHONPATH is set."""
+        restore_encoding()
         set_variable("PYTHONPATH", os.pathsep.join(path_without_probe(os.environ)))
         os.putenv("PYTHONPATH", path_with_probe(os.environ))
 
