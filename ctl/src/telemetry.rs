@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use opentelemetry::trace::TracerProvider;
+use opentelemetry_otlp::{ExporterBuildError, SpanExporter, WithTonicConfig};
 use opentelemetry_sdk::{Resource, trace::SdkTracerProvider};
+use tonic::transport::ClientTlsConfig;
 use tracing::{Metadata, Subscriber};
 use tracing_subscriber::registry::LookupSpan;
 use tracing_subscriber::{Layer, filter::filter_fn};
@@ -18,7 +20,7 @@ impl Telemetry {
         if !is_wanted() {
             return None;
         }
-        let exporter = match opentelemetry_otlp::SpanExporter::builder().build() {
+        let exporter = match exporter() {
             Ok(exporter) => exporter,
             Err(error) => {
                 render::note(format!("warning: no traces: {error}"));
@@ -64,6 +66,24 @@ pub fn is_ours(about: &Metadata) -> bool {
     about.target().starts_with("agentloop")
 }
 
+fn exporter() -> Result<SpanExporter, ExporterBuildError> {
+    let is_grpc = exporter_setting("PROTOCOL").as_deref() == Some("grpc");
+    let is_plain = exporter_setting("ENDPOINT").is_none_or(|url| url.starts_with("http://"));
+    if !is_grpc || is_plain {
+        return SpanExporter::builder().build();
+    }
+    // Left to itself, the library's gRPC client trusts no authority at all.
+    let trust = ClientTlsConfig::new().with_native_roots();
+    let builder = SpanExporter::builder().with_tonic();
+    builder.with_tls_config(trust).build()
+}
+
+/// The setting for traces wins over the one for all signals.
+fn exporter_setting(name: &str) -> Option<String> {
+    variable(&format!("OTEL_EXPORTER_OTLP_TRACES_{name}"))
+        .or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
+}
+
 fn is_wanted() -> bool {
     if variable("OTEL_SDK_DISABLED").as_deref() == Some("true") {
         return false;
@@ -71,8 +91,7 @@ fn is_wanted() -> bool {
     if let Some(exporters) = variable("OTEL_TRACES_EXPORTER") {
         return exporters.contains("otlp");
     }
-    variable("OTEL_EXPORTER_OTLP_ENDPOINT").is_some()
-        || variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").is_some()
+    exporter_setting("ENDPOINT").is_some()
 }
 
 fn is_service_named() -> bool {

@@ -14,6 +14,7 @@ class Keeper:
     async def handle_DATA(self, server, session, envelope):
         message = email.message_from_bytes(envelope.content, policy=email.policy.default)
         seen = {"to": envelope.rcpt_tos, "subject": message["subject"], "bcc": message["bcc"]}
+        seen["id"] = message["message-id"]
         pathlib.Path("mail.json").write_text(json.dumps(seen))
         return "250 OK"
 

@@ -6,6 +6,7 @@ mod cheats;
 mod claude_cli;
 #[cfg(unix)]
 mod clean_checkout;
+mod collectors;
 mod commands;
 mod conversation;
 mod counting;

@@ -1,5 +1,6 @@
 //! Notifications, metrics and traces, against servers of the test's own.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use agentloop_tests::model::text;
@@ -95,6 +96,42 @@ fn each_service_gets_text_as_text_within_its_limits() {
         bodies(&receiver, "/bot123:secret/sendMessage")[0]["chat_id"],
         42
     );
+}
+
+#[test]
+fn telegram_gets_code_and_a_group_is_followed_to_its_new_id() {
+    let scene = scene();
+    let has_answered = Arc::new(AtomicBool::new(false));
+    let receiver = Receiver::start(move |_| {
+        if has_answered.swap(true, Ordering::Relaxed) {
+            return (200, String::new());
+        }
+        let refusal = json!({
+            "description": "Bad Request: group chat was upgraded to a supergroup chat",
+            "parameters": {"migrate_to_chat_id": -1_001_234_567_890_i64},
+        });
+        (400, refusal.to_string())
+    });
+    let url = &receiver.url;
+    scene.write(
+        "root/agentloop.toml",
+        format!("[[notify]]\ntype = 'telegram'\ntoken = 't'\nchat_id = -7\napi_url = '{url}'\n"),
+    );
+    scene
+        .model
+        .script([text("<give_up>ถาม @boss 😀</give_up>")]);
+    scene.submit(quick());
+    let _service = scene.serve(&[]);
+    let sent = until("the second try", || {
+        bodies(&receiver, "/bot").get(1).cloned()
+    });
+    assert_eq!(sent["chat_id"], -1_001_234_567_890_i64);
+    crate::assert_says(sent["text"].clone(), "@boss");
+    let length = sent["text"].as_str().unwrap().encode_utf16().count();
+    let whole = json!([{"type": "code", "offset": 0, "length": length}]);
+    assert_eq!(sent["entities"], whole);
+    let agent = &receiver.requests()[0].headers["user-agent"];
+    crate::assert_says(agent.to_str().unwrap(), "AgentLoop/");
 }
 
 #[test]
@@ -202,6 +239,7 @@ fn mail_goes_only_over_tls_to_a_trusted_server() {
     let mail: Value = serde_json::from_str(&scene.read("mail.json")).unwrap();
     assert_eq!(mail["to"], json!(["me@example.invalid"]));
     assert_eq!(mail["bcc"], json!(null));
+    crate::assert_says(mail["id"].clone(), "@");
     crate::assert_says(mail["subject"].clone(), &format!("{job} GAVE_UP: ทำไม่ได้"));
 }
 

@@ -48,6 +48,7 @@ impl Drop for Server {
 #[derive(Clone)]
 pub struct Received {
     pub path: String,
+    pub headers: HeaderMap,
     pub body: Bytes,
 }
 
@@ -62,9 +63,13 @@ impl Receiver {
     pub fn start(answer: impl Fn(&str) -> (u16, String) + Clone + Send + Sync + 'static) -> Self {
         let requests = Arc::new(Mutex::new(Vec::new()));
         let kept = Arc::clone(&requests);
-        let keep = move |uri: Uri, body: Bytes| {
+        let keep = move |uri: Uri, headers: HeaderMap, body: Bytes| {
             let path = uri.path().to_owned();
-            kept.lock().unwrap().push(Received { path, body });
+            kept.lock().unwrap().push(Received {
+                path,
+                headers,
+                body,
+            });
             let (status, text) = answer(uri.path());
             std::future::ready((StatusCode::from_u16(status).unwrap(), text))
         };

@@ -124,7 +124,7 @@ impl Channel {
                     api.trim_end_matches('/'),
                     token.reveal()?
                 );
-                http::post(&url, &telegram_body(chat_id, notices)).await
+                send_to_telegram(&url, chat_id, notices).await
             }
             Service::Slack { url } => http::post(&url.reveal()?, &slack_body(notices)).await,
             Service::Discord { url } => http::post(&url.reveal()?, &discord_body(notices)).await,
@@ -139,11 +139,26 @@ impl Channel {
     }
 }
 
-/// With no `parse_mode`, text stays text.
+async fn send_to_telegram(
+    url: &str,
+    chat_id: &toml::Value,
+    notices: &[Notice],
+) -> Result<(), Undelivered> {
+    let sent = http::post(url, &telegram_body(chat_id, notices)).await;
+    match sent.as_ref().err().and_then(|refusal| refusal.new_chat_id) {
+        Some(new_id) => http::post(url, &telegram_body(&new_id.into(), notices)).await,
+        None => sent,
+    }
+}
+
+/// Even in plain text, Telegram would make a mention of `@name` and a link of `/command`. In code
+/// it does not.
 fn telegram_body(chat_id: &toml::Value, notices: &[Notice]) -> Value {
+    let text = message(notices, 4096, String::from);
     json!({
         "chat_id": chat_id,
-        "text": message(notices, 4096, String::from),
+        "text": text,
+        "entities": [{"type": "code", "offset": 0, "length": text.encode_utf16().count()}],
         "link_preview_options": {"is_disabled": true},
     })
 }

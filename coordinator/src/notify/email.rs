@@ -52,6 +52,8 @@ async fn try_to_send(
     let mut message = Message::builder()
         .from(mailbox.from.parse()?)
         .subject(subject)
+        // Some relays refuse mail that has no id. `None` has one made up.
+        .message_id(None)
         .header(ContentType::TEXT_PLAIN);
     for address in &mailbox.to {
         message = message.to(address.parse()?);

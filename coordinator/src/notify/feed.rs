@@ -171,7 +171,7 @@ impl Feed {
     async fn record(&self, failure: Option<Undelivered>) -> Result<()> {
         let name = self.channel.name();
         let mut db = self.database.write().await?;
-        if let Some(Undelivered { why, retry }) = failure {
+        if let Some(Undelivered { why, retry, .. }) = failure {
             tracing::warn!(channel = name, why, ?retry, "a notification did not go");
             db.log_once(None, EventKind::NotifyFailed, &format!("{name}: {why}"))
                 .await?;

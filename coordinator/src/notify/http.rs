@@ -27,6 +27,8 @@ fn client() -> Result<&'static Client, Undelivered> {
     let built = CLIENT.get_or_init(|| {
         Client::builder()
             .timeout(PATIENCE)
+            // Discord may block a client that has no name.
+            .user_agent(concat!("AgentLoop/", env!("CARGO_PKG_VERSION")))
             .redirect(Policy::none())
             .build()
     });
@@ -60,6 +62,7 @@ async fn read_refusal(mut response: Response, url: &str) -> Undelivered {
     Undelivered {
         why: format!("{status} {said}"),
         retry,
+        new_chat_id: json["parameters"]["migrate_to_chat_id"].as_i64(),
     }
 }
 

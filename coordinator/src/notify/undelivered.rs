@@ -7,6 +7,8 @@ pub struct Undelivered {
     /// It holds no token.
     pub why: String,
     pub retry: Retry,
+    /// Telegram gives a group a new id when it becomes a supergroup.
+    pub new_chat_id: Option<i64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,6 +26,7 @@ impl Undelivered {
         Self {
             why,
             retry: Retry::Later,
+            new_chat_id: None,
         }
     }
 }

@@ -16,8 +16,10 @@ use crate::probe::Probe;
 use crate::run::Runner;
 use crate::written::OUR_TRX;
 
-const DEFAULTS: [(&str, &str); 3] = [
+const DEFAULTS: [(&str, &str); 4] = [
     ("DOTNET_CLI_UI_LANGUAGE", "en"),
+    // Otherwise Microsoft.Testing.Platform tells only a log file why a test failed.
+    ("TestingPlatformShowTestsFailure", "true"),
     // These two would replay a test's output from their caches.
     ("TURBO_FORCE", "true"),
     ("NX_SKIP_NX_CACHE", "true"),
@@ -52,7 +54,7 @@ impl<'a> Prepared<'a> {
             inherited: &setting.host.env,
         };
         for (name, value) in DEFAULTS {
-            prepared.env.insert(name.into(), value.into());
+            prepared.env.insert(variable_name(name), value.into());
         }
         for (name, value) in &command.env {
             prepared.env.insert(variable_name(name), value.clone());

@@ -68,7 +68,9 @@ impl Reader for Dotnet {
             self.end_summary();
         }
         let verdicts = ["Passed! ", "Failed! ", "Skipped! ", "Test summary: "];
-        if verdicts.iter().any(|verdict| line.starts_with(verdict)) && line.contains("kipped:") {
+        // Microsoft.Testing.Platform reports through MSBuild, which indents its lines.
+        let text = line.strip_prefix("  ").unwrap_or(line);
+        if verdicts.iter().any(|verdict| text.starts_with(verdict)) && line.contains("kipped:") {
             self.runs.end_run(Self::counts_in(line));
         } else if line.starts_with("Total tests: ") || line.starts_with("Test run summary: ") {
             self.summary = Some(TestCounts::default());

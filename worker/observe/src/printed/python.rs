@@ -168,7 +168,10 @@ impl Pytest {
 
     fn read_marks(&mut self, line: &str) -> Option<()> {
         let row = line.split(" [").next()?.trim_end();
-        if !self.is_named || row.is_empty() || !row.chars().all(|mark| ".FEsxX".contains(mark)) {
+        // The other marks are those of subtests and of reruns.
+        let is_row = row.contains(['.', 'F', 'E', 's', 'x', 'X'])
+            && row.chars().all(|mark| ".FEsxXuy,-R".contains(mark));
+        if !self.is_named || !is_row {
             return None;
         }
         let count = |marks: &[char]| row.matches(marks).count() as u32;

@@ -108,6 +108,16 @@ fn two_packages_that_print_in_turn_keep_their_own_tests() {
 }
 
 #[test]
+fn vitest_is_read_past_its_line_about_types() {
+    let output = " Test Files  1 passed (1)\n      \
+                  Tests  2 passed | 1 expected fail | 1 skipped | 1 todo (5)\n\
+                  Type Errors  no errors\n     Errors  1 error\n";
+    let report = read(output, None).unwrap();
+    assert_eq!((report.counts.passed, report.counts.skipped), (2, 3));
+    assert_eq!(report.broken, 1);
+}
+
+#[test]
 fn a_test_binary_that_exits_early_has_failed() {
     let output = "running 1 test\ntest result: ok. 1 passed; 0 failed\n\nrunning 2 tests\n";
     let report = read(output, None).unwrap();

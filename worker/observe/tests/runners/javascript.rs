@@ -13,6 +13,7 @@ trials! {
     jest_names_its_tests,
     jest_ends_well_when_a_package_puts_back_what_it_found,
     vitest_names_its_tests,
+    skipped_and_todo_both_count,
     mocha_names_its_tests,
     tape_names_its_tests,
 }
@@ -131,8 +132,26 @@ fn vitest_names_its_tests() {
     assert_names_and_narrows("", &commands, &TESTS[..1]);
 }
 
+fn skipped_and_todo_both_count() {
+    let test = "it.skip('later', () => {}); it.todo('one day');
+        (it.fails || it.failing)('is known to fail', () => { throw new Error('no'); });";
+    let bench = with_runners(&[("a.test.js", test), ("package.json", "{}")]);
+    let expected = [
+        "~a.test.js > later",
+        "~a.test.js > one day",
+        "+a.test.js > is known to fail",
+    ];
+    for command in ["jest", "vitest run --globals"] {
+        assert_tests(&bench.observe(command), &expected, 0);
+    }
+}
+
 fn mocha_names_its_tests() {
-    assert_names_and_narrows("", &["mocha", "mocha --parallel --jobs 2"], &[]);
+    assert_names_and_narrows(
+        "",
+        &["mocha", "mocha --parallel --jobs 2", "mocha --reporter tap"],
+        &[],
+    );
 }
 
 fn tape_names_its_tests() {
