@@ -155,6 +155,7 @@ impl Parts {
                 prices: config.prices.clone(),
                 stop: given.stop.clone(),
                 root: root.clone(),
+                largest_call: Default::default(),
             },
             checkpoints: Checkpoints {
                 database: database.clone(),

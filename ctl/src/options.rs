@@ -30,13 +30,24 @@ pub struct ModelArgs {
     /// Leave every question for a person
     #[arg(long)]
     no_advisor: bool,
-    /// The provider's address. It ends in /v1 for openai only
+    /// The provider's address. It ends in /v1 for openai only [default: ANTHROPIC_BASE_URL or
+    /// OPENAI_BASE_URL, else the vendor's]
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
+    /// Claude Code's program [default: found on PATH or in ~/.local/bin]
+    #[arg(long, value_name = "PATH")]
+    claude: Option<PathBuf>,
     /// Let Claude Code use ANTHROPIC_API_KEY in place of your login
     #[arg(long)]
     use_api_key: bool,
-    /// The longest reply [default: 32000 for anthropic, 16384 for openai]
+    /// Go on past your Claude plan's limit, at the price of extra usage
+    #[arg(long)]
+    allow_extra_usage: bool,
+    /// How long a reply may make no progress [default: 180 in the midst of text, else 600]
+    #[arg(long, value_name = "N", value_parser = seconds)]
+    stall_seconds: Option<Duration>,
+    /// The longest reply, with its thinking [default: 64000 for anthropic, 32000 for openai, and
+    /// more if thinking needs it]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     max_output_tokens: Option<u32>,
     /// The most that the model can be sent [default: 200000; 128000 for openai]
@@ -61,7 +72,10 @@ impl From<ModelArgs> for ModelOptions {
             advisor_model: args.advisor_model,
             no_advisor: args.no_advisor,
             base_url: args.base_url,
+            claude: args.claude,
             use_api_key: args.use_api_key,
+            allow_extra_usage: args.allow_extra_usage,
+            stall: args.stall_seconds,
             max_output_tokens: args.max_output_tokens,
             context_window: args.context_window,
             tools: args.tools,

@@ -57,6 +57,7 @@ impl Usage {
         tokens: None,
         cost_usd: Some(0.0),
         cost_is_estimate: false,
+        cache_write_1h: 0,
     };
 }
 
@@ -74,6 +75,7 @@ impl Add for Usage {
             tokens: Some(tokens),
             cost_usd,
             cost_is_estimate: self.cost_is_estimate || other.cost_is_estimate,
+            cache_write_1h: self.cache_write_1h + other.cache_write_1h,
         }
     }
 }

@@ -4,6 +4,7 @@
 use std::collections::HashMap;
 
 use opentelemetry::propagation::TextMapPropagator;
+use opentelemetry::{Array, Value};
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
@@ -29,4 +30,10 @@ pub fn continued(span: Span, traceparent: &str) -> Span {
         }
     }
     span
+}
+
+/// A field of `tracing` cannot hold a list.
+pub fn record_list(span: &Span, name: &'static str, items: impl IntoIterator<Item = String>) {
+    let items = Array::String(items.into_iter().map(Into::into).collect());
+    span.set_attribute(name, Value::Array(items));
 }

@@ -1,9 +1,11 @@
 //! The real Claude Code CLI against the scripted model, with a made-up login, in a network that has
 //! only loopback.
 
+mod connecting;
+
 use std::collections::BTreeSet;
 
-use agentloop_tests::model::{Gate, Reply, SIGNATURE, calls, http, text, write};
+use agentloop_tests::model::{Ending, Gate, Reply, SIGNATURE, calls, http, text, write};
 use agentloop_tests::shop::{finish, fix, put, right, wrong};
 use agentloop_tests::{Scene, namespaces, scaled, shop};
 use serde_json::json;
@@ -224,6 +226,9 @@ fn a_reply_that_is_cut_off_or_breaks_off_changes_nothing() {
         halves,
         vec![two_calls().cut_off()],
         vec![two_calls().broken_off()],
+        vec![two_calls().with_ending(Ending::Withheld)],
+        vec![write("a.txt", "x\n").with_ending(Ending::Withheld)],
+        vec![calls((0..1001).map(|_| put("a.txt", "x")))],
     ] {
         scene
             .model
@@ -232,6 +237,50 @@ fn a_reply_that_is_cut_off_or_breaks_off_changes_nothing() {
         assert_eq!(summary["files_changed"], json!([shop::SOURCE]));
         assert_eq!(summary["llm_calls"], scene.model.call_count());
     }
+}
+
+#[test]
+#[ignore = "needs Claude Code and user namespaces"]
+fn a_reply_that_stalls_is_cut() {
+    let Some(mut scene) = with_cli() else { return };
+    scene
+        .model_flags
+        .extend(["--stall-seconds".into(), "5".into()]);
+    let stalled = write("a.txt", "x\n").with_ending(Ending::Stalled { keeps_alive: true });
+    scene.model.script([stalled, right()]);
+    let summary = scene.expect("PASSED", json!({}));
+    assert_eq!(summary["files_changed"], json!([shop::SOURCE]));
+    assert!(summary["llm_calls"].as_u64() >= Some(2), "{summary}");
+}
+
+#[test]
+#[ignore = "needs Claude Code and user namespaces"]
+fn extra_usage_is_real_money_and_needs_leave() {
+    let Some(mut scene) = with_cli() else { return };
+    let reset = jiff::Timestamp::now().as_second() + 7200;
+    let billed = |reply: Reply| {
+        let headers = vec![
+            ("anthropic-ratelimit-unified-status", "rejected".into()),
+            ("anthropic-ratelimit-unified-reset", reset.to_string()),
+            (
+                "anthropic-ratelimit-unified-overage-status",
+                "allowed".into(),
+            ),
+        ];
+        Reply::Headed(headers, reply.into())
+    };
+    for first in [first_step(), wrong(1)] {
+        scene.model.script([first, right()].map(billed));
+        let summary = scene.expect("MODEL_UNAVAILABLE", json!({}));
+        assert_says(summary["message"].clone(), "--allow-extra-usage");
+        assert_eq!(scene.model.call_count(), 1);
+        assert!(summary["cost_is_estimate"].is_null(), "{summary}");
+    }
+    scene.model_flags.push("--allow-extra-usage".into());
+    scene.model.script([first_step(), right()].map(billed));
+    let summary = scene.expect("PASSED", json!({}));
+    assert_eq!(summary["cost_usd"], 0.00448);
+    assert!(summary["cost_is_estimate"].is_null(), "{summary}");
 }
 
 #[test]
@@ -294,9 +343,10 @@ fn its_other_failures_are_told_apart() {
         scene.expect("PASSED", json!({"seed_dir": seed, "context": ["**"]}))["llm_calls"],
         1
     );
-    scene
-        .model
-        .script([http(401, "authentication_error", "expired", &[])]);
+    let expired = || http(401, "authentication_error", "expired", &[]);
+    scene.model.script([expired(), right()]);
+    assert_eq!(scene.expect("PASSED", json!({}))["llm_calls"], 1);
+    scene.model.script([expired()]);
     assert_says(
         scene.expect("MODEL_UNAVAILABLE", json!({}))["message"].clone(),
         "log in",

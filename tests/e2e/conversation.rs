@@ -204,6 +204,30 @@ fn a_replay_with_no_reply_is_bad_input() {
 }
 
 #[test]
+fn a_replay_file_has_a_limit() {
+    let scene = scene();
+    let huge = std::fs::File::create(scene.path("huge.jsonl")).unwrap();
+    huge.set_len(129 << 20).unwrap();
+    scene
+        .call(&["run", &scene.spec(quick()), "--replay", "huge.jsonl"])
+        .fails_saying(2, "128 MiB");
+}
+
+#[test]
+fn a_replay_that_runs_out_says_so() {
+    let scene = scene();
+    scene.write("one.txt", shop::wrong(1).into_text());
+    let summary = scene
+        .call(&["run", &scene.spec(quick()), "--replay", "one.txt"])
+        .json();
+    assert_eq!(summary["outcome"], "MAX_LLM_CALLS");
+    assert_says(
+        summary["message"].clone(),
+        "replay file has no more replies",
+    );
+}
+
+#[test]
 fn a_model_that_answers_with_a_code_fence_starts_over_with_tags() {
     let scene = scene();
     let fenced = agentloop_tests::model::text("```python\nfenced_attempt = 1\n```");

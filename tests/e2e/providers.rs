@@ -1,5 +1,8 @@
 //! The two HTTP providers, and money.
 
+mod limits;
+mod servers;
+
 use agentloop_tests::model::{Reply, http, write};
 use agentloop_tests::shop::{right, wrong};
 use agentloop_tests::{Scene, shop};
@@ -104,6 +107,12 @@ fn what_a_retry_cannot_mend_is_not_retried() {
         http(500, "api_error", "final", &[("x-should-retry", "false")]),
         http(429, "rate_limit_error", "later", &[("retry-after", "7200")]),
         http(307, "moved", "elsewhere", &[("location", "/v1/messages")]),
+        http(
+            400,
+            "invalid_request_error",
+            "Your credit balance is too low",
+            &[],
+        ),
         spend_limit,
     ] {
         scene.model.script([refusal]);
@@ -152,7 +161,7 @@ fn the_daily_cost_cap_is_overshot_by_less_than_a_call_whatever_the_slots() {
     let usage = scene.ctl(&["usage", "--json"]).json();
     assert_eq!(usage[0]["calls"], 3);
     assert_eq!(usage[0]["cost_usd"], json!(0.00672));
-    assert_eq!(usage[0]["model"], "claude-sonnet-5-5");
+    assert_eq!(usage[0]["model"], "claude-sonnet-5-6");
     assert_eq!(
         scene
             .jobs()

@@ -307,7 +307,14 @@ fn a_job_is_one_trace_through_three_processes_with_no_prompt_text() {
     );
     assert!(spans.iter().all(|span| span.trace_id == spans[0].trace_id));
     let described = format!("{spans:?}");
-    assert!(described.contains("gen_ai.usage.input_tokens"));
+    for told in [
+        "gen_ai.usage.input_tokens",
+        "gen_ai.usage.cache_read.input_tokens",
+        "gen_ai.response.finish_reasons",
+        "coder-0101",
+    ] {
+        assert!(described.contains(told), "{told}");
+    }
     assert!(!described.contains("hush-hush"));
     assert!(!described.contains("def total"));
 }

@@ -14,7 +14,7 @@ mod tests;
 use std::sync::{Arc, Mutex};
 
 use axum::Router;
-use axum::body::Bytes;
+use axum::body::{Body, Bytes};
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, Response};
 use axum::routing::{MethodRouter, post};
@@ -106,9 +106,10 @@ fn speaking(protocol: Protocol) -> MethodRouter<SharedScript> {
     )
 }
 
-async fn answer(script: SharedScript, call: Call, protocol: Protocol) -> Response<String> {
+async fn answer(script: SharedScript, call: Call, protocol: Protocol) -> Response<Body> {
     let mut reply = script.lock().unwrap().reply_to(&call);
-    loop {
+    let mut more_headers = Vec::new();
+    let mut response = loop {
         reply = match reply {
             Reply::Computed(make) => make(&call.prompt),
             Reply::Behind(gate, held) => {
@@ -116,27 +117,39 @@ async fn answer(script: SharedScript, call: Call, protocol: Protocol) -> Respons
                 passing.await.unwrap();
                 *held
             }
+            Reply::Headed(headers, inner) => {
+                more_headers.extend(headers);
+                *inner
+            }
             Reply::Http {
                 status,
                 headers,
                 error,
-            } => return refusal(status, headers, error),
+            } => {
+                more_headers.extend(headers);
+                break refusal(status, error);
+            }
+            Reply::Events(content) => {
+                let closing = Vec::new();
+                break Stream { content, closing }.into_response(Ending::Finished);
+            }
             spoken => {
                 let message = spoken.into_message();
-                return protocol(&message, &call).into_response(message.ending);
+                break protocol(&message, &call).into_response(message.ending);
             }
         };
+    };
+    for (name, value) in more_headers {
+        response.headers_mut().insert(name, value.parse().unwrap());
     }
+    response
 }
 
-fn refusal(status: u16, headers: Vec<(&str, String)>, error: Value) -> Response<String> {
-    let mut response = Response::builder().status(status);
-    for (name, value) in headers {
-        response = response.header(name, value);
-    }
+fn refusal(status: u16, error: Value) -> Response<Body> {
     let body = json!({"type": "error", "error": error}).to_string();
-    response
+    Response::builder()
+        .status(status)
         .header("content-type", "application/json")
-        .body(body)
+        .body(body.into())
         .unwrap()
 }

@@ -115,6 +115,7 @@ impl Ledger for Lease<'_> {
             call_key: random_secret(),
             model: model.into(),
             reports_cost,
+            largest_call: Some(self.worker.models.largest_call()),
         };
         while !self.worker.is_draining() {
             let reply = self

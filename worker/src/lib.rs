@@ -18,7 +18,9 @@ mod workshop;
 
 pub use agentloop_agent::Pause;
 pub use agentloop_exec::{Host, HostOptions, supervise_if_asked};
-pub use agentloop_models::{Effort, ModelOptions, Models, Provider, ToolForm, login_problem};
+pub use agentloop_models::{
+    Checkup, Effort, ModelOptions, Models, Provider, ToolForm, check_claude,
+};
 pub use files::evict_unused;
 pub use job::Preview;
 pub use worker::Worker;

@@ -4,8 +4,10 @@
 //! are tested and raised in one transaction, so no race can pass a cap, and a call that is in
 //! flight at a crash still counts. This is also where a hold or a STOP file reaches the job.
 
+use std::sync::Mutex;
+
 use agentloop_proto::v1::{
-    Decision, Outcome, ReserveCallRequest, ReserveCallResponse, SettleCallRequest, Usage,
+    Decision, Outcome, ReserveCallRequest, ReserveCallResponse, SettleCallRequest, Tokens, Usage,
 };
 use agentloop_proto::{EventKind, Result};
 use agentloop_root::Root;
@@ -32,6 +34,8 @@ pub struct Calls {
     pub prices: Prices,
     pub stop: Stop,
     pub root: Root,
+    /// The most that any worker has said that a call of its can use.
+    pub largest_call: Mutex<Tokens>,
 }
 
 pub struct Reservation {
@@ -135,10 +139,26 @@ impl Calls {
         if job.hold_requested || stops.service {
             return Ok(Some(Refusal::Release));
         }
-        self.limit_of_day(db, is_priced).await
+        let largest = self.note_size(request.largest_call.unwrap_or_default());
+        self.limit_of_day(db, is_priced, largest).await
     }
 
-    async fn limit_of_day(&self, db: &mut Transaction, is_priced: bool) -> Result<Option<Refusal>> {
+    fn note_size(&self, call: Tokens) -> Tokens {
+        let mut largest = self
+            .largest_call
+            .lock()
+            .expect("no thread panics with the lock");
+        largest.input = largest.input.max(call.input);
+        largest.output = largest.output.max(call.output);
+        *largest
+    }
+
+    async fn limit_of_day(
+        &self,
+        db: &mut Transaction,
+        is_priced: bool,
+        largest: Tokens,
+    ) -> Result<Option<Refusal>> {
         if let Some(reason) = self.budget.cap_reached(db).await? {
             db.log_once(None, EventKind::CapReached, &reason).await?;
             return Ok(Some(Refusal::ReleaseAtCap(reason)));
@@ -160,7 +180,7 @@ impl Calls {
         for call in &in_flight {
             at_worst += self
                 .prices
-                .dearest_call(&call.model)
+                .dearest_call(&call.model, largest)
                 .unwrap_or(f64::INFINITY);
         }
         if at_worst >= cap {
@@ -221,7 +241,7 @@ impl Calls {
             return usage;
         }
         if let Some(tokens) = usage.tokens {
-            usage.cost_usd = self.prices.cost(model, tokens);
+            usage.cost_usd = self.prices.cost(model, tokens, usage.cache_write_1h);
         } else {
             usage.cost_usd = self.prices.typical_call(model);
             usage.cost_is_estimate = true;

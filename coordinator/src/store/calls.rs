@@ -40,6 +40,7 @@ impl Spend {
             tokens: Some(tokens),
             cost_usd: is_priced.then_some(self.cost.max(0.0)),
             cost_is_estimate: is_priced && self.estimated > 0,
+            ..Usage::default()
         }
     }
 }

@@ -200,7 +200,7 @@ impl TestWorker {
             lease_token: self.token.clone(),
             call_key: key.into(),
             model: "sonnet".into(),
-            reports_cost: false,
+            ..ReserveCallRequest::default()
         };
         let reply = self.link.work().reserve_call(request).await;
         reply.unwrap().into_inner().decision()

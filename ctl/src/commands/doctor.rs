@@ -7,7 +7,7 @@ use agentloop_disk as disk;
 use agentloop_proto::Result;
 use agentloop_root::Root;
 use agentloop_text as text;
-use agentloop_worker::{Host, HostOptions, ModelOptions, Models, Provider};
+use agentloop_worker::{Checkup, Host, HostOptions, ModelOptions, Models, Provider};
 use clap::Args;
 
 use crate::ending::Ending;
@@ -86,9 +86,13 @@ async fn model(options: &ModelOptions) -> Finding {
             "{name}; no call was made, so the key and the address are untested"
         ));
     }
-    match agentloop_worker::login_problem(options).await {
-        Ok(None) => Finding::Fine(format!("{name}, which is logged in")),
-        Ok(Some(problem)) => Finding::Problem(problem),
+    match agentloop_worker::check_claude(options).await {
+        Ok(Checkup::Ready(program)) => Finding::Fine(format!(
+            "{name}, which is logged in, at {}",
+            program.display()
+        )),
+        Ok(Checkup::Doubtful(warning)) => Finding::Warning(warning),
+        Ok(Checkup::Unusable(problem)) => Finding::Problem(problem),
         Err(error) => Finding::Problem(error.message),
     }
 }

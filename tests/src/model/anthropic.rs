@@ -92,6 +92,8 @@ fn tool_use_block(tool_call: &ToolCall, call: &Call) -> Block {
 fn stop_reason(message: &Message) -> &'static str {
     if message.ending == Ending::CutOff {
         "max_tokens"
+    } else if message.ending == Ending::Withheld {
+        "refusal"
     } else if message.tool_calls.is_empty() {
         "end_turn"
     } else {

@@ -31,7 +31,7 @@ pub fn stream(message: &Message, call: &Call) -> Stream {
     });
     let closing = vec![
         json!({"choices": [{"index": 0, "delta": {}, "finish_reason": finish_reason(message)}]}),
-        json!({"choices": [], "usage": usage}),
+        json!({"choices": [], "usage": usage, "model": "coder-0101"}),
     ];
     Stream { content, closing }
 }
@@ -43,6 +43,8 @@ fn chunk(delta: Value) -> Value {
 fn finish_reason(message: &Message) -> &'static str {
     if message.ending == Ending::CutOff {
         "length"
+    } else if message.ending == Ending::Withheld {
+        "content_filter"
     } else if message.tool_calls.is_empty() {
         "stop"
     } else {

@@ -21,6 +21,10 @@ pub enum Reply {
         headers: Vec<(&'static str, String)>,
         error: Value,
     },
+    /// With these headers on its response.
+    Headed(Vec<(&'static str, String)>, Box<Reply>),
+    /// Exactly these events.
+    Events(Vec<Value>),
     /// Waits for the gate to be opened.
     Behind(Gate, Box<Reply>),
     /// Made from the prompt.
@@ -49,6 +53,12 @@ pub enum Ending {
     CutOff,
     /// The stream ends without its last events.
     BrokenOff,
+    /// The provider reports that it has withheld the reply.
+    Withheld,
+    /// The stream stays open, and its last events never come.
+    Stalled {
+        keeps_alive: bool,
+    },
 }
 
 pub fn text(text: &str) -> Reply {
@@ -124,7 +134,7 @@ impl Reply {
         self.with_ending(Ending::BrokenOff)
     }
 
-    fn with_ending(self, ending: Ending) -> Self {
+    pub fn with_ending(self, ending: Ending) -> Self {
         let mut message = self.into_message();
         message.ending = ending;
         Self::Calls(message)

@@ -21,9 +21,8 @@ fn two_calls() -> Reply {
 
 fn events(protocol: Protocol, reply: Reply, call: &Call) -> Vec<Value> {
     let message = reply.into_message();
-    let response = protocol(&message, call).into_response(message.ending);
-    let lines = response.body().lines();
-    let data = lines.filter_map(|line| line.strip_prefix("data: "));
+    let text = protocol(&message, call).into_text(message.ending);
+    let data = text.lines().filter_map(|line| line.strip_prefix("data: "));
     data.map(|json| json.parse().unwrap()).collect()
 }
 

@@ -1,6 +1,6 @@
 //! The loop: call the model, act on its reply, save.
 
-use agentloop_models::{Completion, Entry, Stop};
+use agentloop_models::{Completion, Stop};
 use agentloop_project::Project;
 use agentloop_proto::v1::Outcome;
 use agentloop_proto::{EventKind, Result};
@@ -53,17 +53,15 @@ impl<'a> Agent<'a> {
             stepped = self.take_turn().instrument(span).await;
         }
         let halt = stepped.expect_err("the loop ends only with a halt");
-        if self.has_run_out_of_calls(&halt) && self.work.has_unjudged_edits() {
+        let has_run_out = matches!(halt, Halt::End(Outcome::MaxLlmCalls | Outcome::MaxCost, _));
+        if has_run_out && self.work.has_unjudged_edits() {
             // Work on checks that passed from the start is whole only when the model says so.
             let may_pass = !self.work.memory.base_passed;
             if let Err(other) = self.judge_last_edits(may_pass).await {
                 return other;
             }
         }
-        let has_ended = match &halt {
-            Halt::End(outcome, _) => *outcome != Outcome::Stopped,
-            other => self.has_run_out_of_calls(other),
-        };
+        let has_ended = matches!(halt, Halt::End(outcome, _) if outcome != Outcome::Stopped);
         // A model that leaves an objection unanswered still has a change that passes.
         if let Some(objection) = &self.work.memory.objection
             && has_ended
@@ -72,14 +70,6 @@ impl<'a> Agent<'a> {
             return round::stands(objection);
         }
         halt
-    }
-
-    fn has_run_out_of_calls(&self, halt: &Halt) -> bool {
-        match halt {
-            Halt::End(outcome, _) => matches!(outcome, Outcome::MaxLlmCalls | Outcome::MaxCost),
-            Halt::StepAside(_) => self.brief.models.is_replay,
-            Halt::Release | Halt::Failed(_) => false,
-        }
     }
 
     async fn judge_last_edits(&mut self, may_pass: bool) -> Result<(), Halt> {
@@ -117,9 +107,7 @@ impl<'a> Agent<'a> {
             completion.reply.calls.clear();
             completion.reply.original = None;
         }
-        self.work
-            .transcript
-            .push(Entry::Reply(completion.reply.clone()));
+        self.work.transcript.push(completion.reply.to_entry());
         self.act_on(&completion).await?;
         self.end_turn().await
     }

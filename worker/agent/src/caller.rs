@@ -262,6 +262,10 @@ pub async fn attempt(
         Next::ShortenPrompt => return Ok(Attempt::TooLong(pause.reason)),
         Next::UseText => return Ok(Attempt::ToolsRefused),
         Next::StepAside(length) => pause.length = length,
+        Next::NoMoreReplies if !request.for_advisor => {
+            let message = "The replay file has no more replies, and the job is not done.";
+            return Err(Halt::End(Outcome::MaxLlmCalls, message.into()));
+        }
         Next::CallForAPerson | Next::NoMoreReplies => pause.needs_person = true,
     }
     Err(Halt::StepAside(pause))

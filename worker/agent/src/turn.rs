@@ -1,7 +1,7 @@
 //! Acting on one reply, whether it has native calls or tags.
 
 use agentloop_admit::VALID_SYNTAX;
-use agentloop_models::{Completion, Entry, Stop, ToolCall};
+use agentloop_models::{Completion, Entry, MAX_ACTIONS, MAX_REPLY_BYTES, Stop, ToolCall};
 use agentloop_proto::{Result, digest};
 
 use crate::brief::Brief;
@@ -17,7 +17,6 @@ use crate::tools::desk::{Desk, ToolError};
 use crate::tools::edit;
 use crate::work::Work;
 
-const MAX_CALLS: usize = 1000;
 const PROBE_BYTES: usize = 10_000;
 
 /// What is left to do about a reply once its tools have run.
@@ -65,9 +64,14 @@ impl Turn<'_, '_> {
         let reply = &completion.reply;
         match completion.stop {
             Stop::CutOff => Ok(Step::refused(
-                "It was cut off at the output limit. Send less at once: small edits, not whole \
-                 files.",
+                "It was cut off at the output limit, which your thinking counts against too. Send \
+                 less at once: small edits, not whole files.",
             )),
+            Stop::TooLarge => Ok(Step::refused(format!(
+                "A reply may have at most {} MiB and {MAX_ACTIONS} calls. Do the work in several \
+                 replies.",
+                MAX_REPLY_BYTES >> 20
+            ))),
             Stop::Declined => Ok(Step::refused(
                 "The provider withheld it. If this task cannot be done, give up.",
             )),
@@ -100,7 +104,7 @@ impl Turn<'_, '_> {
         let mut changes = Vec::new();
         for (place, call) in calls.iter().enumerate() {
             let action = match Action::of_call(call, desk.brief.has_shell) {
-                Ok(Action::Change(change)) if place < MAX_CALLS => {
+                Ok(Action::Change(change)) => {
                     changes.push(ChangeCall { place, change });
                     continue;
                 }
@@ -108,9 +112,6 @@ impl Turn<'_, '_> {
             };
             has_failed |= change_calls::take(&mut desk, &std::mem::take(&mut changes))?;
             let done = match action {
-                _ if place >= MAX_CALLS => {
-                    Err(format!("A reply may have {MAX_CALLS} calls.").into())
-                }
                 Ok(Action::GiveUp(give_up)) => {
                     return Ok(give_up_among(calls, place, give_up.reason, desk.work));
                 }

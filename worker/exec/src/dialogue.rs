@@ -9,9 +9,6 @@ use crate::capture::Capture;
 use crate::launch::{Launch, StartFailure};
 use crate::run::{self, Supervisor};
 
-/// A longer line arrives in pieces.
-const MAX_LINE_BYTES: u64 = 64 << 20;
-
 /// Dropping it ends the program.
 pub struct Dialogue {
     supervisor: Supervisor,
@@ -21,9 +18,13 @@ pub struct Dialogue {
 }
 
 impl Dialogue {
+    /// A longer line arrives in pieces of this size.
+    pub const MAX_LINE_BYTES: u64 = 64 << 20;
+
     pub fn start(launch: &Launch) -> Result<Self> {
         let started = run::start(launch, true, None).context("cannot start a command")?;
-        let (sender, lines) = mpsc::channel(1024);
+        // Few, since each may be long.
+        let (sender, lines) = mpsc::channel(4);
         std::thread::spawn(move || forward_lines(started.stdout, &sender));
         Ok(Self {
             supervisor: started.supervisor,
@@ -65,7 +66,7 @@ fn forward_lines(stdout: impl Read, lines: &mpsc::Sender<Vec<u8>>) {
         let mut line = Vec::new();
         let read = reader
             .by_ref()
-            .take(MAX_LINE_BYTES)
+            .take(Dialogue::MAX_LINE_BYTES)
             .read_until(b'\n', &mut line);
         // A broken pipe means the same as a closed one: the program has ended.
         let has_ended = !matches!(read, Ok(1..));

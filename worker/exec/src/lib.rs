@@ -23,7 +23,7 @@ pub use dialogue::Dialogue;
 pub use environment::{Environment, looks_secret, own_environment, variable_name};
 pub use host::{Host, HostOptions};
 pub use launch::{Ending, Finished, Launch, StartFailure};
-pub use os::{SHELL_NAME, VENV_PROGRAMS, find_claude, python_folder, shell_command};
+pub use os::{SHELL_NAME, VENV_PROGRAMS, python_folder, shell_command};
 pub use run::{run, run_heard};
 pub use sandbox::plan::{Access, Level, Plan};
 pub use sandbox::probe::Sandbox;

@@ -1,7 +1,7 @@
 //! One call to a model: what a provider is given, and what it gives back.
 
 use agentloop_proto::digest;
-use agentloop_proto::v1::{Tokens, Usage};
+use agentloop_proto::v1::Usage;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -41,6 +41,8 @@ pub enum Stop {
     Finished,
     CutOff,
     Declined,
+    /// It passed one of our `limits`, so none of it is kept.
+    TooLarge,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -51,19 +53,18 @@ pub struct Completion {
     /// The reply was not written in a conversation like this one, as with a replay file that a
     /// person wrote. What its writer had seen is not known.
     pub is_from_elsewhere: bool,
+    /// The model that answered, if the provider says.
+    pub model: Option<String>,
+    /// The provider's own word for `stop`.
+    pub finish_reason: Option<String>,
 }
 
 impl Completion {
-    /// From a provider that counts tokens, and leaves their price to the coordinator.
-    pub(crate) fn counted(reply: Reply, stop: Stop, tokens: Option<Tokens>) -> Self {
+    /// Reading stops at the limit, so what it cost is not known.
+    pub(crate) fn too_large() -> Self {
         Self {
-            reply,
-            stop,
-            usage: Usage {
-                tokens,
-                ..Usage::default()
-            },
-            is_from_elsewhere: false,
+            stop: Stop::TooLarge,
+            ..Self::default()
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod call;
 mod failure;
+mod limits;
 mod messages;
 mod models;
 mod options;
@@ -11,9 +12,10 @@ mod transcript;
 
 pub use call::{Backend, Completion, Connection, Request, Stop, ToolSpec};
 pub use failure::{Failure, FailureKind};
+pub use limits::{MAX_ACTIONS, MAX_REPLY_BYTES};
 pub use messages::as_text;
 pub use models::Models;
 pub use options::{Effort, ModelOptions, Provider, ToolForm};
-pub use providers::claude_cli::program::login_problem;
+pub use providers::claude_cli::checkup::{Checkup, check_claude};
 pub use providers::replay::replay_line;
 pub use transcript::{CallResult, Entry, Reply, ToolCall, Transcript};

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use agentloop_proto::{Error, Result};
+use agentloop_proto::v1::Tokens;
+use agentloop_proto::{Error, Result, trace};
 use tracing::Instrument;
 use tracing::field::Empty;
 
@@ -12,6 +13,7 @@ use crate::options::{ModelOptions, Provider, ToolForm};
 use crate::providers::anthropic::Anthropic;
 use crate::providers::claude_cli::ClaudeCli;
 use crate::providers::openai::OpenAi;
+use crate::providers::output_limit::MOST_TOKENS;
 use crate::providers::replay::Replay;
 
 #[derive(Clone)]
@@ -24,6 +26,7 @@ pub struct Models {
     pub tools: ToolForm,
     /// In tokens.
     pub context_window: u32,
+    pub max_output_tokens: u32,
     pub is_replay: bool,
 }
 
@@ -35,7 +38,7 @@ impl Models {
                 advisor: Some("opus".into()),
                 ..Self::of(ClaudeCli::new(options)?, "sonnet")
             },
-            (None, Provider::Anthropic) => Self::of(Anthropic::new(options)?, "claude-sonnet-5-5"),
+            (None, Provider::Anthropic) => Self::of(Anthropic::new(options)?, "claude-sonnet-5-6"),
             (None, Provider::Openai) => {
                 let Some(name) = &options.model else {
                     return Err(Error::bad_input("--provider openai needs --model NAME"));
@@ -59,6 +62,7 @@ impl Models {
         };
         models.tools = options.tools;
         models.context_window = options.context_window.unwrap_or(models.context_window);
+        models.max_output_tokens = options.max_output_tokens.unwrap_or(MOST_TOKENS);
         models.is_replay = options.replay.is_some();
         Ok(models)
     }
@@ -71,6 +75,7 @@ impl Models {
             advisor: None,
             tools: ToolForm::Native,
             context_window: 200_000,
+            max_output_tokens: MOST_TOKENS,
             is_replay: false,
         }
     }
@@ -78,6 +83,15 @@ impl Models {
     /// For a worker that makes no call.
     pub fn none() -> Self {
         Self::of(Replay::default(), "none")
+    }
+
+    /// The most that one call can use. A prompt's size is only estimated, so it has a margin.
+    pub fn largest_call(&self) -> Tokens {
+        Tokens {
+            input: u64::from(self.context_window) * 5 / 4,
+            output: self.max_output_tokens.into(),
+            ..Tokens::default()
+        }
     }
 
     /// One call, in a span by OpenTelemetry's GenAI conventions that holds no text of the prompt
@@ -97,16 +111,14 @@ impl Models {
             gen_ai.request.model = request.model,
             gen_ai.usage.input_tokens = Empty,
             gen_ai.usage.output_tokens = Empty,
+            gen_ai.usage.cache_read.input_tokens = Empty,
+            gen_ai.usage.cache_creation.input_tokens = Empty,
+            gen_ai.response.model = Empty,
             "error.type" = Empty,
         );
         let completed = connection.complete(request).instrument(span.clone()).await;
         match &completed {
-            Ok(completion) => {
-                let tokens = completion.usage.tokens.unwrap_or_default();
-                span.record("gen_ai.usage.input_tokens", tokens.all_input() as i64);
-                span.record("gen_ai.usage.output_tokens", tokens.output as i64);
-                tracing::debug!(?tokens, stop = ?completion.stop, "a model replied");
-            }
+            Ok(completion) => describe(completion, &span),
             Err(failure) => {
                 span.record("otel.status_code", "ERROR");
                 span.record("error.type", <&str>::from(&failure.kind));
@@ -115,4 +127,26 @@ impl Models {
         }
         completed
     }
+}
+
+fn describe(completion: &Completion, span: &tracing::Span) {
+    if let Some(tokens) = completion.usage.tokens {
+        for (name, count) in [
+            ("gen_ai.usage.input_tokens", tokens.all_input()),
+            ("gen_ai.usage.output_tokens", tokens.output),
+            ("gen_ai.usage.cache_read.input_tokens", tokens.cache_read),
+            (
+                "gen_ai.usage.cache_creation.input_tokens",
+                tokens.cache_write,
+            ),
+        ] {
+            span.record(name, count as i64);
+        }
+    }
+    span.record("gen_ai.response.model", completion.model.as_deref());
+    if let Some(reason) = &completion.finish_reason {
+        trace::record_list(span, "gen_ai.response.finish_reasons", [reason.clone()]);
+    }
+    let tokens = completion.usage.tokens;
+    tracing::debug!(?tokens, stop = ?completion.stop, "a model replied");
 }

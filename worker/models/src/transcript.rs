@@ -5,8 +5,11 @@
 //! appending a new opening that sums it up. Each entry is stored as a row of JSON, so its form may
 //! only gain fields that have defaults.
 
+use agentloop_text as text;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::limits::MAX_KEPT_BYTES;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -27,6 +30,37 @@ pub struct Reply {
     pub text: String,
     pub calls: Vec<ToolCall>,
     pub original: Option<Original>,
+}
+
+impl Reply {
+    pub(crate) fn bytes(&self) -> usize {
+        let arguments = self.calls.iter().map(|call| call.arguments.len());
+        self.text.len() + arguments.sum::<usize>()
+    }
+
+    /// Whether it is worth the copy that [`Original`] is.
+    pub(crate) fn can_go_back(&self) -> bool {
+        let is_blank = self.calls.is_empty() && self.text.trim().is_empty();
+        !is_blank && self.bytes() <= MAX_KEPT_BYTES
+    }
+
+    /// What the conversation keeps of it: all, unless no model could be sent that.
+    pub fn to_entry(&self) -> Entry {
+        if self.bytes() <= MAX_KEPT_BYTES {
+            return Entry::Reply(self.clone());
+        }
+        let share = 100_000 / (self.calls.len() + 1);
+        let shortened = |call: &ToolCall| ToolCall {
+            id: call.id.clone(),
+            name: call.name.clone(),
+            arguments: text::shorten(&call.arguments, share).into(),
+        };
+        Entry::Reply(Self {
+            text: text::shorten(&self.text, share).into(),
+            calls: self.calls.iter().map(shortened).collect(),
+            original: None,
+        })
+    }
 }
 
 /// A reply as it came, with its thinking. Only its author can be sent that again.

@@ -1,5 +1,8 @@
 //! From a reply's text to its actions.
 
+use std::borrow::Cow;
+
+use agentloop_models::MAX_ACTIONS;
 use agentloop_text as text;
 
 use super::body::{Cursor, is_fence};
@@ -14,18 +17,21 @@ use crate::tools::read::Read;
 use crate::tools::run::Run;
 use crate::tools::search::Search;
 
-const MAX_ACTIONS: usize = 1000;
-
 struct Parser<'a> {
     cursor: Cursor<'a>,
     tagged: Tagged,
     /// In a code fence, what is not one of our tags is an example.
     is_in_fence: bool,
+    /// Reading a tag may look far ahead, so each one counts, even if it comes to nothing.
+    actions: usize,
 }
 
 pub fn parse(text: &str) -> Result<Tagged, String> {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let mut rest = text.as_str();
+    let mut text = Cow::from(text.trim_start_matches('\u{feff}'));
+    if text.contains('\r') {
+        text = text.replace("\r\n", "\n").into();
+    }
+    let mut rest = &*text;
     // A draft need not be well formed, so an error stands only if no reasoning ends after it.
     for _draft in 0..4 {
         let error = match parse_all(rest) {
@@ -54,12 +60,10 @@ fn parse_all(text: &str) -> Result<Tagged, String> {
         cursor: Cursor::new(text),
         tagged: Tagged::default(),
         is_in_fence: false,
+        actions: 0,
     };
     while let Some(line) = parser.cursor.next_line() {
         parser.take_line(line)?;
-        if parser.tagged.actions.len() + parser.tagged.lessons.len() > MAX_ACTIONS {
-            return Err(format!("It has more than {MAX_ACTIONS} actions."));
-        }
     }
     Ok(parser.tagged)
 }
@@ -161,7 +165,19 @@ impl<'a> Parser<'a> {
             "continue" => self.tagged.goes_on = true,
             _ => return Ok(false),
         }
+        self.count_action()?;
         Ok(true)
+    }
+
+    fn count_action(&mut self) -> Result<(), String> {
+        self.actions += 1;
+        if self.actions > MAX_ACTIONS {
+            return Err(format!(
+                "It has more than {MAX_ACTIONS} actions. Do the work in several replies, and end \
+                 all but the last with <continue/>."
+            ));
+        }
+        Ok(())
     }
 
     fn change(&mut self, change: Change) {
@@ -213,6 +229,9 @@ impl<'a> Parser<'a> {
                         new,
                         is_lines: true,
                     }));
+                    if has_pair {
+                        self.count_action()?;
+                    }
                     has_pair = true;
                 }
                 (None, None) if line.trim() == closer && has_pair => return Ok(()),

@@ -209,6 +209,14 @@ fn a_doubtful_reply_is_refused_and_not_guessed_at() {
         ("<edit path=\"a\">\n<old>\nx\n</old>\n</edit>", "then <new>"),
         ("<run/>", "holds its command"),
         (&"<delete path=\"a\"/>\n".repeat(1001), "more than 1000"),
+        (&"<summary>left open\n".repeat(1001), "more than 1000"),
+        (
+            &format!(
+                "<edit path=\"a\">\n{}</edit>",
+                "<old>1</old><new>2</new>\n".repeat(1001)
+            ),
+            "more than 1000",
+        ),
     ] {
         let error = parse(text).unwrap_err();
         assert!(error.contains(says), "{text}: {error}");
@@ -225,6 +233,17 @@ proptest! {
     #[test]
     fn any_text_gives_actions_or_a_reason(text in PIECES) {
         prop_assert!(parse(&text).err().is_none_or(|reason| reason.ends_with('.')));
+    }
+
+    #[test]
+    fn thai_beside_a_tag_in_backticks_is_only_text(
+        before in "[ `ก-ฮ]{0,3}",
+        tag in "<file path=\"ก\">|<read path=ก/>|<ask>|<run>ls</run>|<think>|</think>|<summary>",
+        after in "`[ `ก-๛]{1,9}(</ask>|</file>|</summary>)?`?",
+    ) {
+        let parsed = parse(&format!("{before}`{tag}{after}\n{FILE}"));
+        prop_assert!(parsed.err().is_none_or(|reason| reason.ends_with('.')));
+        prop_assert_eq!(changes(&format!("ใช้ `{tag}` แก้ไฟล์\n{FILE}")), writes("a.py", "x = 1\n"));
     }
 
     #[test]

@@ -25,11 +25,6 @@ pub fn own_executable() -> io::Result<PathBuf> {
     }
 }
 
-pub fn find_claude() -> Option<PathBuf> {
-    // The only error is that there is no such program.
-    which::which("claude").ok()
-}
-
 /// The words that run a line of shell.
 pub fn shell_command(line: &str) -> Vec<String> {
     let shell = if Path::new("/bin/bash").exists() {

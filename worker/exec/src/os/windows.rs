@@ -27,21 +27,6 @@ pub fn own_executable() -> io::Result<PathBuf> {
     std::env::current_exe()
 }
 
-/// Prefers the real program to npm's `claude.cmd`, which passes its arguments through cmd.exe.
-pub fn find_claude() -> Option<PathBuf> {
-    // The only error of `which` is that there is no such program.
-    let mut candidates = Vec::from_iter(which::which("claude.exe"));
-    if let Ok(shim) = which::which("claude") {
-        let behind_shim = r"node_modules\@anthropic-ai\claude-code\bin\claude.exe";
-        candidates.push(shim.with_file_name(behind_shim));
-        candidates.push(shim);
-    }
-    if let Some(home) = std::env::home_dir() {
-        candidates.push(home.join(r".local\bin\claude.exe"));
-    }
-    candidates.into_iter().find(|program| program.is_file())
-}
-
 /// The words that run a line of shell.
 pub fn shell_command(line: &str) -> Vec<String> {
     let words = [

@@ -1,53 +1,72 @@
 //! The Anthropic Messages API.
 
+use std::time::{Duration, Instant};
+
 use agentloop_proto::{Error, Result};
-use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Value, json};
 
 use super::anthropic_stream::Assembly;
-use super::http::{Endpoint, secret_header};
+use super::http::{Address, Endpoint, Miss, secret_header};
+use super::output_limit::OutputLimit;
 use crate::call::{Backend, Completion, Connection, Request, ToolSpec};
 use crate::failure::Failure;
 use crate::messages::{Answered, Message, ModelMessage, UserMessage, messages};
-use crate::options::{Effort, HOW_TO_GET_A_MODEL, ModelOptions, key_from};
+use crate::options::{Effort, ModelOptions, how_to_get_a_model, variable};
+
+const ADDRESS: Address = Address {
+    variable: "ANTHROPIC_BASE_URL",
+    default: "https://api.anthropic.com",
+    path: "/v1/messages",
+};
 
 #[derive(Clone)]
 pub struct Anthropic {
     endpoint: Endpoint,
-    max_tokens: u32,
+    limit: OutputLimit,
     effort: Option<Effort>,
+    cache: Cache,
 }
 
 impl Anthropic {
     pub fn new(options: &ModelOptions) -> Result<Self> {
-        let Some(key) = key_from("ANTHROPIC_API_KEY") else {
+        let mut headers = custom_headers()?;
+        headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+        if let Some(workspace) = variable("ANTHROPIC_WORKSPACE_ID") {
+            let value = secret_header(&workspace, "ANTHROPIC_WORKSPACE_ID")?;
+            headers.insert("anthropic-workspace-id", value);
+        }
+        let key = if let Some(key) = variable("ANTHROPIC_API_KEY") {
+            headers.insert("x-api-key", secret_header(&key, "ANTHROPIC_API_KEY")?);
+            key
+        } else if let Some(token) = variable("ANTHROPIC_AUTH_TOKEN") {
+            let value = secret_header(&format!("Bearer {token}"), "ANTHROPIC_AUTH_TOKEN")?;
+            headers.insert(AUTHORIZATION, value);
+            token
+        } else {
             return Err(Error::bad_input(format!(
-                "ANTHROPIC_API_KEY is not set. {HOW_TO_GET_A_MODEL}"
+                "ANTHROPIC_API_KEY is not set. {}",
+                how_to_get_a_model()
             )));
         };
-        let mut headers = HeaderMap::new();
-        headers.insert("x-api-key", secret_header(&key)?);
-        headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
-        let base_url = options
-            .base_url
-            .as_deref()
-            .unwrap_or("https://api.anthropic.com");
         Ok(Self {
-            endpoint: Endpoint::new(base_url, "/v1/messages", Some(key), headers)?,
-            max_tokens: options.max_output_tokens.unwrap_or(32_000),
+            endpoint: Endpoint::new(&ADDRESS, options, Some(key), headers)?,
+            limit: OutputLimit::new(options.max_output_tokens, 64_000),
             effort: options.effort,
+            cache: Cache::default(),
         })
     }
 
-    fn body(&self, request: &Request, author: &str) -> Value {
+    fn body(&self, request: &Request) -> Value {
         let mut system = text_block(request.system);
-        mark_for_cache(&mut system);
+        self.cache.mark(&mut system);
+        let author = request.author(&self.endpoint.account());
         let mut body = json!({
             "model": request.model,
-            "max_tokens": self.max_tokens,
+            "max_tokens": self.limit.tokens,
             "stream": true,
             "system": [system],
-            "messages": conversation(request, author),
+            "messages": conversation(request, &author, &self.cache),
         });
         if !request.tools.is_empty() {
             body["tools"] = request.tools.iter().map(tool).collect();
@@ -56,6 +75,46 @@ impl Anthropic {
             body["output_config"] = json!({"effort": effort.to_string()});
         }
         body
+    }
+}
+
+/// What a gateway needs, given as to Anthropic's own clients: `Name: value` on each line.
+fn custom_headers() -> Result<HeaderMap> {
+    const VARIABLE: &str = "ANTHROPIC_CUSTOM_HEADERS";
+    let mut headers = HeaderMap::new();
+    let lines = variable(VARIABLE).unwrap_or_default();
+    for (name, value) in lines.lines().filter_map(|line| line.split_once(':')) {
+        let Ok(name) = HeaderName::try_from(name.trim()) else {
+            return Err(Error::bad_input(format!(
+                "each line of {VARIABLE} must be `Name: value`"
+            )));
+        };
+        headers.insert(name, secret_header(value.trim(), VARIABLE)?);
+    }
+    Ok(headers)
+}
+
+/// How long the provider is asked to keep a conversation. An hour costs 2 times the input's price
+/// to write, and five minutes 1.25 times, so the hour is for a job that has outwaited those.
+#[derive(Clone, Default)]
+struct Cache {
+    last_request: Option<Instant>,
+    lasts_an_hour: bool,
+}
+
+impl Cache {
+    fn note_request(&mut self, now: Instant) {
+        let only_an_hour_helps = Duration::from_secs(5 * 60)..Duration::from_secs(60 * 60);
+        if let Some(last) = self.last_request.replace(now) {
+            self.lasts_an_hour |= only_an_hour_helps.contains(&(now - last));
+        }
+    }
+
+    fn mark(&self, block: &mut Value) {
+        block["cache_control"] = json!({"type": "ephemeral"});
+        if self.lasts_an_hour {
+            block["cache_control"]["ttl"] = "1h".into();
+        }
     }
 }
 
@@ -72,19 +131,20 @@ impl Backend for Anthropic {
 #[async_trait::async_trait(?Send)]
 impl Connection for Anthropic {
     async fn complete(&mut self, request: &Request<'_>) -> Result<Completion, Failure> {
-        let author = request.author(&self.endpoint.account());
-        let mut assembly = Assembly::default();
-        let body = self.body(request, &author);
-        self.endpoint
-            .post(&body, |event| assembly.take(event))
-            .await?;
-        assembly
-            .finish(author)
-            .ok_or_else(|| self.endpoint.ended_early())
+        self.cache.note_request(Instant::now());
+        let posted = loop {
+            match self.endpoint.post::<Assembly>(&self.body(request)).await {
+                Err(Miss::Refused(refusal)) if self.limit.lower_for(&refusal, request) => {}
+                posted => break posted,
+            }
+        };
+        let completion = self.endpoint.conclude(posted, request)?;
+        self.limit.learn_from(&completion);
+        Ok(completion)
     }
 }
 
-fn conversation(request: &Request, author: &str) -> Vec<Value> {
+fn conversation(request: &Request, author: &str, cache: &Cache) -> Vec<Value> {
     let mut conversation = Vec::new();
     for message in messages(request, author) {
         conversation.push(match message {
@@ -99,14 +159,10 @@ fn conversation(request: &Request, author: &str) -> Vec<Value> {
             .as_array_mut()
             .and_then(|all| all.last_mut())
         {
-            mark_for_cache(last_block);
+            cache.mark(last_block);
         }
     }
     conversation
-}
-
-fn mark_for_cache(block: &mut Value) {
-    block["cache_control"] = json!({"type": "ephemeral"});
 }
 
 fn text_block(text: &str) -> Value {
@@ -146,4 +202,22 @@ fn model_message(message: ModelMessage) -> Value {
         content.push(json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input}));
     }
     json!({"role": "assistant", "content": content})
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_with_slow_checks_gets_the_longer_cache() {
+        let start = Instant::now();
+        let mut cache = Cache::default();
+        let lifetimes = [0, 4, 8, 100, 106, 107].map(|minute| {
+            cache.note_request(start + Duration::from_secs(minute * 60));
+            let mut block = text_block("");
+            cache.mark(&mut block);
+            block["cache_control"]["ttl"] == "1h"
+        });
+        assert_eq!(lifetimes, [false, false, false, false, true, true]);
+    }
 }

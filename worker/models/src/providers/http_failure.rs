@@ -1,15 +1,19 @@
 //! What a server's error means. Servers shape their errors in many ways, so these are read loosely.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use agentloop_text as text;
 use reqwest::Response;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
+use tokio::time::{Instant, timeout_at};
 
+use super::error_words::ErrorWords;
 use crate::failure::FailureKind;
 
 const MAX_BODY_BYTES: usize = 64 << 10;
+const WAIT_FOR_BODY: Duration = Duration::from_secs(10);
 
 pub struct Refusal {
     status: u16,
@@ -19,18 +23,29 @@ pub struct Refusal {
 
 impl Refusal {
     pub async fn read(mut response: Response) -> Self {
+        let deadline = Instant::now() + WAIT_FOR_BODY;
         let mut bytes = Vec::new();
         // The status says enough, so a body that breaks off is taken as far as it came.
         while bytes.len() < MAX_BODY_BYTES
-            && let Ok(Some(chunk)) = response.chunk().await
+            && let Ok(Ok(Some(chunk))) = timeout_at(deadline, response.chunk()).await
         {
             bytes.extend(chunk);
         }
         let as_words = || Value::from(text::decode(&bytes).map(|decoded| decoded.text));
+        let body = serde_json::from_slice(&bytes).unwrap_or_else(|_| as_words());
+        Self::new(response.status().as_u16(), response.headers().clone(), body)
+    }
+
+    fn new(status: u16, headers: HeaderMap, body: Value) -> Self {
+        let body = match body {
+            // Google sends a list of one error.
+            Value::Array(errors) => errors.into_iter().next().unwrap_or_default(),
+            one => one,
+        };
         Self {
-            status: response.status().as_u16(),
-            headers: response.headers().clone(),
-            body: serde_json::from_slice(&bytes).unwrap_or_else(|_| as_words()),
+            status,
+            headers,
+            body,
         }
     }
 
@@ -41,15 +56,12 @@ impl Refusal {
             (Some(code @ 100..600), _) => code as u16,
             (_, Some("invalid_request_error")) => 400,
             (_, Some("authentication_error")) => 401,
+            (_, Some("billing_error")) => 402,
             (_, Some("permission_error")) => 403,
             (_, Some("rate_limit_error")) => 429,
             _ => 500,
         };
-        Self {
-            status,
-            headers: HeaderMap::new(),
-            body: event,
-        }
+        Self::new(status, HeaderMap::new(), event)
     }
 
     /// A header that is not plain text counts as absent.
@@ -74,13 +86,27 @@ impl Refusal {
         Duration::try_from_secs_f64(seconds).ok()
     }
 
-    fn words(&self) -> &str {
+    /// The error's sentence, or else all of it as it came.
+    fn words(&self) -> Cow<'_, str> {
         let error = &self.body["error"];
         let places = [&error["message"], error, &self.body["message"], &self.body];
-        places
-            .into_iter()
-            .find_map(Value::as_str)
-            .unwrap_or_default()
+        match places.into_iter().find_map(Value::as_str) {
+            Some(sentence) => sentence.into(),
+            None if self.body.is_null() => "".into(),
+            None => self.body.to_string().into(),
+        }
+    }
+
+    fn meaning(&self) -> ErrorWords {
+        ErrorWords::new(self.status, &self.words())
+    }
+
+    pub fn does_not_know(&self, parameter: &str) -> bool {
+        self.meaning().does_not_know(parameter)
+    }
+
+    pub fn is_about_output_limit(&self, tokens: u32) -> bool {
+        self.meaning().is_about_output_limit(tokens)
     }
 
     fn has_code(&self, known: &[&str]) -> bool {
@@ -96,12 +122,9 @@ impl Refusal {
             .any(|code| known.contains(&code))
     }
 
-    /// Anthropic and vLLM mark an overflow only in words.
-    fn is_overflow(&self) -> bool {
-        let phrases = ["prompt is too long", "context length", "context limit"];
-        let says_so =
-            self.status == 400 && phrases.iter().any(|phrase| self.words().contains(phrase));
-        says_so || self.has_code(&["context_length_exceeded", "exceed_context_size_error"])
+    pub fn is_overflow(&self) -> bool {
+        self.meaning().is_overflow()
+            || self.has_code(&["context_length_exceeded", "exceed_context_size_error"])
     }
 
     /// No server has a code for this.
@@ -121,11 +144,17 @@ impl Refusal {
         if had_tools && self.is_about_tools() {
             return FailureKind::ToolsRefused;
         }
+        if let Some(kind) = self.meaning().kind() {
+            return kind;
+        }
+        if self.has_code(&["model_not_found", "invalid_api_key", "unsupported_value"]) {
+            return FailureKind::NeedsPerson;
+        }
         match (
             FailureKind::of_status(self.status, self.wait()),
             self.header("x-should-retry"),
         ) {
-            (FailureKind::NeedsPerson, Some("true")) if self.status != 401 => {
+            (_, Some("true")) if !matches!(self.status, 401 | 413) => {
                 FailureKind::Busy(self.wait())
             }
             (FailureKind::Busy(wait), Some("false")) => FailureKind::UsageLimit(wait),
@@ -143,7 +172,7 @@ impl Refusal {
         };
         let words = match key {
             Some(key) => self.words().replace(key, "[key]"),
-            None => self.words().to_owned(),
+            None => self.words().into_owned(),
         };
         let words = text::one_line(&words, 300);
         format!(
@@ -151,5 +180,81 @@ impl Refusal {
             self.status,
             words.trim_end_matches('.')
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn saying(status: u16, message: &str) -> Refusal {
+        let body = json!({"error": {"message": message}});
+        Refusal::new(status, HeaderMap::new(), body)
+    }
+
+    #[test]
+    fn a_fault_of_every_job_is_told_from_one_prompts() {
+        use FailureKind::{NeedsPerson, PromptTooLong, UsageLimit};
+        let own_fault = || FailureKind::of_status(400, None);
+        for (kind, message) in [
+            (
+                NeedsPerson,
+                "Your credit balance is too low to access the API.",
+            ),
+            (
+                NeedsPerson,
+                "API key not valid. Please pass a valid API key.",
+            ),
+            (NeedsPerson, "This organization has been disabled."),
+            (NeedsPerson, "coder-9 is not a valid model ID"),
+            (NeedsPerson, "Unsupported parameter: 'reasoning_effort'"),
+            (
+                NeedsPerson,
+                "This model does not support the effort parameter.",
+            ),
+            (
+                UsageLimit(None),
+                "You have reached your specified API usage limits.",
+            ),
+            (PromptTooLong, "prompt is too long: 9 tokens > 8 maximum"),
+            (
+                PromptTooLong,
+                "Input token count exceeds the maximum number of tokens allowed",
+            ),
+            (
+                PromptTooLong,
+                "`inputs` tokens + `max_new_tokens` must be <= 4096",
+            ),
+            (
+                PromptTooLong,
+                "Please reduce the length of the messages or completion.",
+            ),
+            (
+                own_fault(),
+                "Invalid prompt: it was flagged by our usage policy.",
+            ),
+            (
+                own_fault(),
+                "messages.2.content: invalid text near 'my api key'",
+            ),
+        ] {
+            assert_eq!(saying(400, message).kind(true), kind, "{message}");
+        }
+        let rate = saying(429, "too many input tokens this minute; see billing");
+        assert_eq!(rate.kind(true), FailureKind::Busy(None));
+    }
+
+    #[test]
+    fn an_error_of_any_shape_shows_its_reason() {
+        for body in [
+            json!([{"error": {"code": 400, "message": "the reason"}}]),
+            json!({"object": "error", "message": {"detail": [{"msg": "the reason"}]}}),
+            json!({"detail": "the reason"}),
+        ] {
+            let said = Refusal::new(422, HeaderMap::new(), body).describe("host", None);
+            assert!(said.contains("the reason"), "{said}");
+        }
     }
 }

@@ -3,8 +3,15 @@
 
 pub mod anthropic;
 mod anthropic_stream;
+mod assembly;
 pub mod claude_cli;
+mod error_words;
 mod http;
 mod http_failure;
+mod ollama;
 pub mod openai;
+mod openai_stream;
+pub mod output_limit;
 pub mod replay;
+mod sse;
+mod stall;

@@ -1,52 +1,72 @@
 //! OpenAI-compatible chat completions.
 
-use agentloop_proto::v1::Tokens;
-use agentloop_proto::{Result, random_secret};
-use reqwest::header::{AUTHORIZATION, HeaderMap};
-use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::anthropic_stream::append;
-use super::http::{Endpoint, secret_header};
-use crate::call::{Backend, Completion, Connection, Request, Stop, ToolSpec};
+use agentloop_proto::Result;
+use reqwest::header::{AUTHORIZATION, HeaderMap};
+use serde_json::{Value, json};
+
+use super::http::{Address, Endpoint, Miss, Reading, secret_header};
+use super::http_failure::Refusal;
+use super::ollama;
+use super::openai_stream::{Assembly, model_message};
+use super::output_limit::OutputLimit;
+use crate::call::{Backend, Completion, Connection, Request, ToolSpec};
 use crate::failure::Failure;
 use crate::messages::{Answered, Message, messages};
-use crate::options::{Effort, ModelOptions, key_from};
-use crate::transcript::{Original, Reply, ToolCall};
+use crate::options::{Effort, ModelOptions, variable};
+
+const ADDRESS: Address = Address {
+    variable: "OPENAI_BASE_URL",
+    default: "https://api.openai.com/v1",
+    path: "/chat/completions",
+};
 
 #[derive(Clone)]
 pub struct OpenAi {
     endpoint: Endpoint,
-    max_tokens: u32,
+    limit: OutputLimit,
     effort: Option<Effort>,
+    quirks: Arc<Quirks>,
+}
+
+/// What the server has shown about itself, in any conversation.
+#[derive(Default)]
+struct Quirks {
+    /// The older name of `max_completion_tokens`.
+    wants_max_tokens: AtomicBool,
+    refuses_stream_options: AtomicBool,
 }
 
 impl OpenAi {
     pub fn new(options: &ModelOptions) -> Result<Self> {
-        let key = key_from("OPENAI_API_KEY");
+        let key = variable("OPENAI_API_KEY");
         let mut headers = HeaderMap::new();
         if let Some(key) = &key {
-            headers.insert(AUTHORIZATION, secret_header(&format!("Bearer {key}"))?);
+            let value = secret_header(&format!("Bearer {key}"), "OPENAI_API_KEY")?;
+            headers.insert(AUTHORIZATION, value);
         }
-        let base_url = options
-            .base_url
-            .as_deref()
-            .unwrap_or("https://api.openai.com/v1");
         Ok(Self {
-            endpoint: Endpoint::new(base_url, "/chat/completions", key, headers)?,
-            max_tokens: options.max_output_tokens.unwrap_or(16_384),
+            endpoint: Endpoint::new(&ADDRESS, options, key, headers)?,
+            limit: OutputLimit::new(options.max_output_tokens, 32_000),
             effort: options.effort,
+            quirks: Arc::default(),
         })
     }
 
-    fn body(&self, request: &Request, author: &str) -> Value {
-        let mut body = json!({
-            "model": request.model,
-            "max_completion_tokens": self.max_tokens,
-            "stream": true,
-            "stream_options": {"include_usage": true},
-            "messages": conversation(request, author),
-        });
+    fn body(&self, request: &Request) -> Value {
+        let mut body = json!({"model": request.model, "stream": true});
+        if self.quirks.wants_max_tokens.load(Ordering::Relaxed) {
+            body["max_tokens"] = self.limit.tokens.into();
+        } else {
+            body["max_completion_tokens"] = self.limit.tokens.into();
+        }
+        if !self.quirks.refuses_stream_options.load(Ordering::Relaxed) {
+            body["stream_options"] = json!({"include_usage": true});
+        }
+        let author = request.author(&self.endpoint.account());
+        body["messages"] = conversation(request, &author).into();
         if !request.tools.is_empty() {
             body["tools"] = request.tools.iter().map(tool).collect();
         }
@@ -54,6 +74,20 @@ impl OpenAi {
             body["reasoning_effort"] = effort.to_string().into();
         }
         body
+    }
+
+    /// Says whether the request now has another form, which the server may take.
+    fn adapt(&mut self, refusal: &Refusal, body: &Value, request: &Request) -> bool {
+        for (parameter, quirk) in [
+            ("max_completion_tokens", &self.quirks.wants_max_tokens),
+            ("stream_options", &self.quirks.refuses_stream_options),
+        ] {
+            if body.get(parameter).is_some() && refusal.does_not_know(parameter) {
+                quirk.store(true, Ordering::Relaxed);
+                return true;
+            }
+        }
+        self.limit.lower_for(refusal, request)
     }
 }
 
@@ -70,15 +104,24 @@ impl Backend for OpenAi {
 #[async_trait::async_trait(?Send)]
 impl Connection for OpenAi {
     async fn complete(&mut self, request: &Request<'_>) -> Result<Completion, Failure> {
-        let author = request.author(&self.endpoint.account());
-        let mut assembly = Assembly::default();
-        let body = self.body(request, &author);
-        self.endpoint
-            .post(&body, |chunk| assembly.take(chunk))
-            .await?;
-        assembly
-            .finish(author)
-            .ok_or_else(|| self.endpoint.ended_early())
+        let (body, posted) = loop {
+            let body = self.body(request);
+            match self.endpoint.post::<Assembly>(&body).await {
+                Err(Miss::Refused(refusal)) if self.adapt(&refusal, &body, request) => {}
+                posted => break (body, posted),
+            }
+        };
+        let is_ollama = matches!(&posted, Ok(Reading::ToItsEnd(assembly)) if assembly.is_ollama);
+        let completion = self.endpoint.conclude(posted, request)?;
+        if is_ollama {
+            // It ignores the newer name, and says nothing.
+            self.quirks.wants_max_tokens.store(true, Ordering::Relaxed);
+        }
+        if let Some(tokens) = completion.usage.tokens {
+            ollama::notice_cut_prompt(&body["messages"], tokens.all_input(), is_ollama)?;
+        }
+        self.limit.learn_from(&completion);
+        Ok(completion)
     }
 }
 
@@ -107,265 +150,4 @@ fn conversation(request: &Request, author: &str) -> Vec<Value> {
         }
     }
     conversation
-}
-
-fn model_message(text: &str, calls: &[ToolCall]) -> Value {
-    let mut message = json!({"role": "assistant", "content": text});
-    if !calls.is_empty() {
-        message["tool_calls"] = calls.iter().map(tool_call).collect();
-    }
-    message
-}
-
-fn tool_call(call: &ToolCall) -> Value {
-    let function = json!({"name": call.name, "arguments": call.valid_arguments().to_string()});
-    json!({"id": call.id, "type": "function", "function": function})
-}
-
-/// One event of a stream, or a whole reply. Servers leave out, or set to null, what they please.
-#[derive(Deserialize)]
-struct Chunk {
-    choices: Option<Vec<Choice>>,
-    usage: Option<Counts>,
-}
-
-#[derive(Deserialize)]
-struct Choice {
-    delta: Option<Delta>,
-    message: Option<Delta>,
-    finish_reason: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Delta {
-    content: Option<Value>,
-    tool_calls: Option<Vec<CallDelta>>,
-    /// Among these is the model's reasoning, under a name of the server's choosing.
-    #[serde(flatten)]
-    others: Map<String, Value>,
-}
-
-#[derive(Deserialize)]
-struct CallDelta {
-    index: Option<usize>,
-    id: Option<String>,
-    function: Option<FunctionDelta>,
-    /// Gemini's signature of its thinking.
-    extra_content: Option<Value>,
-}
-
-#[derive(Deserialize)]
-struct FunctionDelta {
-    name: Option<String>,
-    arguments: Option<Value>,
-}
-
-#[derive(Deserialize)]
-struct Counts {
-    prompt_tokens: Option<u64>,
-    completion_tokens: Option<u64>,
-    prompt_tokens_details: Option<CacheCounts>,
-}
-
-#[derive(Deserialize)]
-struct CacheCounts {
-    cached_tokens: Option<u64>,
-}
-
-#[derive(Default)]
-struct StreamedCall {
-    index: Option<usize>,
-    call: ToolCall,
-    extra_content: Option<Value>,
-}
-
-#[derive(Default)]
-struct Assembly {
-    text: String,
-    calls: Vec<StreamedCall>,
-    reasoning: Map<String, Value>,
-    stop: Option<Stop>,
-    tokens: Option<Tokens>,
-}
-
-impl Assembly {
-    fn take(&mut self, chunk: Chunk) {
-        if let Some(counts) = chunk.usage
-            && let Some(all_input) = counts.prompt_tokens
-        {
-            let cached = counts
-                .prompt_tokens_details
-                .and_then(|details| details.cached_tokens);
-            let cache_read = cached.unwrap_or(0).min(all_input);
-            let output = counts.completion_tokens.unwrap_or(0);
-            self.tokens = Some(Tokens {
-                input: all_input - cache_read,
-                output,
-                cache_read,
-                cache_write: 0,
-            });
-        }
-        let Some(choice) = chunk.choices.into_iter().flatten().next() else {
-            return;
-        };
-        match choice.finish_reason.as_deref() {
-            None | Some("") => {}
-            Some("length") => self.stop = Some(Stop::CutOff),
-            Some("content_filter") => self.stop = Some(Stop::Declined),
-            Some(_) => self.stop = Some(Stop::Finished),
-        }
-        let Some(delta) = choice.delta.or(choice.message) else {
-            return;
-        };
-        self.text
-            .extend(delta.content.as_ref().and_then(Value::as_str));
-        for call in delta.tool_calls.into_iter().flatten() {
-            self.take_call(call);
-        }
-        for (name, value) in delta.others {
-            if name.starts_with("reasoning") {
-                self.take_reasoning(name, value);
-            }
-        }
-    }
-
-    fn take_reasoning(&mut self, name: String, more: Value) {
-        match more {
-            Value::String(more) => append(self.reasoning.entry(name).or_insert(Value::Null), more),
-            Value::Array(more) => {
-                if let Value::Array(so_far) = self.reasoning.entry(name).or_insert(json!([])) {
-                    so_far.extend(more);
-                }
-            }
-            _ => {}
-        }
-    }
-
-    /// Some servers give no index, or the same one to every call, and send each call whole.
-    fn take_call(&mut self, delta: CallDelta) {
-        let id = delta.id.unwrap_or_default();
-        let name = delta
-            .function
-            .as_ref()
-            .and_then(|function| function.name.clone())
-            .unwrap_or_default();
-        let known = self
-            .calls
-            .iter()
-            .rposition(|streamed| streamed.index == delta.index);
-        let continued = known.filter(|place| {
-            let is_same_id = !id.is_empty() && self.calls[*place].call.id == id;
-            name.is_empty() || is_same_id && delta.index.is_some()
-        });
-        let place = continued.unwrap_or_else(|| {
-            let call = ToolCall {
-                id,
-                name,
-                arguments: String::new(),
-            };
-            self.calls.push(StreamedCall {
-                index: delta.index,
-                call,
-                extra_content: None,
-            });
-            self.calls.len() - 1
-        });
-        let streamed = &mut self.calls[place];
-        streamed.extra_content = delta.extra_content.or(streamed.extra_content.take());
-        match delta.function.and_then(|function| function.arguments) {
-            Some(Value::String(more)) => streamed.call.arguments += &more,
-            Some(whole) => streamed.call.arguments = whole.to_string(),
-            None => {}
-        }
-    }
-
-    /// `None` if the stream ended before the model did.
-    fn finish(mut self, author: String) -> Option<Completion> {
-        let mut calls: Vec<ToolCall> = Vec::new();
-        for streamed in &mut self.calls {
-            let id = &mut streamed.call.id;
-            if id.is_empty() || calls.iter().any(|earlier| earlier.id == *id) {
-                *id = random_secret()[..9].into();
-            }
-            calls.push(streamed.call.clone());
-        }
-        let mut message = model_message(&self.text, &calls);
-        for (place, streamed) in self.calls.into_iter().enumerate() {
-            if let Some(extra_content) = streamed.extra_content {
-                message["tool_calls"][place]["extra_content"] = extra_content;
-            }
-        }
-        for (name, reasoning) in self.reasoning {
-            message[name] = reasoning;
-        }
-        let mut reply = Reply {
-            text: self.text,
-            calls,
-            original: None,
-        };
-        if !reply.calls.is_empty() || !reply.text.trim().is_empty() {
-            reply.original = Some(Original { author, message });
-        }
-        Some(Completion::counted(reply, self.stop?, self.tokens))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn assemble(deltas: &[Value]) -> Reply {
-        let mut assembly = Assembly::default();
-        for delta in deltas {
-            let chunk = json!({"choices": [{"delta": delta, "finish_reason": "tool_calls"}]});
-            assembly.take(serde_json::from_value(chunk).unwrap());
-        }
-        assembly.finish(String::new()).unwrap().reply
-    }
-
-    fn part(index: Option<usize>, id: Option<&str>, name: Option<&str>, arguments: Value) -> Value {
-        let function = json!({"name": name, "arguments": arguments});
-        json!({"tool_calls": [{"index": index, "id": id, "function": function}]})
-    }
-
-    #[test]
-    fn two_calls_are_two_however_a_server_sends_them() {
-        let interleaved = [
-            part(Some(0), Some("x"), Some("read"), json!("{\"a\"")),
-            part(Some(1), Some("y"), Some("edit"), json!("")),
-            part(Some(0), None, None, json!(":1}")),
-            part(Some(1), Some("y"), Some("edit"), json!("{}")),
-        ];
-        let one_index = [
-            part(Some(0), Some("x"), Some("read"), json!("{\"a\":1}")),
-            part(Some(0), Some("y"), Some("edit"), json!("{}")),
-        ];
-        let bare = [
-            part(None, None, Some("read"), json!({"a": 1})),
-            part(None, None, Some("edit"), json!({})),
-        ];
-        for deltas in [&interleaved[..], &one_index, &bare] {
-            let calls = assemble(deltas).calls;
-            let shown: Vec<_> = calls
-                .iter()
-                .map(|call| format!("{} {}", call.name, call.arguments))
-                .collect();
-            assert_eq!(shown, ["read {\"a\":1}", "edit {}"]);
-            assert!(calls[0].id != calls[1].id && !calls[0].id.is_empty());
-        }
-    }
-
-    #[test]
-    fn reasoning_goes_back_but_is_not_the_replys_text() {
-        let reply = assemble(&[
-            json!({"reasoning_content": "<delete "}),
-            json!({"reasoning_content": "path=\"a\"/>", "content": null}),
-            json!({"content": "Done."}),
-        ]);
-        assert_eq!(reply.text, "Done.");
-        assert_eq!(
-            reply.original.unwrap().message["reasoning_content"],
-            "<delete path=\"a\"/>"
-        );
-    }
 }

@@ -1,6 +1,8 @@
 //! Recorded replies in place of a model.
 
-use std::fs;
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -11,10 +13,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::call::{Backend, Completion, Connection, Request, Stop};
 use crate::failure::{Failure, FailureKind};
+use crate::limits;
 use crate::transcript::{Reply, ToolCall};
 
+const MAX_FILE_BYTES: u64 = 128 << 20;
+
 /// One line of `runs/replies.jsonl`.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Recorded {
     reply: String,
@@ -33,25 +38,29 @@ impl Recorded {
     }
 }
 
+/// A [`Recorded`] that borrows its reply, which may be large.
+#[derive(Serialize)]
+struct ToRecord<'a> {
+    reply: &'a str,
+    calls: Option<&'a [ToolCall]>,
+    stop: Stop,
+    advisor: bool,
+}
+
 pub fn replay_line(completion: &Completion, advisor: bool) -> String {
-    let reply = completion.reply.clone();
-    let calls = if completion.is_from_elsewhere {
-        None
-    } else {
-        Some(reply.calls)
-    };
-    let recorded = Recorded {
-        reply: reply.text,
-        calls,
+    let reply = &completion.reply;
+    let line = ToRecord {
+        reply: &reply.text,
+        calls: (!completion.is_from_elsewhere).then_some(&reply.calls),
         stop: completion.stop,
         advisor,
     };
-    serde_json::json!(recorded).to_string()
+    serde_json::to_string(&line).expect("strings and flags are valid JSON")
 }
 
 /// The replies that have not been given yet.
 #[derive(Clone, Default)]
-pub struct Replay(Arc<Mutex<Vec<Recorded>>>);
+pub struct Replay(Arc<Mutex<VecDeque<Recorded>>>);
 
 impl Replay {
     /// Takes a `replies.jsonl`, the `runs` folder that holds one, or a text file with one reply.
@@ -62,12 +71,32 @@ impl Replay {
             path.into()
         };
         let replies = read(&file).map_err(|error| error.with_kind(ErrorKind::BadInput))?;
-        Ok(Self(Arc::new(Mutex::new(replies))))
+        Ok(Self(Arc::new(Mutex::new(replies.into()))))
     }
 }
 
+fn read_bytes(file: &Path) -> Result<Vec<u8>> {
+    let opened = File::open(file).cannot("replay", file)?;
+    let size = opened.metadata().cannot("replay", file)?.len();
+    let mut bytes = Vec::new();
+    if size <= MAX_FILE_BYTES {
+        // A pipe has no size.
+        let mut limited = opened.take(MAX_FILE_BYTES + 1);
+        limited.read_to_end(&mut bytes).cannot("replay", file)?;
+    }
+    if size.max(bytes.len() as u64) > MAX_FILE_BYTES {
+        return Err(Error::bad_input(format!(
+            "{} is larger than the {} MiB that a replay file may have. Give a job's \
+             runs/replies.jsonl",
+            file.display(),
+            MAX_FILE_BYTES >> 20
+        )));
+    }
+    Ok(bytes)
+}
+
 fn read(file: &Path) -> Result<Vec<Recorded>> {
-    let bytes = fs::read(file).cannot("replay", file)?;
+    let bytes = read_bytes(file)?;
     let content = text::decode_exactly(&bytes).cannot("replay", file)?;
     let is_lines = content.trim_start().starts_with('{')
         || file
@@ -122,19 +151,26 @@ impl Connection for Replay {
         let next = replies
             .iter()
             .position(|recorded| recorded.advisor == request.for_advisor);
-        let Some(next) = next else {
-            return Err(FailureKind::OutOfReplies.saying("the recording has no more replies"));
+        let Some(recorded) = next.and_then(|place| replies.remove(place)) else {
+            return Err(FailureKind::OutOfReplies.saying("the replay file has no more replies"));
         };
-        let recorded = replies.remove(next);
+        let is_from_elsewhere = recorded.calls.is_none();
+        let reply = Reply {
+            text: recorded.reply,
+            calls: recorded.calls.unwrap_or_default(),
+            original: None,
+        };
+        let (reply, stop) = if limits::is_too_large(reply.bytes(), reply.calls.len()) {
+            (Reply::default(), Stop::TooLarge)
+        } else {
+            (reply, recorded.stop)
+        };
         Ok(Completion {
-            is_from_elsewhere: recorded.calls.is_none(),
-            reply: Reply {
-                text: recorded.reply,
-                calls: recorded.calls.unwrap_or_default(),
-                original: None,
-            },
-            stop: recorded.stop,
+            reply,
+            stop,
             usage: Usage::FREE,
+            is_from_elsewhere,
+            ..Completion::default()
         })
     }
 }

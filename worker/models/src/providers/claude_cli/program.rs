@@ -1,21 +1,25 @@
-//! Finding the CLI, and starting it so that it is a model and nothing more.
+//! Starting the CLI so that it is a model and nothing more.
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use agentloop_disk as disk;
-use agentloop_exec::{self as exec, Environment, Launch};
-use agentloop_proto::{Context, Error, Result};
-use agentloop_text as text;
-use serde::Deserialize;
+use agentloop_exec::{self as exec, Launch};
+use agentloop_proto::{Context, Result};
+use serde_json::json;
+use tempfile::TempDir;
 
+use super::access::{Access, UserSettings};
+use super::locate::locate;
 use super::mcp;
-use super::protocol::LOG_IN;
 use crate::call::Request;
-use crate::options::{Effort, HOW_TO_GET_A_MODEL, ModelOptions, key_from};
+use crate::options::{Effort, ModelOptions};
+use crate::providers::stall::Patience;
 
-const ARGUMENTS: [&str; 11] = [
+/// Without these it would load CLAUDE.md, hooks and servers from the user's own settings.
+const WITHOUT_SETTINGS: [&str; 2] = ["--setting-sources=", "--safe-mode"];
+
+const AS_A_MODEL: [&str; 9] = [
     "--print",
     "--input-format=stream-json",
     "--output-format=stream-json",
@@ -23,9 +27,6 @@ const ARGUMENTS: [&str; 11] = [
     "--include-partial-messages",
     "--no-session-persistence",
     "--tools=",
-    // Without these it would load CLAUDE.md, hooks and servers from the user's own settings.
-    "--setting-sources=",
-    "--safe-mode",
     "--strict-mcp-config",
     "--disable-slash-commands",
 ];
@@ -47,56 +48,63 @@ const VARIABLES: [(&str, &str); 9] = [
     ("CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT", NO_TIME_LIMIT),
 ];
 
-/// Either would override the login, and bill a key that the user did not mean to use.
-const KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
-
 pub struct Program {
-    path: PathBuf,
-    env: Environment,
+    pub path: PathBuf,
+    pub access: Access,
+    pub patience: Patience,
     effort: Option<Effort>,
-    pub is_on_subscription: bool,
+}
+
+/// For the files of one process.
+pub fn private_folder() -> Result<TempDir> {
+    let folder = tempfile::Builder::new().prefix("agentloop-").tempdir();
+    folder.context("cannot make a temporary folder")
 }
 
 impl Program {
     pub fn find(options: &ModelOptions) -> Result<Self> {
-        let Some(path) = exec::find_claude() else {
-            return Err(Error::bad_input(format!(
-                "`claude` is not on PATH. {HOW_TO_GET_A_MODEL}"
-            )));
-        };
-        let mut env = exec::own_environment();
-        if !options.use_api_key {
-            env.retain(|name, _| !KEYS.iter().any(|key| name.eq_ignore_ascii_case(key)));
-        } else if KEYS.into_iter().find_map(key_from).is_none() {
-            return Err(Error::bad_input(
-                "--use-api-key is given, but ANTHROPIC_API_KEY is not set",
-            ));
-        }
+        let path = locate(options.claude.as_deref())?;
+        let mut access = Access::new(exec::own_environment(), UserSettings::read()?, options)?;
+        let env = &mut access.env;
         for (name, value) in VARIABLES {
             env.insert(name.into(), value.into());
-        }
-        if let Some(url) = &options.base_url {
-            env.insert("ANTHROPIC_BASE_URL".into(), url.clone());
         }
         if let Some(most) = options.max_output_tokens {
             env.insert("CLAUDE_CODE_MAX_OUTPUT_TOKENS".into(), most.to_string());
         }
+        if options.effort.is_some() {
+            // It would outrank the flag.
+            env.remove("CLAUDE_CODE_EFFORT_LEVEL");
+        }
         Ok(Self {
             path,
-            env,
+            access,
+            patience: Patience::new(options),
             effort: options.effort,
-            is_on_subscription: !options.use_api_key,
         })
     }
 
-    /// Texts go into files in `folder`, since a command line on Windows is short and fragile.
-    pub fn launch(&self, request: &Request, folder: &Path) -> Result<Launch> {
+    /// Any use of the CLI, so that `doctor` sees what a call does. Texts go into files in `folder`,
+    /// since a command line on Windows is short and fragile.
+    pub fn command(&self, words: &[&str], folder: &Path) -> Result<Launch> {
         let cwd = folder.join("empty");
         disk::create_folder(&cwd)?;
+        let mut args: Vec<String> = WITHOUT_SETTINGS.map(String::from).into();
+        if !self.access.settings.is_empty() {
+            let settings = folder.join("settings.json");
+            disk::replace_privately(&settings, json!(self.access.settings).to_string())?;
+            args.push(format!("--settings={}", settings.display()));
+        }
+        args.extend(words.iter().map(|word| word.to_string()));
+        Ok(Launch::new(&self.path, args, &cwd, self.access.env.clone()))
+    }
+
+    pub fn for_conversation(&self, request: &Request, folder: &Path) -> Result<Launch> {
         let system = folder.join("system.txt");
         fs::write(&system, request.system).cannot("write", &system)?;
 
-        let mut args: Vec<String> = ARGUMENTS.map(String::from).into();
+        let mut launch = self.command(&AS_A_MODEL, folder)?;
+        let args = &mut launch.args;
         args.push(format!("--system-prompt-file={}", system.display()));
         args.push(format!("--model={}", request.model));
         if let Some(effort) = self.effort {
@@ -108,32 +116,15 @@ impl Program {
             args.push(format!("--mcp-config={}", servers.display()));
             args.push(format!("--allowedTools=mcp__{}", mcp::SERVER));
         }
-        Ok(Launch::new(&self.path, args, &cwd, self.env.clone()))
-    }
-}
-
-/// Asks the CLI whether it is logged in, which makes no request.
-pub async fn login_problem(options: &ModelOptions) -> Result<Option<String>> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Status {
-        logged_in: bool,
+        Ok(launch)
     }
 
-    let program = Program::find(options)?;
-    let args = vec!["auth".into(), "status".into()];
-    let launch = Launch::new(&program.path, args, &std::env::temp_dir(), program.env);
-    let output = exec::run(&launch, Duration::from_secs(30)).await?.output;
-    // Warnings may come before and after it.
-    let json = &output[output.find('{').unwrap_or(0)..];
-    Ok(
-        match serde_json::Deserializer::from_str(json).into_iter().next() {
-            Some(Ok(Status { logged_in: true })) => None,
-            Some(Ok(Status { logged_in: false })) => Some(LOG_IN.into()),
-            _ => Some(format!(
-                "`claude auth status` said: {}. Run `claude update`",
-                text::one_line(&output, 200)
-            )),
-        },
-    )
+    pub fn how_to_log_in(&self) -> String {
+        let otherwise = if self.access.has_unused_key {
+            "add --use-api-key to use the key that is set"
+        } else {
+            "choose another --provider"
+        };
+        format!("Claude Code is not logged in. Run `claude` and log in, or {otherwise}")
+    }
 }

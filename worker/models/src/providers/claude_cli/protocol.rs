@@ -1,17 +1,14 @@
 //! The lines that the CLI prints and reads in its `stream-json` mode.
 
-use std::time::Duration;
-
-use agentloop_text as text;
+use agentloop_exec::Dialogue;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::mcp;
-use crate::failure::{Failure, FailureKind};
+use super::plan::RateLimit;
+use super::trouble::TurnEnd;
 use crate::providers::anthropic_stream;
 
-pub const LOG_IN: &str =
-    "Claude Code is not logged in. Run `claude` and log in, or choose another --provider";
 /// It runs after the last result of a reply's calls, and the next request waits for it.
 const HOOK: &str = "PostToolBatch";
 
@@ -23,6 +20,12 @@ pub enum Line {
     },
     System {
         status: Option<String>,
+        #[serde(rename = "apiKeySource")]
+        key_source: Option<String>,
+    },
+    /// Its text is not read, since the CLI may withdraw it. A reply is one stream of events.
+    Assistant {
+        error: Option<String>,
     },
     ControlRequest {
         request_id: String,
@@ -35,8 +38,26 @@ pub enum Line {
         rate_limit_info: RateLimit,
     },
     Result(TurnEnd),
+    /// It does not end within the limit on a line.
+    #[serde(skip)]
+    TooLong,
     #[serde(other)]
     Other,
+}
+
+impl Line {
+    pub fn parse(bytes: &[u8]) -> Self {
+        if bytes.len() as u64 >= Dialogue::MAX_LINE_BYTES {
+            return Self::TooLong;
+        }
+        serde_json::from_slice(bytes).unwrap_or_else(|error| {
+            tracing::debug!(
+                column = error.column(),
+                "passing over a line that the CLI printed"
+            );
+            Self::Other
+        })
+    }
 }
 
 #[derive(Deserialize)]
@@ -62,52 +83,6 @@ impl Response {
     pub fn total_cost(&self) -> Option<f64> {
         self.response["session"]["total_cost_usd"].as_f64()
     }
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct RateLimit {
-    /// In seconds since 1970.
-    pub resets_at: Option<i64>,
-}
-
-/// The CLI has nothing more to do until it is told something.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct TurnEnd {
-    result: Option<String>,
-    api_error: Option<String>,
-    api_error_status: Option<u16>,
-    terminal_reason: Option<String>,
-}
-
-impl TurnEnd {
-    /// For a turn that ended where a reply was due.
-    pub fn failure(&self, limit_resets_at: Option<i64>) -> Failure {
-        let words = self.result.as_deref().unwrap_or("the call failed");
-        let said = format!("Claude Code: {}", text::one_line(words, 300));
-        if self.terminal_reason.as_deref() == Some("prompt_too_long") {
-            return FailureKind::PromptTooLong.saying(said);
-        }
-        match (self.api_error.as_deref(), self.api_error_status) {
-            (Some("no_credential"), _) => FailureKind::NeedsPerson.saying(LOG_IN),
-            (Some("usage_limit_reached"), _) => {
-                FailureKind::UsageLimit(limit_resets_at.map(time_until))
-                    .saying("the Claude plan's usage limit is reached")
-            }
-            (Some("connection_failed"), _) => FailureKind::Unreachable.saying(said),
-            (_, Some(401 | 403)) => FailureKind::NeedsPerson.saying(format!(
-                "{said}. Run `claude` and log in again, or check the API key"
-            )),
-            (_, Some(status)) => FailureKind::of_status(status, None).saying(said),
-            (_, None) => FailureKind::Interrupted.saying(said),
-        }
-    }
-}
-
-fn time_until(second: i64) -> Duration {
-    let seconds = second.saturating_sub(jiff::Timestamp::now().as_second());
-    Duration::from_secs(seconds.max(0) as u64 + 1)
 }
 
 fn control_request(id: &str, request: Value) -> Value {

@@ -6,29 +6,34 @@
 //! call has been reserved, gives it what it waits for. So the job's loop, its checkpoints and its
 //! caps are the same as with any provider.
 //!
-//! There is one exception. When text is cut off at the output limit, the CLI asks for the rest by
-//! itself. That request is then taken as the next call, and counted as one.
+//! There is one exception. When a reply is cut off at the output limit or withheld, the CLI asks
+//! again by itself. That request is then taken as the next call, and counted as one.
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use agentloop_exec::Dialogue;
-use agentloop_proto::{Context, Result};
+use agentloop_proto::Result;
 use agentloop_text as text;
 use serde_json::Value;
 use tempfile::TempDir;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::mcp;
-use super::program::Program;
+use super::plan::RateLimit;
+use super::program::{Program, private_folder};
 use super::protocol::{self, Control, Line};
+use super::trouble::Signs;
 use crate::call::{Completion, Request, Stop};
 use crate::failure::{Failure, FailureKind};
 use crate::messages::as_text;
 use crate::providers::anthropic_stream::{Assembly, Event};
+use crate::providers::assembly::Assemble;
+use crate::providers::stall::Watch;
 use crate::transcript::{CallResult, Entry};
 
-const LONGEST_SILENCE: Duration = Duration::from_secs(3600);
+const WAIT_FOR_START: Duration = Duration::from_secs(180);
 /// After this, a call is priced by its tokens.
 const WAIT_FOR_COST: Duration = Duration::from_secs(10);
 const GO_ON: &str = "Go on.";
@@ -47,6 +52,7 @@ pub struct Session {
     /// `None` once it has ended. It is declared before the folder, so that it is dropped first.
     dialogue: Option<Dialogue>,
     _folder: TempDir,
+    program: Arc<Program>,
     state: State,
     author: String,
     /// The entries of the transcript that it has been given, or has written itself.
@@ -62,15 +68,16 @@ pub struct Session {
     has_spoken: bool,
     /// Its own total for the replies so far, unless it failed to say.
     cost_so_far: Option<f64>,
-    limit_resets_at: Option<i64>,
+    signs: Signs,
+    /// As opposed to a key, which the CLI may also have from `/login`.
+    is_on_plan: bool,
     was_cut_off: bool,
 }
 
 impl Session {
-    pub fn start(program: &Program, request: &Request) -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("agentloop-").tempdir();
-        let folder = folder.context("cannot make a temporary folder")?;
-        let mut dialogue = Dialogue::start(&program.launch(request, folder.path())?)?;
+    pub fn start(program: Arc<Program>, request: &Request) -> Result<Self> {
+        let folder = private_folder()?;
+        let mut dialogue = Dialogue::start(&program.for_conversation(request, folder.path())?)?;
         if !request.tools.is_empty() {
             dialogue.say(&protocol::initialize().to_string())?;
         }
@@ -88,8 +95,10 @@ impl Session {
             replies: 0,
             has_spoken: false,
             cost_so_far: Some(0.0),
-            limit_resets_at: None,
+            signs: Signs::default(),
+            is_on_plan: program.access.uses_login,
             was_cut_off: false,
+            program,
         })
     }
 
@@ -101,12 +110,19 @@ impl Session {
         self.state == State::Idle && self.replies > 0
     }
 
+    pub fn rate_limit(&self) -> &RateLimit {
+        &self.signs.rate_limit
+    }
+
     pub async fn complete(&mut self, request: &Request<'_>) -> Result<Completion, Failure> {
         self.take_news(request);
         if self.state == State::Idle {
             self.send_message();
         }
         let mut completion = self.read_reply(request).await?;
+        if completion.stop == Stop::TooLarge {
+            return Ok(completion);
+        }
         self.state = State::Replied;
         self.replies += 1;
         self.known.end += 1;
@@ -131,6 +147,8 @@ impl Session {
             completion.stop = Stop::CutOff;
         }
         completion.usage.cost_usd = self.cost_of_reply().await;
+        completion.usage.cost_is_estimate =
+            self.is_on_plan && !self.rate_limit().is_on_extra_usage();
         Ok(completion)
     }
 
@@ -166,33 +184,52 @@ impl Session {
 
     async fn read_reply(&mut self, request: &Request<'_>) -> Result<Completion, Failure> {
         let mut lines = std::mem::take(&mut self.held);
-        let mut assembly = None;
+        if !self.has_spoken {
+            let first = timeout(WAIT_FOR_START, self.hear()).await.ok().flatten();
+            lines.push_back(first.ok_or_else(|| self.end())?);
+        }
+        self.signs.error = None;
+        let mut watch = Watch::start(self.program.patience);
+        let mut assembly: Option<Assembly> = None;
         loop {
             let line = match lines.pop_front() {
                 Some(line) => line,
-                None => self
-                    .hear_within(LONGEST_SILENCE)
-                    .await
-                    .ok_or_else(|| self.end())?,
+                None => match watch.wait_for(self.hear()).await {
+                    Some(heard) => heard.ok_or_else(|| self.end())?,
+                    None => {
+                        self.end();
+                        return Err(broke_off(&watch.complaint()));
+                    }
+                },
             };
             match line {
                 Line::StreamEvent {
                     event: Event::MessageStop,
                 } => {
-                    let finished = assembly.and_then(|all: Assembly| all.finish(String::new()));
                     self.held.extend(lines);
-                    return finished.ok_or_else(broke_off);
+                    let finished = assembly.unwrap_or_default().finish(String::new());
+                    return finished.map_err(|why| broke_off(&why));
                 }
                 Line::StreamEvent { event } => {
                     if matches!(event, Event::MessageStart { .. }) && assembly.is_some() {
-                        return Err(broke_off());
+                        return Err(broke_off("it began again"));
                     }
                     self.state = State::Requesting;
-                    assembly.get_or_insert_default().take(event);
+                    let assembly = assembly.get_or_insert_default();
+                    assembly.take(event);
+                    if assembly.progress().is_too_large() {
+                        return Ok(Completion::too_large());
+                    }
+                    watch.note(assembly.progress());
                 }
-                Line::System { status } if status.as_deref() == Some("requesting") => {
-                    self.state = State::Requesting
+                Line::TooLong => return Ok(Completion::too_large()),
+                Line::System { status, key_source } => {
+                    if status.as_deref() == Some("requesting") {
+                        self.state = State::Requesting;
+                    }
+                    self.is_on_plan &= key_source.is_none_or(|source| source == "none");
                 }
+                Line::Assistant { error } => self.signs.error = error,
                 // It starts on a reply's calls before the reply has ended.
                 line @ Line::ControlRequest { .. } if assembly.is_some() => {
                     self.held.push_back(line)
@@ -201,17 +238,15 @@ impl Session {
                     request_id,
                     request: control,
                 } => self.answer(&request_id, control, request),
-                Line::RateLimitEvent { rate_limit_info } => {
-                    self.limit_resets_at = rate_limit_info.resets_at
-                }
                 Line::Result(_) if self.state == State::Replied => self.send_message(),
                 Line::Result(end) => {
                     if assembly.is_none() {
                         self.state = State::Idle;
                     }
-                    return Err(end.failure(self.limit_resets_at));
+                    self.signs.has_reply_begun = assembly.is_some();
+                    return Err(end.failure(&self.signs, self.program.how_to_log_in()));
                 }
-                Line::System { .. } | Line::ControlResponse { .. } | Line::Other => {}
+                Line::RateLimitEvent { .. } | Line::ControlResponse { .. } | Line::Other => {}
             }
         }
     }
@@ -242,8 +277,9 @@ impl Session {
         let id = format!("cost-{}", self.replies);
         self.say(protocol::ask_cost(&id));
         let before = self.cost_so_far.take();
+        let deadline = Instant::now() + WAIT_FOR_COST;
         loop {
-            match self.hear_within(WAIT_FOR_COST).await? {
+            match timeout_at(deadline, self.hear()).await.ok()?? {
                 Line::ControlResponse { response } if response.request_id == id => {
                     // A total that has not risen does not have this reply in it yet.
                     self.cost_so_far = response.total_cost().filter(|total| Some(*total) > before);
@@ -262,19 +298,16 @@ impl Session {
         }
     }
 
-    /// `None` if it has ended, or stays silent.
-    async fn hear_within(&mut self, patience: Duration) -> Option<Line> {
-        let bytes = timeout(patience, self.dialogue.as_mut()?.hear())
-            .await
-            .ok()??;
+    /// `None` if it has ended.
+    async fn hear(&mut self) -> Option<Line> {
+        let bytes = self.dialogue.as_mut()?.hear().await?;
         self.has_spoken = true;
-        Some(serde_json::from_slice(&bytes).unwrap_or_else(|error| {
-            tracing::debug!(
-                column = error.column(),
-                "passing over a line that the CLI printed"
-            );
-            Line::Other
-        }))
+        let line = Line::parse(&bytes);
+        // It comes after the reply that it is about, so it cannot wait for the next call.
+        if let Line::RateLimitEvent { rate_limit_info } = &line {
+            self.signs.rate_limit = rate_limit_info.clone();
+        }
+        Some(line)
     }
 
     fn end(&mut self) -> Failure {
@@ -291,6 +324,6 @@ impl Session {
     }
 }
 
-fn broke_off() -> Failure {
-    FailureKind::Interrupted.saying("Claude Code's reply broke off")
+fn broke_off(why: &str) -> Failure {
+    FailureKind::Interrupted.saying(format!("Claude Code's reply broke off: {why}"))
 }
