@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agentloop_root::Root;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::mode::Mode;
 use crate::notify::channel::Channel;
@@ -21,6 +21,8 @@ pub struct Config {
     pub caps: DailyCaps,
     pub prices: Prices,
     pub lease: Duration,
+    /// How long logs, conversations and records of ended jobs stay.
+    pub keep_history: SignedDuration,
     /// The longest that a finished inbox file waits.
     pub poll: Duration,
     /// False while `bench` has a root that no service is serving.
@@ -45,6 +47,7 @@ impl Config {
             caps: DailyCaps::default(),
             prices: Prices::default(),
             lease: Duration::from_secs(60),
+            keep_history: SignedDuration::from_hours(30 * 24),
             poll: Duration::from_secs(1),
             takes_inbox: mode == Mode::Service,
             listen: None,

@@ -242,6 +242,7 @@ async fn start_service(
         problems: given.problems.clone(),
     };
     tasks.spawn(reaper.run());
+    tasks.spawn(parts.housekeeper.clone().run());
     let result_files = result_files(config, given, parts);
     let problems = given.problems.clone();
     tasks.spawn(async move {

@@ -44,6 +44,7 @@ mod tls;
 mod web;
 mod worker_id;
 
+pub use clock::span_of_days;
 pub use config::Config;
 pub use coordinator::Coordinator;
 pub use mode::Mode;

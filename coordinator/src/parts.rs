@@ -20,14 +20,18 @@ use crate::queue::budget::Budget;
 use crate::queue::calls::Calls;
 use crate::queue::checkpoints::Checkpoints;
 use crate::queue::clearing::Clearing;
+use crate::queue::collector::Collector;
 use crate::queue::fleet::Fleet;
+use crate::queue::housekeeper::Housekeeper;
 use crate::queue::intake::Intake;
 use crate::queue::job_views::JobViews;
 use crate::queue::lab::Experiments;
 use crate::queue::leases::Leases;
 use crate::queue::publishing::Publishing;
 use crate::queue::reports::Reports;
+use crate::queue::rereading::Rereading;
 use crate::queue::results::Results;
+use crate::queue::stores::Stores;
 use crate::queue::tokens::Credentials;
 use crate::queue::verbs::Verbs;
 use crate::queue::workers::Workers;
@@ -61,6 +65,7 @@ pub struct Parts {
     pub inbox: Option<Inbox>,
     pub verbs: Verbs,
     pub clearing: Clearing,
+    pub housekeeper: Housekeeper,
     pub backup: Backup,
     pub experiments: Experiments,
 
@@ -74,6 +79,7 @@ pub struct Parts {
     pub jobs: CurrentJobs,
     pub views: JobViews,
     pub results: Results,
+    pub stores: Stores,
     pub reports: Reports,
 }
 
@@ -83,6 +89,21 @@ impl Parts {
         let database = &given.database;
         let fleet = &given.fleet;
         let workspaces = Arc::new(RwLock::new(()));
+        let stores = Stores::new(root.stores());
+        let collector = Collector {
+            database: database.clone(),
+            stores: stores.clone(),
+            root: root.clone(),
+            turn: Arc::default(),
+            clearings: Arc::default(),
+            wanted: Arc::default(),
+        };
+        let rereading = Rereading {
+            database: database.clone(),
+            stores: stores.clone(),
+            root: root.clone(),
+            own_link: given.own_link.clone(),
+        };
         let leases = Leases {
             database: database.clone(),
             fleet: fleet.clone(),
@@ -117,6 +138,7 @@ impl Parts {
                 fleet: fleet.clone(),
                 root: root.clone(),
                 mode: config.mode,
+                stores: stores.clone(),
                 ceilings: config.ceilings,
                 allowed_paths: config.allowed_paths.clone(),
                 own_link: given.own_link.clone(),
@@ -126,15 +148,24 @@ impl Parts {
                 database: database.clone(),
                 fleet: fleet.clone(),
                 root: root.clone(),
+                rereading: rereading.clone(),
                 workspaces: workspaces.clone(),
             },
             clearing: Clearing {
                 database: database.clone(),
                 publishing: given.publishing.clone(),
                 root: root.clone(),
+                collector: collector.clone(),
                 workspaces,
             },
+            housekeeper: Housekeeper {
+                database: database.clone(),
+                collector: collector.clone(),
+                keep: config.keep_history,
+                problems: given.problems.clone(),
+            },
             backup: Backup {
+                collector: collector.clone(),
                 database: database.clone(),
                 root: root.clone(),
             },
@@ -146,6 +177,7 @@ impl Parts {
                 fleet: fleet.clone(),
                 leases: leases.clone(),
                 mode: config.mode,
+                clearings: collector.clearings,
             },
             leases,
             calls: Calls {
@@ -160,7 +192,7 @@ impl Parts {
             checkpoints: Checkpoints {
                 database: database.clone(),
                 fleet: fleet.clone(),
-                stores: root.stores(),
+                stores: stores.clone(),
             },
             questions: questions.clone(),
             lessons: Lessons {
@@ -178,8 +210,10 @@ impl Parts {
             views,
             results: Results {
                 database: database.clone(),
-                stores: root.stores(),
+                stores: stores.clone(),
+                rereading,
             },
+            stores,
             reports: Reports {
                 database: database.clone(),
                 fleet: fleet.clone(),
@@ -202,5 +236,6 @@ fn inbox(config: &Config, given: &Foundations) -> Option<Inbox> {
         longest_poll: config.poll,
         stop: given.stop.clone(),
         problems: given.problems.clone(),
+        attempts: Default::default(),
     })
 }

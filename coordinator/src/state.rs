@@ -1,20 +1,21 @@
 //! A job's states, and the only function that moves between them.
 
+use std::time::Duration;
+
 use agentloop_proto::v1::{Outcome, Status};
 use agentloop_proto::{Error, Result};
 
-/// This many lost leases in a row, with no checkpoint between them, end a job.
-pub const MAX_LOST_LEASES: u32 = 3;
+/// This many tries in a row that are lost or break off, with no checkpoint between them, end a job.
+pub const MAX_FAULTS: u32 = 3;
+/// After a job's first fault, and after its second.
+pub const WAITS: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(10)];
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum State {
     /// It waits for a worker. `reason` is what its last worker said on giving it back.
-    Queued { reason: String, lost_leases: u32 },
+    Queued { reason: String, faults: u32 },
     /// A worker has it. With `hold`, it is held as soon as that worker lets go.
-    Running {
-        hold: Option<String>,
-        lost_leases: u32,
-    },
+    Running { hold: Option<String>, faults: u32 },
     /// It waits until a person resumes or cancels it.
     Held { reason: String },
     /// Final, unless the outcome is one that needs a person.
@@ -29,12 +30,29 @@ pub enum Transition {
     Checkpoint,
     /// The worker gives the job back, and says what it now waits for.
     Release(String),
-    /// The worker went silent, restarted or failed.
+    /// The worker went silent or restarted, perhaps because of this job.
     Lose(String),
+    /// The try broke off for a reason of the job's own.
+    Fail(String),
     End(Outcome),
     Hold(String),
     Resume,
     Cancel,
+    /// Also ends a running job. Its worker finds that the lease is gone.
+    CancelNow,
+}
+
+impl Transition {
+    /// For a fault that leaves the job with this many: how long it waits, behind all other work.
+    pub fn wait(&self, faults: u32) -> Option<Duration> {
+        let earlier_faults = match self {
+            Self::Fail(_) => faults.checked_sub(1)?,
+            // One lost lease says more about the worker, so the job keeps its place.
+            Self::Lose(_) => faults.checked_sub(2)?,
+            _ => return None,
+        };
+        WAITS.get(earlier_faults as usize).copied()
+    }
 }
 
 impl State {
@@ -52,8 +70,8 @@ impl State {
     pub fn after(self, transition: &Transition) -> Result<Self> {
         let status = self.status();
         let next = match self {
-            Self::Queued { lost_leases, .. } => after_queued(lost_leases, transition),
-            Self::Running { hold, lost_leases } => after_running(hold, lost_leases, transition),
+            Self::Queued { faults, .. } => after_queued(faults, transition),
+            Self::Running { hold, faults } => after_running(hold, faults, transition),
             Self::Held { .. } => after_held(transition),
             Self::Ended(_) if status == Status::NeedsHuman => after_waiting(transition),
             Self::Ended(_) | Self::Cancelled => None,
@@ -65,47 +83,42 @@ impl State {
     }
 }
 
-fn after_queued(lost_leases: u32, transition: &Transition) -> Option<State> {
+fn after_queued(faults: u32, transition: &Transition) -> Option<State> {
     match transition {
-        Transition::Lease => Some(State::Running {
-            hold: None,
-            lost_leases,
-        }),
+        Transition::Lease => Some(State::Running { hold: None, faults }),
         Transition::Hold(reason) => Some(State::Held {
             reason: reason.clone(),
         }),
-        Transition::Cancel => Some(State::Cancelled),
+        Transition::Cancel | Transition::CancelNow => Some(State::Cancelled),
         _ => None,
     }
 }
 
-fn after_running(hold: Option<String>, lost_leases: u32, transition: &Transition) -> Option<State> {
+fn after_running(hold: Option<String>, faults: u32, transition: &Transition) -> Option<State> {
     let next = match (transition, hold) {
-        (Transition::Checkpoint, hold) => State::Running {
-            hold,
-            lost_leases: 0,
-        },
+        (Transition::Checkpoint, hold) => State::Running { hold, faults: 0 },
         (Transition::End(outcome), _) if outcome.status().is_some() => State::Ended(*outcome),
-        (Transition::Release(_) | Transition::Lose(_), Some(reason)) => State::Held { reason },
+        (Transition::Release(_) | Transition::Lose(_) | Transition::Fail(_), Some(reason)) => {
+            State::Held { reason }
+        }
         (Transition::Release(reason), None) => State::Queued {
             reason: reason.clone(),
-            lost_leases,
+            faults,
         },
-        (Transition::Lose(_), None) if lost_leases + 1 >= MAX_LOST_LEASES => {
+        (Transition::Lose(_), None) if faults + 1 >= MAX_FAULTS => {
             State::Ended(Outcome::WorkerLost)
         }
-        (Transition::Lose(reason), None) => State::Queued {
+        (Transition::Fail(_), None) if faults + 1 >= MAX_FAULTS => State::Ended(Outcome::CannotRun),
+        (Transition::Lose(reason) | Transition::Fail(reason), None) => State::Queued {
             reason: reason.clone(),
-            lost_leases: lost_leases + 1,
+            faults: faults + 1,
         },
         (Transition::Hold(reason), _) => State::Running {
             hold: Some(reason.clone()),
-            lost_leases,
+            faults,
         },
-        (Transition::Resume, Some(_)) => State::Running {
-            hold: None,
-            lost_leases,
-        },
+        (Transition::Resume, Some(_)) => State::Running { hold: None, faults },
+        (Transition::CancelNow, _) => State::Cancelled,
         _ => return None,
     };
     Some(next)
@@ -125,9 +138,9 @@ fn after_waiting(transition: &Transition) -> Option<State> {
     match transition {
         Transition::Resume => Some(State::Queued {
             reason: String::new(),
-            lost_leases: 0,
+            faults: 0,
         }),
-        Transition::Cancel => Some(State::Cancelled),
+        Transition::Cancel | Transition::CancelNow => Some(State::Cancelled),
         _ => None,
     }
 }
@@ -135,7 +148,7 @@ fn after_waiting(transition: &Transition) -> Option<State> {
 fn advice(status: Status, transition: &Transition) -> &'static str {
     match (status, transition) {
         (Status::Running, Transition::Cancel) => {
-            "Hold it first (`hold`), and cancel it once it is held"
+            "Hold it first (`hold`) to let its round finish, or end it now with `cancel --force`"
         }
         (Status::Queued | Status::Running, Transition::Resume) => {
             "Only a held or needs_human job can be resumed"
@@ -143,9 +156,10 @@ fn advice(status: Status, transition: &Transition) -> &'static str {
         (Status::NeedsHuman, Transition::Hold(_)) => {
             "It already waits for you: `resume` or `cancel` it"
         }
-        (_, Transition::Hold(_) | Transition::Resume | Transition::Cancel) => {
-            "It has ended; `retry` starts a new job from its spec"
-        }
+        (
+            _,
+            Transition::Hold(_) | Transition::Resume | Transition::Cancel | Transition::CancelNow,
+        ) => "It has ended; `retry` starts a new job from its spec",
         _ => "A worker cannot do that to it",
     }
 }
@@ -159,7 +173,9 @@ mod tests {
     fn transitions() -> impl Strategy<Value = Vec<Transition>> {
         let one = prop_oneof![
             6 => Just(Transition::Lease),
-            6 => Just(Transition::Lose("lost".into())),
+            3 => Just(Transition::Lose("lost".into())),
+            3 => Just(Transition::Fail("failed".into())),
+            1 => Just(Transition::CancelNow),
             1 => Just(Transition::Checkpoint),
             1 => Just(Transition::Release("released".into())),
             1 => Just(Transition::Hold("held".into())),
@@ -189,12 +205,13 @@ mod tests {
                 (Queued, Lease) => Some(Running),
                 (Queued | Held, Hold(_)) => Some(Held),
                 (Queued | Held | NeedsHuman, Cancel) => Some(Cancelled),
+                (Queued | Held | NeedsHuman | Running, CancelNow) => Some(Cancelled),
                 (Held | NeedsHuman, Resume) => Some(Queued),
                 (Running, Checkpoint | Hold(_)) => Some(Running),
                 (Running, Resume) if self.is_hold_pending => Some(Running),
-                (Running, Release(_) | Lose(_)) if self.is_hold_pending => Some(Held),
-                (Running, Lose(_)) if self.losses_in_a_row == 2 => Some(NeedsHuman),
-                (Running, Release(_) | Lose(_)) => Some(Queued),
+                (Running, Release(_) | Lose(_) | Fail(_)) if self.is_hold_pending => Some(Held),
+                (Running, Lose(_) | Fail(_)) if self.losses_in_a_row == 2 => Some(NeedsHuman),
+                (Running, Release(_) | Lose(_) | Fail(_)) => Some(Queued),
                 (Running, End(Outcome::Passed)) => Some(Done),
                 (Running, End(Outcome::MaxRounds)) => Some(Failed),
                 (Running, End(Outcome::GaveUp)) => Some(NeedsHuman),
@@ -206,7 +223,7 @@ mod tests {
             match transition {
                 Transition::Hold(_) => self.is_hold_pending = true,
                 Transition::Resume => self.is_hold_pending = false,
-                Transition::Lose(_) => self.losses_in_a_row += 1,
+                Transition::Lose(_) | Transition::Fail(_) => self.losses_in_a_row += 1,
                 Transition::Checkpoint => self.losses_in_a_row = 0,
                 _ => {}
             }
@@ -222,7 +239,7 @@ mod tests {
 
         #[test]
         fn exactly_what_is_promised_is_allowed(transitions in transitions()) {
-            let mut state = State::Queued { reason: String::new(), lost_leases: 0 };
+            let mut state = State::Queued { reason: String::new(), faults: 0 };
             let mut promises =
                 Promises { status: Status::Queued, is_hold_pending: false, losses_in_a_row: 0 };
             for transition in transitions {
@@ -233,8 +250,10 @@ mod tests {
                     "{:?} after {:?}", transition, state
                 );
                 let Some(next) = next else { continue };
-                if let State::Queued { lost_leases, .. } = next {
-                    prop_assert!(lost_leases < MAX_LOST_LEASES);
+                if let State::Queued { faults, .. } = next {
+                    prop_assert!(faults < MAX_FAULTS);
+                    let is_own_fault = matches!(transition, Transition::Fail(_));
+                    prop_assert!(!is_own_fault || transition.wait(faults).is_some());
                 }
                 promises.follow(&transition, next.status());
                 state = next;

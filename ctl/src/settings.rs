@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use agentloop_coordinator::{Ceilings, Channel, Config, DailyCaps, Mode, Price, Prices};
+use agentloop_coordinator::{
+    Ceilings, Channel, Config, DailyCaps, Mode, Price, Prices, span_of_days,
+};
 use agentloop_disk as disk;
 use agentloop_proto::{Error, Result};
 use agentloop_root::Root;
@@ -19,17 +21,24 @@ pub struct Settings {
     ceilings: Ceilings,
     prices: BTreeMap<String, Price>,
     allowed_paths: Vec<PathBuf>,
+    keep_days: Option<f64>,
     pub notify: Vec<Channel>,
 }
 
 impl Settings {
-    pub const KEYS: [&str; 4] = ["ceilings", "prices", "allowed_paths", "notify"];
+    pub const KEYS: [&str; 5] = ["ceilings", "prices", "allowed_paths", "keep_days", "notify"];
 
     pub fn validate(&self) -> Result<(), String> {
         for (model, price) in &self.prices {
             if !price.is_valid() {
                 return Err(format!("a price of {} is below 0", text::quoted(model)));
             }
+        }
+        if self
+            .keep_days
+            .is_some_and(|days| span_of_days(days).is_none())
+        {
+            return Err("keep_days must be between 0 and 36500".into());
         }
         if !self.ceilings.are_positive() {
             return Err("each of the ceilings must be above 0".into());
@@ -56,6 +65,9 @@ impl Settings {
             cost_usd: policy.daily_cost_cap,
             time_zone: policy.time_zone.clone(),
         };
+        if let Some(keep) = self.keep_days.and_then(span_of_days) {
+            config.keep_history = keep;
+        }
         config.poll = policy.poll;
         config.lease = policy.lease_seconds;
         config.listen = policy.listen;

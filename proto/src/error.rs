@@ -67,6 +67,8 @@ pub struct Error {
     pub kind: ErrorKind,
     /// Complete in itself, with the words of its source, because only the message crosses the wire.
     pub message: String,
+    /// A disk of this machine had no room. Another machine's is only `Unavailable`.
+    pub is_disk_full: bool,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
@@ -75,6 +77,7 @@ impl Error {
         Self {
             kind,
             message: message.into(),
+            is_disk_full: false,
             source: None,
         }
     }
@@ -102,6 +105,7 @@ impl Error {
         Self {
             kind: ErrorKind::Unavailable,
             message: format!("the disk is full. Free some space ({})", self.message),
+            is_disk_full: true,
             ..self
         }
     }

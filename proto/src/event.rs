@@ -32,8 +32,10 @@ pub enum EventKind {
     SpecClamped,
     /// A worker has leased the job.
     Started,
-    /// Its worker went silent, restarted or failed.
+    /// Its worker went silent or restarted.
     LeaseLost,
+    /// A try broke off for a reason of the job's own.
+    BrokeOff,
     /// Its worker gave it back.
     Requeued,
     /// The job is to be held at the end of its round.

@@ -1,5 +1,6 @@
 //! The wire: the gRPC API, ids, the link to a coordinator, and errors that travel as statuses.
 
+mod backoff;
 mod counts;
 mod error;
 mod event;
@@ -13,6 +14,7 @@ mod status;
 pub mod trace;
 pub mod v1;
 
+pub use backoff::Backoff;
 pub use error::{Context, Error, ErrorKind, Result};
 pub use event::EventKind;
 pub use ids::{JobId, LeaseToken, StoreKey, digest, machine_name, random_secret};

@@ -69,9 +69,8 @@ impl Outcome {
         match self {
             Passed => Some(Status::Done),
             MaxRounds | MaxSeconds | MaxLlmCalls | MaxCost | SetupFailed => Some(Status::Failed),
-            NoProgress | GaveUp | NoChanges | HoldoutFailed | NeedsReview | WorkerLost => {
-                Some(Status::NeedsHuman)
-            }
+            NoProgress | GaveUp | NoChanges | HoldoutFailed | NeedsReview | WorkerLost
+            | CannotRun => Some(Status::NeedsHuman),
             Unspecified | Stopped | ModelUnavailable => None,
         }
     }

@@ -115,7 +115,6 @@ impl Worker {
         let request = HeartbeatRequest {
             worker: Some(self.info.clone()),
             lease_tokens: vec![token.into()],
-            ..Default::default()
         };
         self.link
             .work()

@@ -2,11 +2,12 @@
 //! shows how far its job has got.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
 use agentloop_tests::Scene;
-use agentloop_tests::model::{Gate, Reply, computed, write};
+use agentloop_tests::model::{Gate, Reply, computed, http, text, write};
 use serde_json::{Value, json};
 
 use crate::number;
@@ -25,6 +26,35 @@ pub fn counting_spec(name: &str) -> Value {
 pub struct Counter {
     jobs: Arc<Mutex<BTreeMap<String, CountingJob>>>,
     calls: mpsc::Receiver<()>,
+    weather: Arc<Weather>,
+}
+
+/// The faults of the provider.
+#[derive(Default)]
+struct Weather {
+    /// With 0, there are none.
+    calls_between_faults: AtomicUsize,
+    calls: AtomicUsize,
+    turned_away: AtomicUsize,
+}
+
+impl Weather {
+    /// Jobs whose name starts with `refused` never get a reply.
+    fn fault_for(&self, name: &str) -> Option<Reply> {
+        let call = self.calls.fetch_add(1, Ordering::SeqCst) + 1;
+        let between = self.calls_between_faults.load(Ordering::SeqCst);
+        let status = if let Some(status) = name.strip_prefix("refused") {
+            status[..3].parse().unwrap()
+        } else if between == 0 || !call.is_multiple_of(between) {
+            return None;
+        } else if (call / between).is_multiple_of(4) {
+            return Some(write("count.txt", "half a reply\n").broken_off());
+        } else {
+            [529, 429, 500][call % 3]
+        };
+        self.turned_away.fetch_add(1, Ordering::SeqCst);
+        Some(http(status, "error", "no", &[("retry-after", "0")]))
+    }
 }
 
 #[derive(Default)]
@@ -50,10 +80,11 @@ impl CountingJob {
     }
 }
 
-fn name_in(prompt: &str) -> String {
-    let (_, rest) = prompt.split_once("job:").unwrap();
-    let (name, _) = rest.split_once(':').unwrap();
-    name.into()
+/// `None` for a call that only tries the provider.
+fn name_in(prompt: &str) -> Option<String> {
+    let (_, rest) = prompt.split_once("job:")?;
+    let (name, _) = rest.split_once(':')?;
+    Some(name.into())
 }
 
 fn count_in(prompt: &str) -> &str {
@@ -70,16 +101,32 @@ impl Counter {
         let counter = Self {
             jobs: Arc::default(),
             calls,
+            weather: Arc::default(),
         };
+        let weather = Arc::clone(&counter.weather);
         let jobs = Arc::clone(&counter.jobs);
         scene.model.script([computed(move |prompt| {
             // Nobody listens once the test is over.
             let _ = called.send(());
+            let Some(name) = name_in(prompt) else {
+                return text("OK");
+            };
+            if let Some(fault) = weather.fault_for(&name) {
+                return fault;
+            }
             let mut jobs = jobs.lock().unwrap();
-            let job = jobs.entry(name_in(prompt)).or_default();
-            job.reply_to(prompt)
+            jobs.entry(name).or_default().reply_to(prompt)
         })]);
         counter
+    }
+
+    pub fn fail_one_call_in(&self, calls: usize) {
+        let between = &self.weather.calls_between_faults;
+        between.store(calls, Ordering::SeqCst);
+    }
+
+    pub fn calls_turned_away(&self) -> usize {
+        self.weather.turned_away.load(Ordering::SeqCst)
     }
 
     /// Holds the call that this job makes at this step.
@@ -102,7 +149,8 @@ impl Counter {
     /// two different calls is a finished round lost. The order of prompts says nothing: one from a
     /// worker that was cut off can arrive late.
     pub fn assert_each_job_ended_once_and_lost_nothing(&self, scene: &Scene, count: usize) {
-        let jobs = scene.jobs();
+        let mut jobs = scene.jobs();
+        jobs.retain(|job| !is_bad(job));
         let goals: BTreeSet<_> = jobs.iter().map(|job| job["goal"].as_str()).collect();
         assert_eq!(goals.len(), count);
         assert_eq!(jobs.len(), count);
@@ -127,6 +175,12 @@ impl Counter {
             assert_eq!(steps, ["0", "1", "2"], "{name} showed {:?}", job.shown);
         }
     }
+}
+
+/// Whether it is one that was made never to pass.
+pub fn is_bad(job: &Value) -> bool {
+    let id = job["job_id"].as_str().unwrap();
+    id.starts_with("refused") || id.starts_with("bad")
 }
 
 fn is_pass_of(event: &Value, job: &str) -> bool {
@@ -158,6 +212,9 @@ pub fn calls_today(scene: &Scene) -> usize {
 pub fn resume_lost_jobs(scene: &Scene) {
     let set_aside = scene.ctl(&["list", "--json", "--status", "needs_human"]);
     for job in set_aside.json().as_array().unwrap() {
+        if is_bad(job) {
+            continue;
+        }
         assert_eq!(job["outcome"], "WORKER_LOST");
         let id = job["job_id"].as_str().unwrap();
         scene.ctl(&["resume", id]).exits(0);

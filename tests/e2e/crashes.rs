@@ -1,11 +1,11 @@
-//! Kills at chosen and at random moments, and a full disk.
+//! Kills at chosen and at random moments, among bad jobs, provider faults and a disk that fills.
 
 use std::time::Duration;
 
-use agentloop_tests::{Running, Scene, scaled};
-use serde_json::Value;
+use agentloop_tests::{Running, Scene, scaled, shop};
+use serde_json::{Value, json};
 
-use crate::counting::{Counter, calls_today, counting_spec, lost_leases, resume_lost_jobs};
+use crate::counting::{Counter, calls_today, counting_spec, is_bad, lost_leases, resume_lost_jobs};
 use crate::{number, scene};
 
 /// A `submit` that may be under way when the service is killed.
@@ -35,19 +35,58 @@ impl Submission {
     }
 }
 
-/// Some kills are aimed: the model holds a call of one job until the kill, so that job is surely
-/// running. The others fall at random, and so can also hit a start, a submit or a delivery.
+/// A job that can never pass, each time for another reason.
+fn bad_spec(number: usize) -> Value {
+    let mut spec = counting_spec(&format!("bad{number}"));
+    match number % 4 {
+        0 => return counting_spec(&format!("refused400-{number}")),
+        1 => return counting_spec(&format!("refused500-{number}")),
+        2 => spec["setup"] = json!([["python", "-c", "1/0"]]),
+        _ => {
+            let flood = "open('log', 'wb').write(bytes(300_000_000))";
+            spec["setup"] = json!([["python", "-c", format!("{flood}; 1/0")]]);
+            spec["checks"] = json!([shop::file_check()]);
+        }
+    }
+    spec
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn kills_on_a_disk_that_fills_lose_nothing() {
+    use agentloop_tests::namespaces;
+
+    if !namespaces::entered() {
+        return;
+    }
+    let scene = scene();
+    let root = scene.path("root");
+    let root = root.display();
+    namespaces::shell(&format!(
+        "mkdir '{root}'; mount -t tmpfs -o size=128m tmpfs '{root}'"
+    ));
+    kill_again_and_again(&scene, true);
+    namespaces::shell(&format!("umount '{root}'"));
+}
+
 #[test]
 fn kills_at_random_moments_lose_nothing() {
+    kill_again_and_again(&scene(), false);
+}
+
+/// Some kills are aimed: the model holds a call of one job until the kill, so that job is surely
+/// running. The others fall at random, and so can also hit a start, a submit or a delivery.
+fn kill_again_and_again(scene: &Scene, has_small_disk: bool) {
     let kills = scaled(15, 200);
     let jobs = scaled(45, 500);
     let cap = jobs * 5 / 2;
     let capped = ["--slots", "4", "--daily-cap", &cap.to_string()];
-    let scene = scene();
-    let counter = Counter::start(&scene);
+    let counter = Counter::start(scene);
+    counter.fail_one_call_in(11);
     let mut random = fastrand::Rng::with_seed(7);
     let mut acknowledged = Vec::new();
     let mut targets = Vec::new();
+    let mut spared = Vec::new();
     let mut made = 0;
 
     for kill in 1..=kills {
@@ -60,6 +99,10 @@ fn kills_at_random_moments_lose_nothing() {
             targets.push(target);
         }
 
+        if kill <= scaled(4, 40) && (has_small_disk || kill % 4 != 3) {
+            scene.submit(bad_spec(kill));
+            scene.write(&format!("root/inbox/bad{kill}.json"), r#"{"goal": 5}"#);
+        }
         let mut service = scene.serve(&capped);
         let mut submissions = Vec::new();
         while made < last_job {
@@ -68,12 +111,23 @@ fn kills_at_random_moments_lose_nothing() {
             if made % 5 == 0 {
                 scene.write(&format!("root/inbox/{made}.json"), spec.to_string());
             } else {
-                submissions.push(Submission::start(&scene, spec));
+                submissions.push(Submission::start(scene, spec));
             }
         }
 
         if let Some(gate) = gate {
             gate.wait_until_reached();
+            if has_small_disk && targets.len() % 3 == 1 {
+                // This one is at its first step, so it has more to write after the reply.
+                let ballast = scene.path("root/ballast");
+                assert!(std::fs::write(&ballast, vec![0; 128 << 20]).is_err());
+                gate.open();
+                service.wait_until_it_says("disk is full");
+                service.kill();
+                std::fs::remove_file(ballast).unwrap();
+                // It may have been handed back in good order before the kill.
+                spared.extend(targets.last().cloned());
+            }
             service.kill();
             gate.open();
         } else {
@@ -88,30 +142,39 @@ fn kills_at_random_moments_lose_nothing() {
             service.kill();
         }
         for submission in submissions {
-            acknowledged.extend(submission.finish(&scene));
+            acknowledged.extend(submission.finish(scene));
         }
     }
 
     scene.drain(&capped);
-    let counted = calls_today(&scene);
+    let counted = calls_today(scene);
     assert!(
-        scene.model.call_count() <= counted,
+        scene.model.call_count() - counter.calls_turned_away() <= counted,
         "a call was not counted"
     );
     assert!(counted <= cap, "{counted} calls under a cap of {cap}");
 
-    resume_lost_jobs(&scene);
+    resume_lost_jobs(scene);
     scene.drain(&["--slots", "4", "--daily-cap", "100000"]);
-    counter.assert_each_job_ended_once_and_lost_nothing(&scene, jobs);
+    counter.assert_each_job_ended_once_and_lost_nothing(scene, jobs);
     let all = scene.jobs();
     for id in acknowledged {
         assert!(all.iter().any(|job| job["job_id"] == id), "{id} is gone");
     }
     let charged: usize = all.iter().map(|job| number(&job["llm_calls"])).sum();
-    assert!(charged >= scene.model.call_count());
+    assert!(charged >= scene.model.call_count() - counter.calls_turned_away());
+    let bad: Vec<_> = all.iter().filter(|job| is_bad(job)).collect();
+    assert!(bad.len() >= 3);
+    for job in bad {
+        assert!(
+            job["status"] == "failed" || job["status"] == "needs_human",
+            "{job:#}"
+        );
+    }
 
-    let lost = lost_leases(&scene);
-    assert!(targets.len() >= 3);
+    let lost = lost_leases(scene);
+    targets.retain(|target| !spared.contains(target));
+    assert!(targets.len() >= 2);
     for target in targets {
         let was_hit = lost.iter().any(|id| id.starts_with(&format!("{target}-")));
         assert!(
@@ -126,8 +189,7 @@ fn kills_at_random_moments_lose_nothing() {
 #[test]
 fn a_full_disk_is_named_and_leaves_the_root_whole() {
     use agentloop_tests::model::Gate;
-    use agentloop_tests::{namespaces, shop};
-    use serde_json::json;
+    use agentloop_tests::namespaces;
 
     if !namespaces::entered() {
         return;

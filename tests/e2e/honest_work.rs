@@ -144,8 +144,11 @@ fn a_change_to_what_setup_made_is_mended_by_running_it_again() {
         right(),
     ]);
     let setup = json!([["python", "-c", "open('made.txt', 'w').write('fine')"]]);
-    scene.expect("PASSED", json!({"setup": setup}));
-    assert_eq!(scene.read("box/workspace/made.txt"), "fine");
+    let is_fine = shop::python("assert open('made.txt').read() == 'fine'");
+    scene.expect(
+        "PASSED",
+        json!({"setup": setup, "checks": [is_fine, shop::unittest()]}),
+    );
 }
 
 #[test]

@@ -1,6 +1,5 @@
 //! A leased job's frozen files, fetched from the coordinator.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -16,11 +15,9 @@ use agentloop_root::{JobFolder, Root};
 use agentloop_spec::Spec;
 use agentloop_workspace::{GitView, Materials, Spares};
 
+use crate::cache;
 use crate::given::given_secrets;
 
-const KEPT_UNUSED_FOR: Duration = Duration::from_secs(14 * 86_400);
-/// In a store, a file whose time says when a job last needed it.
-const USE_MARK: &str = "used";
 const BRIEF_COPY: &str = ".fetching-";
 
 pub struct Fetcher {
@@ -43,9 +40,7 @@ impl Fetcher {
         let exposed = self.download_to_memory(sources.exposed.as_ref()).await?;
         let base = Base::new(tree, given_secrets(spec, host, &exposed))?;
         let objects = root.cache().join(&sources.base()?.store);
-        if let Err(error) = File::create(objects.join(USE_MARK)) {
-            tracing::warn!(%error, "these files may be freed, and fetched again, too soon");
-        }
+        cache::note_use(&objects);
 
         let mut private_folders: Vec<PathBuf> = vec![root.path().into(), root.shared().into()];
         if sources.machine == machine_name() {
@@ -74,12 +69,14 @@ impl Fetcher {
     async fn download(&self, snapshot: &Snapshot, stores: &Path) -> Result<Tree> {
         let store = Store::open(stores, &snapshot.store.parse()?)?;
         let download = || async {
-            snapshot::download(&self.link, self.token.as_str(), snapshot, &store).await?;
-            Ok(tonic::Response::new(()))
+            match snapshot::download(&self.link, self.token.as_str(), snapshot, &store).await {
+                Err(error) if !error.is_disk_full => Err(error.into()),
+                // Waiting for the coordinator would not make room here.
+                done => Ok(tonic::Response::new(done)),
+            }
         };
-        self.link
-            .persist(Duration::from_secs(120), download)
-            .await?;
+        let patience = Duration::from_secs(120);
+        self.link.persist(patience, download).await??;
         Tree::new(store, snapshot)
     }
 
@@ -103,22 +100,4 @@ impl HiddenFiles for Fetcher {
     async fn fetch(&self) -> Result<Edits> {
         self.download_to_memory(self.sources.holdout.as_ref()).await
     }
-}
-
-/// Frees the copies that no job has needed for two weeks. They can be fetched again.
-pub fn evict_unused(stores: &Path) {
-    for name in disk::names_in(stores) {
-        let store = stores.join(name);
-        let unused_for = age(&store.join(USE_MARK)).or_else(|| age(&store));
-        if unused_for > Some(KEPT_UNUSED_FOR)
-            && let Err(error) = disk::remove(&store)
-        {
-            tracing::warn!(%error, "unused files stay until the next start");
-        }
-    }
-}
-
-/// `None` if it is missing, or from the future.
-fn age(path: &Path) -> Option<Duration> {
-    path.metadata().ok()?.modified().ok()?.elapsed().ok()
 }

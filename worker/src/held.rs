@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use agentloop_proto::LeaseToken;
+use agentloop_proto::v1::Lease;
 use tokio_util::sync::CancellationToken;
 
 #[derive(Clone, Default)]
@@ -12,7 +13,10 @@ pub struct HeldLeases(Arc<Mutex<HashMap<LeaseToken, Signals>>>);
 #[derive(Clone)]
 struct Signals {
     job_id: String,
+    /// The store that its base is in.
+    store: String,
     lost: CancellationToken,
+    wanted_back: CancellationToken,
     gone: CancellationToken,
 }
 
@@ -20,9 +24,18 @@ struct Signals {
 pub struct Held {
     /// Cancelled when the job must be dropped at once.
     pub lost: CancellationToken,
+    /// Cancelled when the job should go back as soon as that wastes no work.
+    pub wanted_back: CancellationToken,
     token: LeaseToken,
     all: HeldLeases,
     earlier: Vec<Signals>,
+}
+
+/// Something on the disk that a job may be using, by its name.
+#[derive(Clone, Copy)]
+pub enum Used<'a> {
+    JobFolder(&'a str),
+    Store(&'a str),
 }
 
 impl HeldLeases {
@@ -30,23 +43,35 @@ impl HeldLeases {
         self.0.lock().expect("no thread panics with the lock")
     }
 
-    /// Cancelling `abort` loses every lease.
-    pub fn add(&self, token: &LeaseToken, job_id: &str, abort: &CancellationToken) -> Held {
+    /// Cancelling `abort` loses every lease, and cancelling `drain` wants every one back.
+    pub fn add(
+        &self,
+        token: &LeaseToken,
+        lease: &Lease,
+        drain: &CancellationToken,
+        abort: &CancellationToken,
+    ) -> Held {
         let mut leases = self.lock();
         let earlier = leases
             .values()
-            .filter(|held| held.job_id == job_id)
+            .filter(|held| held.job_id == lease.job_id)
             .cloned()
             .collect();
-        let lost = abort.child_token();
+        let base = lease
+            .sources
+            .as_ref()
+            .and_then(|sources| sources.base.as_ref());
         let signals = Signals {
-            job_id: job_id.into(),
-            lost: lost.clone(),
+            job_id: lease.job_id.clone(),
+            store: base.map(|base| base.store.clone()).unwrap_or_default(),
+            lost: abort.child_token(),
+            wanted_back: drain.child_token(),
             gone: CancellationToken::new(),
         };
-        leases.insert(token.clone(), signals);
+        leases.insert(token.clone(), signals.clone());
         Held {
-            lost,
+            lost: signals.lost,
+            wanted_back: signals.wanted_back,
             token: token.clone(),
             all: self.clone(),
             earlier,
@@ -57,6 +82,22 @@ impl HeldLeases {
         if let Some(held) = self.lock().get(token) {
             held.lost.cancel();
         }
+    }
+
+    pub fn want_back(&self, token: &LeaseToken) {
+        if let Some(held) = self.lock().get(token) {
+            held.wanted_back.cancel();
+        }
+    }
+
+    /// `None` if a job uses it. No job starts during `act`, which must therefore be quick.
+    pub fn if_unused<T>(&self, what: Used, act: impl FnOnce() -> T) -> Option<T> {
+        let leases = self.lock();
+        let is_used = leases.values().any(|held| match what {
+            Used::JobFolder(name) => held.job_id == name,
+            Used::Store(name) => held.store == name,
+        });
+        (!is_used).then(act)
     }
 
     pub fn tokens(&self) -> Vec<String> {
@@ -100,8 +141,13 @@ mod tests {
     fn a_job_that_is_leased_again_waits_until_its_earlier_run_has_gone() {
         let leases = HeldLeases::default();
         let abort = CancellationToken::new();
-        let [first, other, second] =
-            ["a", "b", "a"].map(|job| leases.add(&LeaseToken::random(), job, &abort));
+        let [first, other, second] = ["a", "b", "a"].map(|job| {
+            let lease = Lease {
+                job_id: job.into(),
+                ..Lease::default()
+            };
+            leases.add(&LeaseToken::random(), &lease, &abort, &abort)
+        });
 
         assert!(other.wait_for_earlier_leases().now_or_never().is_some());
         assert!(second.wait_for_earlier_leases().now_or_never().is_none());

@@ -1,7 +1,8 @@
 //! One leased job, from its files to its last checkpoint.
 
+use std::panic::AssertUnwindSafe;
+
 use agentloop_agent::{Agent, Brief, Halt, Memory, Pause, Work, read_memory};
-use agentloop_disk as disk;
 use agentloop_journal::Records;
 use agentloop_models::{Models, Transcript};
 use agentloop_project::{Project, edit_from_wire};
@@ -10,11 +11,15 @@ use agentloop_proto::v1::{self, Limits, Outcome};
 use agentloop_proto::{Context, Error, ErrorKind, JobId, LeaseToken, Result};
 use agentloop_rules::PathRules;
 use agentloop_spec::{Isolation, Spec};
-use agentloop_workspace::{Materials, Setting};
+use agentloop_workspace::{Materials, Setting, strip};
+use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
+use crate::faults::Fault;
 use crate::files::Fetcher;
+use crate::held::Held;
 use crate::lease::Lease;
+use crate::tidying::Tidying;
 use crate::worker::Worker;
 use crate::workshop::LocalWorkshop;
 
@@ -47,79 +52,40 @@ pub async fn run(
     worker: &Worker,
     mut granted: v1::Lease,
     token: LeaseToken,
-    lost: &CancellationToken,
-) -> Option<Pause> {
+    held: &Held,
+    tidying: &Tidying,
+) -> Result<Option<Pause>> {
+    let folder = worker.root.job(&granted.job_id.parse()?);
     let checkpoint = granted.checkpoint.take().unwrap_or_default();
     let active_seconds = checkpoint
         .progress
         .as_ref()
         .map_or(0.0, |progress| progress.active_seconds);
-    let lease = Lease::new(worker, token, active_seconds);
-    let worked = match lost
-        .run_until_cancelled(LeasedJob::open(worker, &lease, granted))
-        .await
-    {
-        Some(Ok(job)) => job.work_to_the_end(checkpoint, lost).await,
-        Some(Err(error)) => Err(Halt::Failed(error)),
-        None => Err(Halt::Release),
-    };
-    match worked {
-        Ok(()) => None,
-        Err(Halt::Failed(error)) if error.kind == ErrorKind::LeaseLost => None,
-        Err(halt) => hand_back(worker, &lease, halt, lost).await,
-    }
-}
-
-async fn hand_back(
-    worker: &Worker,
-    lease: &Lease<'_>,
-    halt: Halt,
-    lost: &CancellationToken,
-) -> Option<Pause> {
-    let mut reason = String::new();
-    let mut pause = None;
-    let mut is_jobs_fault = false;
-    match halt {
-        Halt::Release | Halt::End(..) => {}
-        Halt::StepAside(asked) => {
-            reason = asked.describe();
-            pause = Some(asked);
+    let lease = Lease::new(worker, token, active_seconds, held.wanted_back.clone());
+    let working = async {
+        let opening = lease
+            .clock
+            .stopped_for(LeasedJob::open(worker, &lease, granted));
+        match held.lost.run_until_cancelled(opening).await {
+            Some(job) => job?.work_to_the_end(checkpoint, &held.lost).await,
+            None => Err(Halt::Release),
         }
-        Halt::Failed(error) => {
-            tracing::warn!(error = Error::chain(&error), "a job failed on this worker");
-            let is_disk_full = disk::is_nearly_full(worker.root.path());
-            is_jobs_fault = !is_disk_full && error.kind != ErrorKind::Unavailable;
-            reason = if is_disk_full {
-                format!("the worker's disk is full; free some space ({error})")
-            } else {
-                error.message
-            };
-            if is_disk_full || worker.root.is_for_one_job() {
-                pause = Some(Pause {
-                    reason: reason.clone(),
-                    length: None,
-                    needs_person: true,
-                    is_about_model: false,
-                });
-            }
-        }
-    }
-    lease.events.flush().await;
-    let out_of_patience =
-        async { tokio::join!(lost.cancelled(), tokio::time::sleep(Link::BRIEFLY)) };
-    let released = tokio::select! {
-        released = lease.release(reason, is_jobs_fault) => released.is_ok(),
-        _ = out_of_patience => false,
     };
-    if !released {
-        tracing::debug!("the job was not handed back, so its lease will run out");
-    }
-    pause
+    let halt = match AssertUnwindSafe(working).catch_unwind().await {
+        Ok(Ok(())) => return Ok(None),
+        Ok(Err(Halt::Failed(error))) if error.kind == ErrorKind::LeaseLost => return Ok(None),
+        Ok(Err(halt)) => halt,
+        Err(_panic) => Halt::Failed(Error::failed(
+            "agentloop has a fault that this job brings out. Please report state/crash.log",
+        )),
+    };
+    let fault = Fault::of(halt, &worker.root, &folder, tidying);
+    Ok(fault.hand_back(&lease, &held.lost).await)
 }
 
 /// Prepares a job as [`run`] does, and stops before the first call.
 pub async fn preview(worker: &Worker, granted: v1::Lease, token: LeaseToken) -> Result<Preview> {
-    let lease = Lease::new(worker, token, 0.0);
+    let lease = Lease::new(worker, token, 0.0, CancellationToken::new());
     let job = LeasedJob::open(worker, &lease, granted).await?;
     let prepared = LocalWorkshop::prepare(job.setting(), &job.fetcher).await;
     lease.events.flush().await;
@@ -203,6 +169,7 @@ impl<'a> LeasedJob<'a> {
             limits: self.limits,
             models: &self.models,
             has_shell: self.spec.shell.unwrap_or(is_confined),
+            has_queue: !self.worker.root.is_for_one_job(),
             ledger: self.lease,
             records: &self.records,
         }
@@ -243,6 +210,8 @@ impl<'a> LeasedJob<'a> {
         let mut workshop = None;
         let max_seconds = self.limits.max_seconds;
         let halt = tokio::select! {
+            // A result that comes in the same moment as a stop is kept.
+            biased;
             halt = self.run_agent(&mut workshop, &mut work, is_new) => halt,
             () = lost.cancelled() => Halt::Release,
             () = self.lease.clock.runs_out(max_seconds) => {
@@ -258,11 +227,37 @@ impl<'a> LeasedJob<'a> {
             tracing::warn!(%error, "the workspace does not show the job's files");
             workshop = None;
         }
-        let Halt::End(outcome, message) = halt else {
-            return Err(halt);
+        // This comes before the result, which may need the room.
+        if let Err(error) = strip(&self.fetcher.folder, &work.project) {
+            tracing::warn!(%error, "some of what commands made stays in the job's folder");
+        }
+        match halt {
+            Halt::End(outcome, message) => {
+                let workshop = workshop.as_ref();
+                self.end(&mut work, outcome, message, workshop).await
+            }
+            halt => {
+                if self.lease.lacks_a_reply_of(&work)
+                    && let Err(error) = self.save(&work, Outcome::Unspecified, String::new()).await
+                {
+                    tracing::warn!(%error, "the latest reply is lost");
+                }
+                Err(halt)
+            }
+        }
+    }
+
+    /// Work is worth a moment's wait even when the worker has been told to stop at once.
+    async fn save(&self, work: &Work, outcome: Outcome, message: String) -> Result<()> {
+        self.lease.events.flush().await;
+        let out_of_patience = async {
+            self.worker.abort.cancelled().await;
+            tokio::time::sleep(Link::BRIEFLY).await;
         };
-        self.end(&mut work, outcome, message, workshop.as_ref())
-            .await
+        tokio::select! {
+            saved = self.lease.save(work, outcome, message) => saved,
+            () = out_of_patience => Err(Error::new(ErrorKind::LeaseLost, "the worker has stopped")),
+        }
     }
 
     async fn run_agent<'b>(
@@ -271,16 +266,13 @@ impl<'a> LeasedJob<'a> {
         work: &mut Work,
         is_new: bool,
     ) -> Halt {
-        let workshop = match LocalWorkshop::prepare(self.setting(), &self.fetcher).await {
-            Ok(prepared) => workshop.insert(prepared),
-            // On a full disk, setup's failure is not the job's.
-            Err(error)
-                if error.kind == ErrorKind::Refused
-                    && !disk::is_nearly_full(self.worker.root.path()) =>
-            {
+        let workshop = match self.prepare(is_new).await {
+            Some(Ok(prepared)) => workshop.insert(prepared),
+            Some(Err(error)) if error.kind == ErrorKind::Refused => {
                 return Halt::End(Outcome::SetupFailed, error.message);
             }
-            Err(error) => return Halt::Failed(error),
+            Some(Err(error)) => return Halt::Failed(error),
+            None => return Halt::Release,
         };
         if is_new {
             work.memory = Memory::starting_from(&work.project, &workshop.judge.base_verdict);
@@ -289,6 +281,17 @@ impl<'a> LeasedJob<'a> {
             return Halt::Failed(error);
         }
         Agent::new(self.brief(), workshop, work).run().await
+    }
+
+    /// `None` if the job is wanted back meanwhile, since its next lease starts afresh anyway.
+    async fn prepare(&self, is_new: bool) -> Option<Result<LocalWorkshop<'_>>> {
+        let preparing = LocalWorkshop::prepare(self.setting(), &self.fetcher);
+        let preparing = self.lease.wanted_back.run_until_cancelled(preparing);
+        if is_new {
+            return preparing.await;
+        }
+        // The job has paid for this once, and it is not to blame that it was interrupted.
+        self.lease.clock.stopped_for(preparing).await
     }
 
     async fn end(
@@ -320,16 +323,7 @@ impl<'a> LeasedJob<'a> {
             lines.push("This was a replay of recorded replies; no model was called.".into());
         }
 
-        self.lease.events.flush().await;
-        // A result is worth a moment's wait even when the worker has been told to stop at once.
-        let out_of_patience = async {
-            self.worker.abort.cancelled().await;
-            tokio::time::sleep(Link::BRIEFLY).await;
-        };
-        tokio::select! {
-            saved = self.lease.save(work, outcome, lines.join("\n")) => saved?,
-            () = out_of_patience => return Ok(()),
-        }
+        self.save(work, outcome, lines.join("\n")).await?;
 
         if outcome == Outcome::Passed
             && self.worker.reuses_workspaces

@@ -4,12 +4,13 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
-use agentloop_agent::{Grant, Halt, Ledger, Pause, Work};
+use agentloop_agent::{Grant, Halt, Ledger, Owner, Pause, Work};
 use agentloop_journal::Log;
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{self, Decision, Outcome, Question, Usage};
 use agentloop_proto::{EventKind, LeaseToken, Result, random_secret};
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
 
 use crate::clock::Clock;
 use crate::events::Events;
@@ -21,17 +22,25 @@ pub struct Lease<'a> {
     pub token: LeaseToken,
     pub clock: Clock,
     pub events: Events,
+    /// Cancelled by a hold, or when the worker stops.
+    pub wanted_back: CancellationToken,
     saved: RefCell<Saved>,
 }
 
 impl<'a> Lease<'a> {
-    pub fn new(worker: &'a Worker, token: LeaseToken, active_seconds: f64) -> Self {
+    pub fn new(
+        worker: &'a Worker,
+        token: LeaseToken,
+        active_seconds: f64,
+        wanted_back: CancellationToken,
+    ) -> Self {
         Self {
             worker,
             clock: Clock::new(active_seconds),
             events: Events::start(worker.link.clone(), token.clone()),
             saved: RefCell::default(),
             token,
+            wanted_back,
         }
     }
 
@@ -40,18 +49,17 @@ impl<'a> Lease<'a> {
         self.saved.replace(Saved::all_of(work));
     }
 
+    pub fn lacks_a_reply_of(&self, work: &Work) -> bool {
+        self.saved.borrow().lacks_a_reply_of(work)
+    }
+
     async fn call<T, Call>(&self, mut call: impl FnMut(Link) -> Call) -> Result<T>
     where
         Call: Future<Output = Result<tonic::Response<T>, tonic::Status>>,
     {
-        let mut last_try: Option<Instant> = None;
-        let attempt = || {
-            if let Some(failed_try) = last_try.replace(Instant::now()) {
-                self.clock.leave_out(failed_try.elapsed());
-            }
-            call(self.worker.link.clone())
-        };
-        self.worker.link.persist(Duration::MAX, attempt).await
+        let link = &self.worker.link;
+        let persisting = link.persist(Duration::MAX, || call(link.clone()));
+        self.clock.stopped_for(persisting).await
     }
 
     /// With an outcome, this also ends the job.
@@ -135,15 +143,14 @@ impl Ledger for Lease<'_> {
                         reason: reply.reason,
                         length: None,
                         needs_person: true,
-                        is_about_model: true,
+                        owner: Owner::Provider,
                     }));
                 }
                 // The coordinator shows its own reasons for as long as they hold.
                 Decision::Release | Decision::Unspecified => break,
                 Decision::Wait => {
-                    let wait = Duration::from_millis(fastrand::u64(50..250));
-                    self.clock.leave_out(wait);
-                    sleep(wait).await;
+                    let moment = Duration::from_millis(fastrand::u64(50..250));
+                    self.wait(moment).await?;
                 }
             }
         }
@@ -175,6 +182,15 @@ impl Ledger for Lease<'_> {
     async fn checkpoint(&self, work: &Work) -> Result<()> {
         let message = work.what_fails().unwrap_or_default();
         self.save(work, Outcome::Unspecified, message).await
+    }
+
+    async fn wait(&self, time: Duration) -> Result<(), Halt> {
+        let waiting = self.wanted_back.run_until_cancelled(sleep(time));
+        self.clock.stopped_for(waiting).await.ok_or(Halt::Release)
+    }
+
+    fn leave_out(&self, time: Duration) {
+        self.clock.leave_out(time);
     }
 }
 

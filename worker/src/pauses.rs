@@ -3,11 +3,11 @@
 
 use std::time::Duration;
 
-use agentloop_agent::Pause;
+use agentloop_agent::{Owner, Pause};
+use agentloop_proto::Backoff;
 use jiff::Timestamp;
 
-const FIRST: Duration = Duration::from_secs(15);
-const LONGEST: Duration = Duration::from_secs(600);
+const BACKOFF: Backoff = Backoff::seconds(15, 600);
 
 #[derive(Default)]
 pub struct Pauses {
@@ -26,8 +26,7 @@ impl Pauses {
         if self.current.is_none() {
             self.in_a_row += 1;
         }
-        let doubled = FIRST * (1 << self.in_a_row.saturating_sub(1).min(8));
-        let length = pause.length.unwrap_or(doubled.min(LONGEST));
+        let length = pause.length.unwrap_or(BACKOFF.after(self.in_a_row));
         self.ends_at = now.checked_add(length).unwrap_or(Timestamp::MAX);
         self.current = Some(Pause {
             reason: pause.describe(),
@@ -37,9 +36,14 @@ impl Pauses {
         length
     }
 
-    /// Says whether a pause has just ended.
-    pub fn end_if_due(&mut self, now: Timestamp) -> bool {
-        self.ends_at <= now && self.current.take().is_some()
+    /// Says whether a pause has just ended. Only a call can try the provider, but the worker can
+    /// try itself at no cost, so its own pause lasts just as long as it is unfit.
+    pub fn end_if_due(&mut self, now: Timestamp, is_fit: impl FnOnce() -> bool) -> bool {
+        let is_due = |pause: &mut Pause| match pause.owner {
+            Owner::Provider => self.ends_at <= now,
+            Owner::Worker => is_fit(),
+        };
+        self.current.take_if(is_due).is_some()
     }
 
     /// A job got through, so the next pause is a first one.
@@ -57,15 +61,15 @@ mod tests {
             reason: "busy".into(),
             length,
             needs_person: false,
-            is_about_model: true,
+            owner: Owner::Provider,
         }
     }
 
     fn sit_out(pauses: &mut Pauses, length: Option<Duration>) -> u64 {
         let now = Timestamp::UNIX_EPOCH;
         let length = pauses.begin(pause(length), now);
-        assert!(!pauses.end_if_due(now + length / 2) && pauses.current().is_some());
-        assert!(pauses.end_if_due(now + length) && pauses.current().is_none());
+        assert!(!pauses.end_if_due(now + length / 2, || true) && pauses.current().is_some());
+        assert!(pauses.end_if_due(now + length, || true) && pauses.current().is_none());
         length.as_secs()
     }
 
@@ -83,7 +87,10 @@ mod tests {
     fn slots_that_fail_together_pause_once() {
         let mut pauses = Pauses::default();
         for _slot in 0..8 {
-            assert_eq!(pauses.begin(pause(None), Timestamp::UNIX_EPOCH), FIRST);
+            assert_eq!(
+                pauses.begin(pause(None), Timestamp::UNIX_EPOCH),
+                BACKOFF.first
+            );
         }
     }
 }

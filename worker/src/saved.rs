@@ -5,6 +5,7 @@
 //! file that went back to its earlier content would never be sent again.
 
 use agentloop_agent::{CHECKPOINT_FORMAT, Work};
+use agentloop_models::Entry;
 use agentloop_project::{Edits, edit_to_wire};
 use agentloop_proto::v1::{Checkpoint, Progress};
 use agentloop_proto::{Context, Result};
@@ -21,6 +22,11 @@ impl Saved {
             edits: work.project.edits.clone(),
             entries: work.transcript.entries().len(),
         }
+    }
+
+    pub fn lacks_a_reply_of(&self, work: &Work) -> bool {
+        let unsaved = &work.transcript.entries()[self.entries..];
+        unsaved.iter().any(|entry| matches!(entry, Entry::Reply(_)))
     }
 
     /// Once it is stored, replace `self` with [`Self::all_of`].
@@ -51,7 +57,6 @@ impl Saved {
 
 #[cfg(test)]
 mod tests {
-    use agentloop_models::Entry;
     use agentloop_project::{Content, Project};
     use agentloop_spec::RelPath;
 

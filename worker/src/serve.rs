@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use agentloop_agent::Pause;
+use agentloop_files::snapshot::Store;
 use agentloop_proto::link::Link;
 use agentloop_proto::{Error, LeaseToken, Result};
 use tokio::runtime::Handle;
@@ -21,6 +22,12 @@ impl Worker {
         let worker = Arc::new(self);
         let presence = Arc::new(Presence::new(worker.clone()));
         let mut heartbeat = AbortOnDropHandle::new(tokio::spawn(presence.clone().beat()));
+        // The folder of a single job is a person's to remove.
+        let tidying = (!worker.root.is_for_one_job()).then(|| {
+            Store::remove_abandoned_uploads(&worker.root.cache());
+            let tidying = presence.tidying.clone().run(worker.link.clone());
+            AbortOnDropHandle::new(tokio::spawn(tidying))
+        });
         let mut slots = Slots::new(worker.clone(), presence.clone());
         let served = tokio::select! {
             served = slots.fill() => served,
@@ -30,8 +37,13 @@ impl Worker {
             worker.abort.cancel();
         }
         let pause = slots.leave().await;
-        if !worker.root.is_for_one_job() {
-            let farewell = timeout(Link::BRIEFLY, presence.report(Vec::new())).await;
+        if let Some(tidying) = tidying {
+            drop(tidying);
+            let leaving = async {
+                presence.report().await?;
+                presence.tidying.clone().tidy(&worker.link).await
+            };
+            let farewell = timeout(Link::BRIEFLY, leaving).await;
             if !matches!(farewell, Ok(Ok(_))) {
                 tracing::debug!("the coordinator will learn from silence that this worker left");
             }

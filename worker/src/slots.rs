@@ -1,10 +1,9 @@
 //! Keeping the worker's slots filled, and stepping aside when it cannot work.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use agentloop_agent::Pause;
+use agentloop_agent::{Owner, Pause};
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{AcquireLeaseRequest, AcquireLeaseResponse, Lease, ReleaseLeaseRequest};
 use agentloop_proto::{LeaseToken, Result, trace};
@@ -16,6 +15,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument;
 use tracing::field::Empty;
 
+use crate::faults::check_fitness;
 use crate::heartbeat::Presence;
 use crate::job;
 use crate::pauses::Pauses;
@@ -24,7 +24,7 @@ use crate::worker::Worker;
 pub struct Slots {
     worker: Arc<Worker>,
     presence: Arc<Presence>,
-    jobs: JoinSet<Option<Pause>>,
+    jobs: JoinSet<Result<Option<Pause>>>,
     pauses: Pauses,
     /// The token of a request that was dropped before its answer came. It may have been granted,
     /// so it is used again, which gets the same job, or else it is handed back.
@@ -80,7 +80,9 @@ impl Slots {
         let worker = self.worker.clone();
         let presence = self.presence.clone();
         while !worker.is_draining() {
-            if self.pauses.end_if_due(Timestamp::now()) {
+            // The one job of a `run` is not tried again.
+            let is_fit = || !worker.root.is_for_one_job() && check_fitness(&worker.root).is_ok();
+            if self.pauses.end_if_due(Timestamp::now(), is_fit) {
                 self.announce(false);
             }
             let is_paused = self.pauses.current().is_some();
@@ -106,7 +108,7 @@ impl Slots {
                         None => {}
                     }
                 }
-                Some(ended) = self.jobs.join_next() => self.note_end(ended?),
+                Some(ended) = self.jobs.join_next() => self.note_end(ended??),
                 () = time_to_look_up(&worker, is_paused) => {}
             }
         }
@@ -145,7 +147,9 @@ impl Slots {
         let worker = self.worker.clone();
         let presence = self.presence.clone();
         let runtime = Handle::current();
-        let held = presence.leases.add(&token, &lease.job_id, &worker.abort);
+        let held = presence
+            .leases
+            .add(&token, &lease, &worker.drain, &worker.abort);
         self.jobs.spawn_blocking(move || {
             let span = tracing::info_span!(
                 "job",
@@ -153,14 +157,15 @@ impl Slots {
                 agentloop.outcome = Empty
             );
             let span = trace::continued(span, &lease.traceparent);
-            let running = async {
+            let job_id = lease.job_id.clone();
+            let ended = runtime.block_on(async {
                 held.wait_for_earlier_leases().await;
-                job::run(&worker, lease, token, &held.lost)
-                    .instrument(span)
-                    .await
-            };
-            // After a panic the lease is left to run out, which counts against the job.
-            catch_unwind(AssertUnwindSafe(|| runtime.block_on(running))).unwrap_or(None)
+                let running = job::run(&worker, lease, token, &held, &presence.tidying);
+                running.instrument(span).await
+            });
+            drop(held);
+            presence.tidying.note_job_left(job_id);
+            ended
         });
     }
 
@@ -171,9 +176,12 @@ impl Slots {
         };
         let is_news = self.pauses.current().is_none() && !self.worker.root.is_for_one_job();
         let reason = text::printable(&pause.describe());
+        let owner = pause.owner;
         let length = self.pauses.begin(pause, Timestamp::now());
-        if is_news {
-            eprintln!("taking no jobs for {} s: {reason}", length.as_secs());
+        match owner {
+            _ if !is_news => {}
+            Owner::Provider => eprintln!("taking no jobs for {} s: {reason}", length.as_secs()),
+            Owner::Worker => eprintln!("taking no jobs for now: {reason}"),
         }
         self.announce(false);
     }

@@ -6,12 +6,16 @@ use agentloop_agent::{Commanded, Judged, Workshop};
 use agentloop_judge::{HiddenFiles, Judge, Ruling, Verdict};
 use agentloop_output::Printout;
 use agentloop_proto::Result;
+use agentloop_root::JobFolder;
 use agentloop_spec::RelPath;
 use agentloop_workspace::{Draft, Fixed, Installed, Setting, Workspace};
+
+use crate::faults::check_room;
 
 pub struct LocalWorkshop<'a> {
     pub workspace: Workspace<'a>,
     pub judge: Judge<'a>,
+    folder: &'a JobFolder,
 }
 
 /// A draft as the checks get it, or why it cannot be checked.
@@ -24,9 +28,27 @@ impl<'a> LocalWorkshop<'a> {
     /// Runs setup, and the checks on the base. A refusal means that the job cannot be done.
     #[tracing::instrument(skip_all)]
     pub async fn prepare(setting: Setting<'a>, hidden_files: &'a dyn HiddenFiles) -> Result<Self> {
-        let mut workspace = Workspace::create(setting).await?;
-        let judge = Judge::new(setting, hidden_files, &mut workspace).await?;
-        Ok(Self { workspace, judge })
+        let preparing = async {
+            let mut workspace = Workspace::create(setting).await?;
+            let judge = Judge::new(setting, hidden_files, &mut workspace).await?;
+            Ok(Self {
+                workspace,
+                judge,
+                folder: setting.folder,
+            })
+        };
+        let prepared = preparing.await;
+        check_room(setting.folder.path())?;
+        prepared
+    }
+
+    /// On a full disk any command fails, which says nothing about the edits. If this job's own
+    /// command filled it, then that does, and the room is needed back for the checkpoint.
+    async fn distrust_a_full_disk(&mut self) -> Result<()> {
+        if check_room(self.folder.path()).is_err() {
+            self.workspace.clear_leftovers().await?;
+        }
+        check_room(self.folder.path())
     }
 
     /// `fix` may need the new dependencies, and may itself change their list.
@@ -57,6 +79,7 @@ impl Workshop for LocalWorkshop<'_> {
             Installed::Failed(failure) => install_failure = Some(failure),
         }
         let ran = self.workspace.run(&draft.project, command, timeout).await?;
+        self.distrust_a_full_disk().await?;
         let collected = ran.collected;
         draft.project = collected.project;
         Ok(Commanded {
@@ -76,6 +99,7 @@ impl Workshop for LocalWorkshop<'_> {
         let Fixed { draft, mut remarks } = match self.install_and_fix(draft.clone()).await? {
             Prepared::Ready(fixed) => fixed,
             Prepared::NotInstalled(failure) => {
+                self.distrust_a_full_disk().await?;
                 let verdict = Verdict {
                     failures: vec![failure],
                     ..Verdict::default()
@@ -93,6 +117,9 @@ impl Workshop for LocalWorkshop<'_> {
             .judge
             .judge(&mut self.workspace, &draft.project)
             .await?;
+        if verdict.ruling != Ruling::Passed {
+            self.distrust_a_full_disk().await?;
+        }
         if verdict.ruling == Ruling::Failed {
             verdict.failures.extend(remarks.clone());
         }
@@ -105,14 +132,15 @@ impl Workshop for LocalWorkshop<'_> {
     }
 
     async fn probe(&mut self, draft: Draft) -> Result<Vec<Printout>> {
-        match self.install_and_fix(draft).await? {
+        let printed = match self.install_and_fix(draft).await? {
             Prepared::Ready(fixed) => {
-                self.judge
-                    .probe(&mut self.workspace, &fixed.draft.project)
-                    .await
+                let project = &fixed.draft.project;
+                self.judge.probe(&mut self.workspace, project).await?
             }
-            Prepared::NotInstalled(failure) => Ok(vec![failure]),
-        }
+            Prepared::NotInstalled(failure) => vec![failure],
+        };
+        self.distrust_a_full_disk().await?;
+        Ok(printed)
     }
 
     fn read_generated(&self, path: &RelPath) -> Option<String> {

@@ -17,7 +17,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Streaming};
 
 use crate::grpc::handler::{Handlers, Reply, caller_of};
-use crate::queue::results::Results;
+use crate::queue::stores::Stores;
 use crate::store::jobs::LeaseClaim;
 
 type DownloadItem = Result<DownloadPacksResponse, tonic::Status>;
@@ -31,7 +31,7 @@ impl Files for Handlers {
         request: Request<FindMissingRequest>,
     ) -> Reply<FindMissingResponse> {
         self.handle(Operator, request, async |parts, _, request| {
-            spawn_blocking(move || find_missing(&parts.results, &request)).await?
+            spawn_blocking(move || find_missing(&parts.stores, &request)).await?
         })
         .await
     }
@@ -44,7 +44,7 @@ impl Files for Handlers {
             let Some(first) = stream.message().await? else {
                 return Err(Error::bad_input("the pack is empty"));
             };
-            spawn_blocking(move || receive_pack(&parts.results, first, stream)).await?
+            spawn_blocking(move || receive_pack(&parts.stores, first, stream)).await?
         })
         .await
     }
@@ -66,7 +66,7 @@ impl Files for Handlers {
                 .refuse_store_of_other_job(claim, &request.store)
                 .await?;
         }
-        let store = results.open_store(&request.store)?;
+        let store = self.parts.stores.open(&request.store)?;
         let (chunks, stream) = mpsc::channel(8);
         spawn_blocking(move || {
             if let Err(error) = send_packs(&store, request.have, &chunks) {
@@ -79,8 +79,11 @@ impl Files for Handlers {
     }
 }
 
-fn find_missing(results: &Results, request: &FindMissingRequest) -> Result<FindMissingResponse> {
-    let store = results.open_store(&request.store)?;
+fn find_missing(stores: &Stores, request: &FindMissingRequest) -> Result<FindMissingResponse> {
+    let store = stores.open(&request.store)?;
+    if !request.tree.is_empty() {
+        stores.await_tree(&store, request.tree.parse()?);
+    }
     let mut ids = Vec::new();
     for id in ObjectId::split(&request.ids) {
         if !store.has(id) {
@@ -95,7 +98,7 @@ fn find_missing(results: &Results, request: &FindMissingRequest) -> Result<FindM
 
 /// Runs on a thread that may block.
 fn receive_pack(
-    results: &Results,
+    stores: &Stores,
     first: UploadPackRequest,
     mut stream: Streaming<UploadPackRequest>,
 ) -> Result<UploadPackResponse> {
@@ -105,7 +108,7 @@ fn receive_pack(
         Ok(None) => None,
         Err(status) => Some(Err(status.into())),
     });
-    let store = results.open_store(&first.store)?;
+    let store = stores.open(&first.store)?;
     store.add_pack(iter::once(Ok(first.chunk)).chain(later_chunks))?;
     Ok(UploadPackResponse {})
 }

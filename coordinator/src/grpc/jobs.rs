@@ -81,7 +81,11 @@ impl Jobs for Handlers {
     async fn cancel_job(&self, request: Request<CancelJobRequest>) -> Reply<CancelJobResponse> {
         self.handle(Operator, request, async |parts, _, request| {
             let job = parts.jobs.before_verb(&request.job_id).await?;
-            parts.verbs.cancel(&job).await?;
+            if request.force {
+                parts.verbs.cancel_now(&job).await?;
+            } else {
+                parts.verbs.cancel(&job).await?;
+            }
             let job = Some(parts.jobs.after_verb(&job).await?);
             Ok(CancelJobResponse { job })
         })
@@ -103,7 +107,7 @@ impl Jobs for Handlers {
     async fn discard_job(&self, request: Request<DiscardJobRequest>) -> Reply<DiscardJobResponse> {
         self.handle(Operator, request, async |parts, _, request| {
             let job = parts.jobs.before_verb(&request.job_id).await?;
-            let removed = parts.clearing.discard(&job).await?;
+            let removed = parts.clearing.discard(&job, request.leave_branch).await?;
             let job = Some(parts.jobs.after_verb(&job).await?);
             Ok(DiscardJobResponse { job, removed })
         })
@@ -141,6 +145,9 @@ impl Jobs for Handlers {
     async fn fetch_job(&self, request: Request<FetchJobRequest>) -> Reply<FetchJobResponse> {
         self.handle(Operator, request, async |parts, _, request| {
             let CurrentJob { row, view } = parts.jobs.get(&request.job_id).await?;
+            if request.with_base {
+                parts.results.rereading.ensure_base(&row).await?;
+            }
             parts.results.fetch(&row, view).await
         })
         .await

@@ -11,7 +11,7 @@ use crate::inbox::taker::Inbox;
 use crate::needs::Offer;
 use crate::parts::Parts;
 use crate::queue::access::Caller;
-use crate::queue::leases::Applicant;
+use crate::queue::leases::{Applicant, Search};
 
 /// Also how late a job may start after the daily caps reset.
 const LONG_POLL: Duration = Duration::from_secs(10);
@@ -45,23 +45,30 @@ pub async fn acquire_lease(
             && (only_run.is_some() || parts.inbox.as_ref().is_none_or(Inbox::is_empty));
         // Spawned, so that a caller who leaves cannot stop it between a commit and what follows.
         let attempt = tokio::spawn(try_lease(parts.clone(), applicant.clone())).await?;
-        if let Some(lease) = attempt? {
-            // There may be another job for the next worker of this kind.
-            room.notify_one();
-            return Ok(AcquireLeaseResponse {
-                lease: Some(lease),
-                idle: false,
-            });
+        let mut next_look = deadline;
+        let mut is_out_of_work = expects_no_file;
+        match attempt? {
+            Search::Found(lease) => {
+                // There may be another job for the next worker of this kind.
+                room.notify_one();
+                return Ok(AcquireLeaseResponse {
+                    lease: Some(lease),
+                    idle: false,
+                });
+            }
+            Search::Later(wait) => {
+                next_look = next_look.min(Instant::now() + wait);
+                is_out_of_work = false;
+            }
+            Search::Nothing => {}
         }
-        let idle = request.report_idle && (expects_no_file || parts.leases.is_draining());
+        let idle = request.report_idle && (is_out_of_work || parts.leases.is_draining());
         if idle || Instant::now() >= deadline {
             return Ok(AcquireLeaseResponse { lease: None, idle });
         }
-        let next_look = if request.report_idle {
-            Instant::now() + IDLE_POLL
-        } else {
-            deadline
-        };
+        if request.report_idle {
+            next_look = Instant::now() + IDLE_POLL;
+        }
         tokio::select! {
             () = room.notified() => {}
             () = sleep_until(next_look) => {}
@@ -69,12 +76,16 @@ pub async fn acquire_lease(
     }
 }
 
-async fn try_lease(parts: Arc<Parts>, applicant: Arc<Applicant>) -> Result<Option<Lease>> {
-    while let Some(found) = parts.leases.find(&applicant).await? {
+async fn try_lease(parts: Arc<Parts>, applicant: Arc<Applicant>) -> Result<Search<Lease>> {
+    loop {
+        let found = match parts.leases.find(&applicant).await? {
+            Search::Found(found) => found,
+            Search::Later(wait) => return Ok(Search::Later(wait)),
+            Search::Nothing => return Ok(Search::Nothing),
+        };
         let lessons = parts.lessons.choose_for(&found).await?;
         if let Some(lease) = parts.leases.grant(&applicant, found, lessons).await? {
-            return Ok(Some(lease));
+            return Ok(Search::Found(lease));
         }
     }
-    Ok(None)
 }

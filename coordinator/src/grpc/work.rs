@@ -28,6 +28,16 @@ impl Work for Handlers {
         .await
     }
 
+    async fn find_unwanted(
+        &self,
+        request: Request<FindUnwantedRequest>,
+    ) -> Reply<FindUnwantedResponse> {
+        self.handle(Worker, request, async |parts, _, request| {
+            parts.housekeeper.find_unwanted(request).await
+        })
+        .await
+    }
+
     async fn reserve_call(
         &self,
         request: Request<ReserveCallRequest>,

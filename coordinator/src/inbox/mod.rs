@@ -1,4 +1,5 @@
 //! The inbox: specs that are dropped into a folder become jobs.
 
+mod attempts;
 mod quiet;
 pub mod taker;

@@ -104,8 +104,8 @@ fn looks_unfinished(file: &Path) -> bool {
         return serde_json::from_str::<IgnoredAny>(&json).is_err_and(|error| error.is_eof());
     }
     // It may end inside a character, or be locked by the program that copies it.
-    let Ok(bytes) = fs::read(file) else {
-        return true;
-    };
-    bytes.len() <= spec::MAX_SPEC_BYTES && !bytes.trim_ascii_end().ends_with(b"}")
+    if fs::metadata(file).is_ok_and(|found| found.len() > spec::MAX_SPEC_BYTES as u64) {
+        return false;
+    }
+    !fs::read(file).is_ok_and(|bytes| bytes.trim_ascii_end().ends_with(b"}"))
 }

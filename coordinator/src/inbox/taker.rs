@@ -16,15 +16,21 @@ use agentloop_proto::{Context, Error, ErrorKind, EventKind, JobId, Result, rando
 use agentloop_root::Root;
 use agentloop_spec::{self as spec, Spec};
 use agentloop_text as text;
-use tokio::time::sleep;
+use tokio::sync::oneshot;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
 
+use crate::inbox::attempts::Attempts;
 use crate::inbox::quiet::{Sightings, specs_in};
 use crate::problems::Problems;
+use crate::state::MAX_FAULTS;
 use crate::stop::Stop;
 use crate::store::database::Database;
 
 const POLL_WHEN_EMPTY: Duration = Duration::from_millis(250);
 const POLL_WITH_FILES: Duration = Duration::from_millis(50);
+const HEAD_START: Duration = Duration::from_secs(2);
+const MOST_AT_ONCE: usize = 8;
 
 #[derive(Clone)]
 pub struct Inbox {
@@ -35,6 +41,7 @@ pub struct Inbox {
     pub longest_poll: Duration,
     pub stop: Stop,
     pub problems: Problems,
+    pub attempts: Attempts,
 }
 
 impl Inbox {
@@ -42,17 +49,22 @@ impl Inbox {
         self.root.state().join("intake")
     }
 
-    /// Whether no file waits, and none is on its way into the queue.
+    /// Whether no file waits, and none is on its way into the queue. One that is stuck does not
+    /// count.
     pub fn is_empty(&self) -> bool {
-        specs_in(&self.root.inbox()).is_empty() && disk::names_in(&self.claims()).is_empty()
+        let claims = self.claims();
+        let claimed = disk::names_in(&claims)
+            .into_iter()
+            .map(|key| claims.join(key));
+        let mut all = specs_in(&self.root.inbox()).into_iter().chain(claimed);
+        all.all(|path| self.attempts.is_stuck(&path))
     }
 
     pub async fn watch(self) {
         let mut sightings = Sightings::default();
+        let mut slow = JoinSet::new();
         while !self.stop.is_requested() {
-            if let Err(error) = self.take_finished_files(&mut sightings).await {
-                self.problems.report(&error);
-            }
+            self.take_finished_files(&mut sightings, &mut slow).await;
             let poll = if sightings.is_empty() {
                 POLL_WHEN_EMPTY
             } else {
@@ -60,19 +72,56 @@ impl Inbox {
             };
             sleep(poll.min(self.longest_poll)).await;
         }
+        slow.join_all().await;
     }
 
-    async fn take_finished_files(&self, sightings: &mut Sightings) -> Result<()> {
+    async fn take_finished_files(&self, sightings: &mut Sightings, slow: &mut JoinSet<()>) {
+        self.attempts.forget_what_is_gone();
         for key in disk::names_in(&self.claims()) {
-            self.take_claimed(&key).await?;
+            self.start_taking(key, slow).await;
         }
         for file in sightings.finished_files(&self.root.inbox()) {
-            if sightings.is_unchanged(&file) && !self.stop.is_requested() {
-                let key = self.claim(&file)?;
-                self.take_claimed(&key).await?;
+            if !sightings.is_unchanged(&file)
+                || self.stop.is_requested()
+                || !self.attempts.begin(&file)
+            {
+                continue;
+            }
+            let claimed = self.claim(&file);
+            self.note_end(&file, claimed.as_ref().err());
+            if let Ok(key) = claimed {
+                self.start_taking(key, slow).await;
             }
         }
-        Ok(())
+    }
+
+    /// Files are taken in their order. One whose folders take long to read goes on beside the rest.
+    async fn start_taking(&self, key: String, slow: &mut JoinSet<()>) {
+        let folder = self.claims().join(&key);
+        if !self.attempts.begin(&folder) {
+            return;
+        }
+        while slow.try_join_next().is_some() {}
+        if slow.len() >= MOST_AT_ONCE {
+            slow.join_next().await;
+        }
+        let inbox = self.clone();
+        let (finishing, finished) = oneshot::channel::<()>();
+        slow.spawn(async move {
+            let taken = inbox.take_claimed(&key).await;
+            inbox.note_end(&folder, taken.as_ref().err());
+            drop(finishing);
+        });
+        if timeout(HEAD_START, finished).await.is_err() {
+            tracing::debug!("a file of the inbox takes long, so the next is not kept waiting");
+        }
+    }
+
+    fn note_end(&self, path: &Path, failure: Option<&Error>) {
+        self.attempts.end(path, failure.is_some());
+        if let Some(error) = failure {
+            self.problems.report(error);
+        }
     }
 
     /// Moves the file to a new folder, and returns that folder's key.
@@ -81,10 +130,7 @@ impl Inbox {
         let folder = self.claims().join(&key);
         disk::create_folder(&folder)?;
         let target = folder.join(file.file_name().unwrap_or_default());
-        // One file that cannot be moved must not hold up the others.
-        if let Err(error) = fs::rename(file, target).cannot("take", file) {
-            self.problems.report(&error);
-        }
+        fs::rename(file, target).cannot("take", file)?;
         disk::sync_folder(&folder).cannot("write", &folder)?;
         disk::sync_folder(&self.claims()).cannot("write", &folder)?;
         Ok(key)
@@ -96,15 +142,21 @@ impl Inbox {
             let name = file.file_name().unwrap_or_default().to_string_lossy();
             let target = match self.submit(&file, &name, key).await {
                 Ok(()) => free_name(&self.root.ingested(), &name, key),
-                Err(error) if matches!(error.kind, ErrorKind::BadInput | ErrorKind::Refused) => {
-                    self.reject(&name, key, &error).await?
-                }
-                Err(error) => return Err(error),
+                Err(error) if self.may_pass(&error, &folder) => return Err(error),
+                Err(error) => self.reject(&name, key, &error).await?,
             };
             disk::create_folder(target.parent().unwrap_or(self.root.path()))?;
             fs::rename(&file, &target).cannot("write", &target)?;
         }
         disk::remove(&folder)
+    }
+
+    /// Whether the file is kept for another try. A spec that is too large for the disk leaves room
+    /// behind when it fails, and so is told from a disk that is full anyway.
+    fn may_pass(&self, error: &Error, claim: &Path) -> bool {
+        let has_tries_left = self.attempts.failures(claim) + 1 < MAX_FAULTS;
+        error.kind == ErrorKind::Unavailable
+            && (has_tries_left || disk::is_nearly_full(self.root.path()))
     }
 
     async fn submit(&self, file: &Path, name: &str, key: &str) -> Result<()> {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use agentloop_proto::{Error, Result};
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::lessons::learn::learn_from;
@@ -25,7 +25,8 @@ use crate::store::results::JOBS_PER_PAGE;
 
 /// Under load, one pass covers many commits. A reader that waits cuts this short.
 const GAP_BETWEEN_PASSES: Duration = Duration::from_millis(25);
-const RETRY_AFTER: Duration = Duration::from_secs(2);
+/// How often failed jobs are looked at, to see if they have waited long enough.
+const LOOK_AT_FAILURES: Duration = Duration::from_secs(1);
 /// How often `status.json` shows that an idle service is alive.
 const SIGN_OF_LIFE: Duration = Duration::from_secs(15);
 
@@ -44,30 +45,24 @@ pub struct Publisher {
 /// Which of the unpublished jobs a pass takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Scope {
-    Untried,
-    AlsoFailed,
+    Due,
+    All,
 }
 
 impl Publisher {
     /// Publishes until `closing` is cancelled, and then once more. Returns what is still amiss.
     pub async fn run(mut self, closing: CancellationToken) -> Result<()> {
         let mut commits = self.database.commits();
-        let mut next_retry = Instant::now() + RETRY_AFTER;
         while !closing.is_cancelled() {
             commits.mark_unchanged();
-            let mut scope = Scope::Untried;
-            if Instant::now() >= next_retry {
-                scope = Scope::AlsoFailed;
-                next_retry = Instant::now() + RETRY_AFTER;
-            }
-            self.pass_for_waiters(scope, None).await;
+            self.pass_for_waiters(None).await;
             if let Some(files) = &mut self.service_files
                 && let Err(error) = files.refresh().await
             {
                 self.problems.report(&error);
             }
             let longest_wait = match self.publishing.any_failure() {
-                Some(_) => RETRY_AFTER,
+                Some(_) => LOOK_AT_FAILURES,
                 None => SIGN_OF_LIFE,
             };
             let next_commit = async {
@@ -87,14 +82,14 @@ impl Publisher {
                 biased;
                 _ = &mut pause => return,
                 Some(waiter) = self.waiters.recv() => {
-                    self.pass_for_waiters(Scope::Untried, Some(waiter)).await;
+                    self.pass_for_waiters(Some(waiter)).await;
                 }
             }
         }
     }
 
     async fn finish(mut self) -> Result<()> {
-        self.pass(Scope::AlsoFailed).await?;
+        self.pass(Scope::All).await?;
         if let Some(files) = &mut self.service_files {
             files.finish().await?;
         }
@@ -105,12 +100,12 @@ impl Publisher {
     }
 
     /// Answers only those who waited before the pass began, as it may miss a later one's job.
-    async fn pass_for_waiters(&mut self, scope: Scope, first: Option<Waiter>) {
+    async fn pass_for_waiters(&mut self, first: Option<Waiter>) {
         let mut waiters = Vec::from_iter(first);
         while let Ok(waiter) = self.waiters.try_recv() {
             waiters.push(waiter);
         }
-        let passed = self.pass(scope).await;
+        let passed = self.pass(Scope::Due).await;
         if let Err(error) = &passed {
             self.problems.report(error);
         }
@@ -138,7 +133,7 @@ impl Publisher {
         let mut published = Vec::new();
         for job in jobs {
             let is_retry = !self.publishing.is_pending(job);
-            if is_retry && scope == Scope::Untried {
+            if scope == Scope::Due && !self.publishing.is_due(job) {
                 continue;
             }
             match self.publish(job, is_retry).await {

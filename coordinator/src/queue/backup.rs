@@ -9,12 +9,14 @@ use agentloop_proto::{Context, Error, Result};
 use agentloop_root::Root;
 use tokio::task::block_in_place;
 
+use crate::queue::collector::Collector;
 use crate::store::database::Database;
 use crate::tls::OwnCertificate;
 
 pub struct Backup {
     pub database: Database,
     pub root: Root,
+    pub collector: Collector,
 }
 
 impl Backup {
@@ -30,6 +32,7 @@ impl Backup {
             )));
         }
         disk::create_private_folder(&copy.state())?;
+        let _nothing_freed_meanwhile = self.collector.turn.lock().await;
         let partial = copy.state().join("partial.db");
         self.database.copy_to(&partial).await?;
         block_in_place(|| {

@@ -1,6 +1,5 @@
 //! What a worker stores under its lease: checkpoints, questions and lines of the log.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use agentloop_proto::v1::{
@@ -13,6 +12,7 @@ use tokio::task::block_in_place;
 use crate::needs::Platform;
 use crate::queue::fleet::Fleet;
 use crate::queue::job_rules::JobRules;
+use crate::queue::stores::Stores;
 use crate::state::Transition;
 use crate::store::checkpoints::NewCheckpoint;
 use crate::store::database::Database;
@@ -27,8 +27,7 @@ const MAX_LINE_BYTES: usize = 500;
 pub struct Checkpoints {
     pub database: Database,
     pub fleet: Fleet,
-    /// The folder of the frozen files.
-    pub stores: PathBuf,
+    pub stores: Stores,
 }
 
 pub struct RecordedQuestion {

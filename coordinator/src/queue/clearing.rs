@@ -11,6 +11,7 @@ use tokio::sync::RwLock;
 use tokio::task::block_in_place;
 
 use crate::clock::span_of_days;
+use crate::queue::collector::{Collector, Effort};
 use crate::queue::publishing::Publishing;
 use crate::store::database::Database;
 use crate::store::inputs::Inputs;
@@ -20,13 +21,14 @@ pub struct Clearing {
     pub database: Database,
     pub publishing: Publishing,
     pub root: Root,
+    pub collector: Collector,
     /// Held for writing while workspaces are removed, so that their jobs stay ended.
     pub workspaces: Arc<RwLock<()>>,
 }
 
 impl Clearing {
     /// Says what it removed.
-    pub async fn discard(&self, job: &JobRow) -> Result<Vec<String>> {
+    pub async fn discard(&self, job: &JobRow, leave_branch: bool) -> Result<Vec<String>> {
         let _no_resume_meanwhile = self.workspaces.write().await;
         let job = self.database.read().await?.job(job.seq).await?;
         if !job.status().has_ended() {
@@ -37,35 +39,28 @@ impl Clearing {
             )));
         }
         let inputs = self.database.read().await?.inputs(job.seq).await?;
-        let removed = block_in_place(|| self.remove_branch_and_workspace(&job, &inputs))?;
+        let mut removed = Vec::new();
+        if !leave_branch && block_in_place(|| remove_branch(&job, &inputs))? {
+            removed.push(format!("the branch {}", job.id.branch()));
+        }
+        let folder = self.root.job(&job.id);
+        if block_in_place(|| folder.remove_workspace())? {
+            removed.push(folder.workspace().display().to_string());
+        }
         let mut db = self.database.write().await?;
         db.mark_cleared(job.seq, Cleared::Discarded).await?;
         db.mark_unpublished(job.seq).await?;
         db.log_once(Some(job.seq), EventKind::Discarded, "").await?;
         db.commit().await?;
-        Ok(removed)
-    }
-
-    fn remove_branch_and_workspace(&self, job: &JobRow, inputs: &Inputs) -> Result<Vec<String>> {
-        let mut removed = Vec::new();
-        if let Some(path) = inputs.repo_here()
-            && path.exists()
-        {
-            let had_branch = repo::discard(path, &job.id, &job.commit_id)?;
-            if had_branch {
-                removed.push(format!("the branch {}", job.id.branch()));
-            }
-        }
-        let folder = self.root.job(&job.id);
-        let had_workspace = folder.remove_workspace()?;
-        if had_workspace {
-            removed.push(folder.workspace().display().to_string());
-        }
+        self.collector.note_clearing();
+        self.collector
+            .collect_for(&inputs.sources, Effort::Quick)
+            .await?;
         Ok(removed)
     }
 
     /// Returns the jobs' ids. A workspace can always be made again from the frozen files and the
-    /// edits, so this loses no work.
+    /// edits, so this loses no work. It also frees what discards have left to be freed.
     pub async fn prune(&self, request: PruneRequest) -> Result<Vec<String>> {
         let Some(age) = span_of_days(request.older_than_days) else {
             return Err(Error::bad_input("the age must be between 0 and 36500 days"));
@@ -84,7 +79,7 @@ impl Clearing {
                 .uncleared_jobs(ended_by, after)
                 .await?;
             let Some(last) = jobs.last() else {
-                return Ok(pruned);
+                break;
             };
             after = last.seq;
             pruned.extend(jobs.iter().map(|job| job.id.to_string()));
@@ -92,6 +87,10 @@ impl Clearing {
                 self.prune_page(&jobs).await?;
             }
         }
+        if !request.dry_run {
+            self.collector.collect_all().await?;
+        }
+        Ok(pruned)
     }
 
     async fn prune_page(&self, jobs: &[JobRow]) -> Result<()> {
@@ -108,6 +107,23 @@ impl Clearing {
             &text::count(jobs.len(), "workspace"),
         )
         .await?;
-        db.commit().await
+        db.commit().await?;
+        self.collector.note_clearing();
+        for job in jobs {
+            let inputs = self.database.read().await?.inputs(job.seq).await?;
+            self.collector
+                .collect_for(&inputs.sources, Effort::Quick)
+                .await?;
+        }
+        Ok(())
+    }
+}
+
+/// Says whether there was one.
+fn remove_branch(job: &JobRow, inputs: &Inputs) -> Result<bool> {
+    let has_branch = !job.commit_id.is_empty() && !job.is_discarded();
+    match inputs.repo_here() {
+        Some(path) if has_branch || path.exists() => repo::discard(path, &job.id, &job.commit_id),
+        _ => Ok(false),
     }
 }

@@ -45,6 +45,7 @@ struct LiveLease {
     job: JobId,
     worker: WorkerId,
     deadline: Instant,
+    is_held: bool,
     /// The highest batch of log events that has been committed.
     last_batch: u32,
     rules: Arc<OnceCell<Arc<JobRules>>>,
@@ -123,6 +124,7 @@ impl Fleet {
             job: job.id.clone(),
             worker: worker.clone(),
             deadline: self.new_deadline(),
+            is_held: job.hold_requested,
             last_batch: 0,
             rules: Arc::default(),
         };
@@ -137,6 +139,11 @@ impl Fleet {
     pub fn note_transition(&self, job: &JobRow) {
         let status = job.status();
         if status == Status::Running {
+            if let Some(token) = &job.lease_token
+                && let Some(lease) = self.live().leases.get_mut(token)
+            {
+                lease.is_held = job.hold_requested;
+            }
             return;
         }
         tracing::debug!(job = %job.id, status = status.name(), "a job has a new status");
@@ -166,6 +173,11 @@ impl Fleet {
             }
             _ => false,
         }
+    }
+
+    pub fn is_held(&self, token: &str) -> bool {
+        let live = self.live();
+        live.leases.get(token).is_some_and(|lease| lease.is_held)
     }
 
     pub fn extend_all(&self) {

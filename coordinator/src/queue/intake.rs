@@ -3,7 +3,6 @@
 use std::path::{Component, Path, PathBuf};
 
 use agentloop_disk as disk;
-use agentloop_files::snapshot::Store;
 use agentloop_files::submit::{Notes, Submission};
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{RetryJobRequest, Sources, SubmitJobRequest, Trial};
@@ -16,15 +15,19 @@ use crate::needs::Needs;
 use crate::policy::Ceilings;
 use crate::queue::access::Caller;
 use crate::queue::fleet::Fleet;
+use crate::queue::stores::{OpenSources, Stores};
 use crate::store::database::{Database, Transaction};
 use crate::store::inputs::Inputs;
 use crate::store::job_row::{JobRow, JobSeq};
 use crate::store::jobs::NewJob;
 
+const MAX_KEY_BYTES: usize = 1000;
+
 pub struct Intake {
     pub database: Database,
     pub fleet: Fleet,
     pub root: Root,
+    pub stores: Stores,
     pub mode: Mode,
     pub ceilings: Ceilings,
     /// The folders that a spec sent as plain JSON may name.
@@ -107,6 +110,17 @@ impl Intake {
                 "the repository must be read again. Run `retry` on {}, with it at {}",
                 draft.inputs.sources.machine, home.path
             )));
+        } else if !self
+            .stores
+            .open_sources(&draft.inputs.sources)?
+            .freed
+            .is_empty()
+        {
+            return Err(Error::refused(format!(
+                "the job's files were freed when it was discarded or pruned. \
+                 Run `retry` on {}, with the spec's folders in place",
+                draft.inputs.sources.machine
+            )));
         } else {
             let note = "the spec's folders cannot be read from here, \
                         so the job starts from the files as first submitted";
@@ -161,8 +175,13 @@ impl Intake {
 
     #[tracing::instrument(skip_all, fields(agentloop.job_id))]
     async fn enqueue(&self, mut draft: Draft) -> Result<Accepted> {
+        if draft.request_key.len() > MAX_KEY_BYTES || draft.inputs.spec_id.len() > MAX_KEY_BYTES {
+            return Err(Error::bad_input(
+                "`request_key` and the spec's id may each have 1,000 bytes",
+            ));
+        }
         let spec = draft.inputs.spec()?;
-        self.refuse_missing_files(&spec, &draft.inputs.sources)?;
+        let _files = self.open_files(&spec, &draft.inputs.sources)?;
         let id = JobId::derive(spec.id(), &draft.request_key);
         tracing::Span::current().record("agentloop.job_id", id.as_str());
         draft.inputs.traceparent = trace::current().unwrap_or_default();
@@ -212,7 +231,8 @@ impl Intake {
         Ok(Accepted { id, notes })
     }
 
-    fn refuse_missing_files(&self, spec: &Spec, sources: &Sources) -> Result<()> {
+    /// While they are open, they are not freed.
+    fn open_files(&self, spec: &Spec, sources: &Sources) -> Result<OpenSources> {
         sources.base()?;
         let fits_repo = spec.repo.is_some() == sources.repo.is_some();
         let fits_holdout = spec.holdout.is_some() == sources.holdout.is_some();
@@ -221,14 +241,15 @@ impl Intake {
                 "`sources` do not fit the spec's repo and holdout",
             ));
         }
-        for snapshot in sources.snapshots() {
-            let store = Store::open(&self.root.stores(), &snapshot.store.parse()?)?;
-            if !store.has(snapshot.tree.parse()?) {
-                let message = format!("the tree {} has not been uploaded", snapshot.tree);
-                return Err(Error::refused(message));
-            }
+        let open = self.stores.open_sources(sources)?;
+        self.stores.stop_awaiting(sources);
+        match open.freed.first() {
+            Some(missing) => Err(Error::refused(format!(
+                "the tree {} has not been uploaded",
+                missing.tree
+            ))),
+            None => Ok(open),
         }
-        Ok(())
     }
 }
 

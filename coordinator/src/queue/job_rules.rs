@@ -1,7 +1,5 @@
 //! What a checkpoint must satisfy. The worker applies the same rules, but its word is not taken.
 
-use std::path::Path;
-
 use agentloop_files::snapshot::Tree;
 use agentloop_proto::v1::{Edit, Outcome, Progress};
 use agentloop_proto::{Error, Result};
@@ -9,6 +7,7 @@ use agentloop_rules::{PathRules, check_file_count};
 use agentloop_spec::{RelPath, Spec};
 use agentloop_text as text;
 
+use crate::queue::stores::Stores;
 use crate::store::inputs::Inputs;
 
 pub struct JobRules {
@@ -17,9 +16,10 @@ pub struct JobRules {
 }
 
 impl JobRules {
-    pub fn new(inputs: &Inputs, stores: &Path, on_windows: bool) -> Result<Self> {
+    pub fn new(inputs: &Inputs, stores: &Stores, on_windows: bool) -> Result<Self> {
         let spec = inputs.spec()?;
-        let base = Tree::open(stores, inputs.sources.base()?)?;
+        let snapshot = inputs.sources.base()?;
+        let base = Tree::new(stores.open(&snapshot.store)?, snapshot)?;
         let paths = PathRules::for_results(&spec, base, &inputs.sources.read_only, on_windows)?;
         Ok(Self { spec, paths })
     }

@@ -8,11 +8,13 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use agentloop_disk as disk;
 use agentloop_proto::v1::{Checkpoint, Lease, ReleaseLeaseRequest, Status, Strategy, WorkerInfo};
-use agentloop_proto::{EventKind, LeaseToken, Result};
+use agentloop_proto::{Error, ErrorKind, EventKind, LeaseToken, MAX_MESSAGE_BYTES, Result};
 use agentloop_text as text;
+use prost::Message;
 use tokio::sync::{Mutex, MutexGuard, Notify};
 
 use crate::needs::Offer;
@@ -28,6 +30,8 @@ use crate::store::lessons::ExposureRow;
 use crate::worker_id::WorkerId;
 
 const MAX_REASON_BYTES: usize = 2000;
+/// With the spec, it must fit in one message.
+const MAX_CHECKPOINT_BYTES: usize = MAX_MESSAGE_BYTES - (8 << 20);
 
 #[derive(Clone)]
 pub struct Leases {
@@ -54,6 +58,13 @@ impl Applicant {
             worker: &self.id,
         }
     }
+}
+
+pub enum Search<T> {
+    Found(T),
+    /// The only jobs for this worker wait after a fault, the first of them for this long.
+    Later(Duration),
+    Nothing,
 }
 
 /// A job that is about to be leased. Other workers wait until this is granted or dropped.
@@ -83,34 +94,79 @@ impl Leases {
         self.stop.draining.is_cancelled()
     }
 
-    pub async fn find(&self, applicant: &Applicant) -> Result<Option<FoundJob<'_>>> {
+    pub async fn find(&self, applicant: &Applicant) -> Result<Search<FoundJob<'_>>> {
         let turn = self.turn.lock().await;
+        loop {
+            let job = match self.first_in_line(applicant).await? {
+                Search::Found(job) => job,
+                Search::Later(wait) => return Ok(Search::Later(wait)),
+                Search::Nothing => return Ok(Search::Nothing),
+            };
+            match self.read_parts(&job).await {
+                Ok((inputs, strategy, checkpoint)) => {
+                    return Ok(Search::Found(FoundJob {
+                        job,
+                        inputs,
+                        strategy,
+                        checkpoint,
+                        _turn: turn,
+                    }));
+                }
+                Err(error) if error.kind == ErrorKind::Unavailable => return Err(error),
+                // It would be first in line for every worker, for ever.
+                Err(error) => self.set_aside(&job, error).await?,
+            }
+        }
+    }
+
+    async fn first_in_line(&self, applicant: &Applicant) -> Result<Search<JobRow>> {
         let claim = applicant.claim();
         let offer = Offer::of(&applicant.info);
         let mut db = self.database.read().await?;
         let Some(job) = db.job_for_worker(claim, &offer, applicant.only_run).await? else {
-            return Ok(None);
+            return Ok(Search::Nothing);
         };
         if claim.is_latest_of(&job) {
             if job.status() != Status::Running {
-                return Ok(None);
+                return Ok(Search::Nothing);
             }
         } else if !self.may_start_a_job(applicant) || self.stop.is_requested() {
-            return Ok(None);
+            return Ok(Search::Nothing);
         } else if let Some(reason) = self.budget.cap_reached(&mut db).await? {
             drop(db);
             self.database
                 .log_once(None, EventKind::CapReached, &reason)
                 .await?;
-            return Ok(None);
+            return Ok(Search::Nothing);
+        } else if let Some(wait) = job.wait_left(db.now()) {
+            return Ok(Search::Later(wait));
         }
-        Ok(Some(FoundJob {
-            inputs: db.inputs(job.seq).await?,
-            strategy: db.strategy(job.strategy).await?,
-            checkpoint: db.checkpoint(&job).await?,
-            job,
-            _turn: turn,
-        }))
+        Ok(Search::Found(job))
+    }
+
+    async fn read_parts(&self, job: &JobRow) -> Result<(Inputs, Strategy, Option<Checkpoint>)> {
+        let mut db = self.database.read().await?;
+        let checkpoint = db.checkpoint(job).await?;
+        if checkpoint
+            .iter()
+            .any(|it| it.encoded_len() > MAX_CHECKPOINT_BYTES)
+        {
+            return Err(Error::failed("its edits and conversation are over 120 MiB"));
+        }
+        let inputs = db.inputs(job.seq).await?;
+        Ok((inputs, db.strategy(job.strategy).await?, checkpoint))
+    }
+
+    /// For a job that cannot even be handed to a worker.
+    async fn set_aside(&self, job: &JobRow, why: Error) -> Result<()> {
+        let mut db = self.database.write().await?;
+        let mut job = db.job(job.seq).await?;
+        if job.status() != Status::Queued {
+            return Err(why.with_kind(ErrorKind::Unavailable));
+        }
+        let hold = Transition::Hold(format!("it cannot be started: {why}"));
+        db.apply(&mut job, &hold).await?;
+        db.commit().await
     }
 
     fn may_start_a_job(&self, applicant: &Applicant) -> bool {
@@ -166,7 +222,7 @@ impl Leases {
         };
         let reason = text::shorten(&request.reason, MAX_REASON_BYTES).into_owned();
         let transition = if request.failed {
-            Transition::Lose(reason)
+            Transition::Fail(reason)
         } else {
             Transition::Release(reason)
         };

@@ -7,11 +7,14 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Instant;
 
-use agentloop_proto::{Error, ErrorKind, Result};
+use agentloop_proto::{Backoff, Error, ErrorKind, Result};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::store::job_row::{JobRow, JobSeq};
+
+const BACKOFF: Backoff = Backoff::seconds(1, 60);
 
 /// Someone who waits for the end of a pass. An error means that no job could be looked at.
 pub type Waiter = oneshot::Sender<Result<()>>;
@@ -26,6 +29,8 @@ struct Failure {
     /// The row's count of unpublished changes. After a further change the job is owed a new try.
     unpublished: u32,
     error: Error,
+    in_a_row: u32,
+    next_try: Instant,
 }
 
 impl Publishing {
@@ -63,11 +68,21 @@ impl Publishing {
     }
 
     pub fn note_failure(&self, job: &JobRow, error: Error) {
+        let mut failures = self.failures();
+        let in_a_row = failures.get(&job.seq).map_or(0, |earlier| earlier.in_a_row) + 1;
         let failure = Failure {
             unpublished: job.unpublished,
             error,
+            in_a_row,
+            next_try: Instant::now() + BACKOFF.after(in_a_row),
         };
-        self.failures().insert(job.seq, failure);
+        failures.insert(job.seq, failure);
+    }
+
+    /// Whether the job has yet to be tried, or has waited out its last failure.
+    pub fn is_due(&self, job: &JobRow) -> bool {
+        let has_waited = |failure: &Failure| failure.next_try <= Instant::now();
+        self.is_pending(job) || self.failures().get(&job.seq).is_some_and(has_waited)
     }
 
     pub fn note_success(&self, job: &JobRow) {

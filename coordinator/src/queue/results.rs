@@ -1,28 +1,24 @@
 //! A job's files as others read them, and the record of a delivery that was made elsewhere.
 
-use std::path::PathBuf;
-
-use agentloop_files::snapshot::{self, Diff, Store};
+use agentloop_files::snapshot::{self, Diff};
 use agentloop_proto::v1::{DiffJobResponse, FetchJobResponse, Job};
 use agentloop_proto::{Error, ErrorKind, Result};
 use agentloop_text as text;
 use tokio::task::block_in_place;
 
+use crate::queue::rereading::Rereading;
+use crate::queue::stores::Stores;
 use crate::store::database::Database;
 use crate::store::job_row::JobRow;
 use crate::store::jobs::LeaseClaim;
 
 pub struct Results {
     pub database: Database,
-    /// The folder of the frozen files.
-    pub stores: PathBuf,
+    pub stores: Stores,
+    pub rereading: Rereading,
 }
 
 impl Results {
-    pub fn open_store(&self, name: &str) -> Result<Store> {
-        Store::open(&self.stores, &name.parse()?)
-    }
-
     /// A worker may read only the stores of the job that it has leased.
     pub async fn refuse_store_of_other_job(&self, claim: LeaseClaim<'_>, name: &str) -> Result<()> {
         let mut db = self.database.read().await?;
@@ -56,7 +52,8 @@ impl Results {
         let fetched = self.fetch(job, view).await?;
         let sources = fetched.sources.unwrap_or_default();
         let base = sources.base()?;
-        let store = self.open_store(&base.store)?;
+        let store = self.stores.open(&base.store)?;
+        self.rereading.ensure_base(job).await?;
         let Diff { files, patch } =
             block_in_place(|| snapshot::diff(&store, &sources, &fetched.edits))?;
         Ok(DiffJobResponse {

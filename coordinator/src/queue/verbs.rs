@@ -10,6 +10,7 @@ use agentloop_text as text;
 use tokio::sync::RwLock;
 
 use crate::queue::fleet::Fleet;
+use crate::queue::rereading::Rereading;
 use crate::state::Transition;
 use crate::store::database::Database;
 use crate::store::job_row::JobRow;
@@ -21,6 +22,7 @@ pub struct Verbs {
     pub database: Database,
     pub fleet: Fleet,
     pub root: Root,
+    pub rereading: Rereading,
     /// Shared with `Clearing`, so that no job is resumed while its workspace is being removed.
     pub workspaces: Arc<RwLock<()>>,
 }
@@ -38,12 +40,18 @@ impl Verbs {
     pub async fn resume(&self, job: &JobRow) -> Result<()> {
         // The STOP file goes first, or it could hold the job again. A refused verb leaves it.
         job.state_after(&Transition::Resume)?;
+        let _files = self.rereading.ensure_all(job).await?;
         disk::remove(&self.root.job(&job.id).stop_file())?;
         self.apply(job, Transition::Resume).await
     }
 
     pub async fn cancel(&self, job: &JobRow) -> Result<()> {
         self.apply(job, Transition::Cancel).await
+    }
+
+    /// Each reply's edits are stored before anything runs, so they are all kept.
+    pub async fn cancel_now(&self, job: &JobRow) -> Result<()> {
+        self.apply(job, Transition::CancelNow).await
     }
 
     pub async fn answer(&self, job: &JobRow, question_id: u32, answer: &str) -> Result<()> {

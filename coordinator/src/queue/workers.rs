@@ -1,7 +1,11 @@
 //! Workers checking in, and the list of them.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use agentloop_proto::v1::{HeartbeatRequest, HeartbeatResponse, Worker, WorkerInfo};
 use agentloop_proto::{Error, ErrorKind, EventKind, PROTOCOL, Result, VERSION, WorkerState};
+use prost::Message;
 
 use crate::clock::time_text;
 use crate::mode::Mode;
@@ -13,13 +17,17 @@ use crate::store::jobs::LeaseClaim;
 use crate::store::workers::WorkerRow;
 use crate::worker_id::WorkerId;
 
-const LONGEST_HEARTBEAT_SECONDS: f64 = 15.0;
+/// A hold or a cancel takes this long to reach its job.
+const LONGEST_HEARTBEAT_SECONDS: f64 = 2.0;
+const MAX_INFO_BYTES: usize = 64 << 10;
 
 pub struct Workers {
     pub database: Database,
     pub fleet: Fleet,
     pub leases: Leases,
     pub mode: Mode,
+    /// See [`Collector::clearings`](crate::queue::collector::Collector::clearings).
+    pub clearings: Arc<AtomicU64>,
 }
 
 impl Workers {
@@ -35,10 +43,18 @@ impl Workers {
     async fn check_in(&self, id: &WorkerId, info: Option<WorkerInfo>) -> Result<WorkerInfo> {
         let info = info.ok_or_else(|| Error::bad_input("`worker` is required"))?;
         refuse_other_protocol(&info)?;
+        if info.encoded_len() > MAX_INFO_BYTES {
+            let message = "a worker's name and labels may have 64 KiB in all";
+            return Err(Error::bad_input(message));
+        }
         let before = self.fleet.worker(id).map(|online| online.info);
         if self.mode == Mode::Service && before.as_ref() != Some(&info) {
             let is_new_session = before.is_none_or(|before| before.session != info.session);
-            self.record_news(id, &info, is_new_session).await?;
+            match self.record_news(id, &info, is_new_session).await {
+                // The news may be that the disk is full. The worker is alive all the same.
+                Err(error) if !is_new_session => tracing::warn!(%error, "a worker's news is lost"),
+                recorded => recorded?,
+            }
         }
         self.fleet.see(id, info.clone(), self.database.now());
         Ok(info)
@@ -83,16 +99,14 @@ impl Workers {
             }
         }
         self.check_in(worker, request.worker).await?;
-        let mut unwanted_workspaces = Vec::new();
-        if !request.kept_workspaces.is_empty() {
-            let mut db = self.database.read().await?;
-            unwanted_workspaces = db.cleared_among(&request.kept_workspaces).await?;
-        }
+        let mut held_lease_tokens = request.lease_tokens;
+        held_lease_tokens.retain(|token| self.fleet.is_held(token));
         let quarter_lease = self.fleet.lease_time.as_secs_f64() / 4.0;
         Ok(HeartbeatResponse {
             lost_lease_tokens,
             interval_seconds: quarter_lease.min(LONGEST_HEARTBEAT_SECONDS),
-            unwanted_workspaces,
+            held_lease_tokens,
+            clearings: self.clearings.load(Ordering::Relaxed),
         })
     }
 
@@ -110,7 +124,9 @@ impl Workers {
         let online = self.fleet.worker(&row.worker_id);
         let its_jobs = running.iter().filter(|job| job.went_to(&row.worker_id));
         let jobs: Vec<_> = its_jobs.map(|job| job.id.to_string()).collect();
-        let info = row.info;
+        let info = online
+            .as_ref()
+            .map_or(row.info, |online| online.info.clone());
         let state = match online {
             None => WorkerState::Offline,
             Some(_) if !jobs.is_empty() => WorkerState::Busy,

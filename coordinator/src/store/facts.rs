@@ -16,6 +16,8 @@ pub enum Fact<'a> {
     Address,
     /// The version of the strategy that new jobs get.
     Strategy,
+    /// When a service that removes old history first opened this root.
+    TidiedSince,
     /// The last event that the channel with this fingerprint has dealt with.
     Notified(&'a str),
 }
@@ -26,6 +28,7 @@ impl Fact<'_> {
             Self::Caps => "caps".into(),
             Self::Address => "address".into(),
             Self::Strategy => "strategy".into(),
+            Self::TidiedSince => "tidied since".into(),
             Self::Notified(channel) => format!("notified {channel}"),
         }
     }

@@ -1,9 +1,9 @@
-//! The large parts of a job, which never change.
+//! The large parts of a job, which stay as they were submitted.
 
 use std::path::Path;
 
-use agentloop_proto::Result;
 use agentloop_proto::v1::Sources;
+use agentloop_proto::{Result, StoreKey};
 use agentloop_spec::Spec;
 use sqlx::FromRow;
 use sqlx::types::Json;
@@ -39,7 +39,26 @@ impl Inputs {
     }
 }
 
+/// A tree that some jobs name.
+#[derive(FromRow)]
+pub struct NamedTree {
+    pub tree: String,
+    /// False once they are all discarded, or for exposed files also pruned.
+    pub is_needed: bool,
+}
+
 impl<C: Connection> Db<C> {
+    pub async fn trees_in(&mut self, store: &StoreKey) -> Result<Vec<NamedTree>> {
+        let sql = "SELECT tree,
+                          max(cleared IS NULL OR (cleared = 'pruned' AND NOT is_exposed)) AS is_needed
+                   FROM snapshots JOIN jobs ON seq = job WHERE store = ? GROUP BY tree";
+        sqlx::query_as(sql)
+            .bind(store.as_str())
+            .fetch_all(self.sql())
+            .await
+            .explained()
+    }
+
     pub async fn inputs(&mut self, job: JobSeq) -> Result<Inputs> {
         sqlx::query_as("SELECT * FROM inputs WHERE job = ?")
             .bind(job)
@@ -50,6 +69,17 @@ impl<C: Connection> Db<C> {
 }
 
 impl Transaction {
+    /// For files that were freed, and have been read again.
+    pub async fn replace_sources(&mut self, job: JobSeq, sources: &Sources) -> Result<()> {
+        sqlx::query("UPDATE inputs SET sources = ? WHERE job = ?")
+            .bind(Json(sources))
+            .bind(job)
+            .execute(self.sql())
+            .await
+            .explained()?;
+        Ok(())
+    }
+
     pub(super) async fn insert_inputs(&mut self, job: JobSeq, inputs: &Inputs) -> Result<()> {
         sqlx::query("INSERT INTO inputs VALUES (?, ?, ?, ?, ?, ?)")
             .bind(job)

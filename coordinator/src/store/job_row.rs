@@ -1,14 +1,17 @@
 //! A job as it is stored.
 
+use std::time::Duration;
+
 use agentloop_proto::v1::{Limits, Outcome, Progress, Status, Trial};
 use agentloop_proto::{Error, JobId, Result};
+use jiff::Timestamp;
 use sqlx::FromRow;
 
 use crate::needs::Needs;
-use crate::state::{State, Transition};
+use crate::state::{State, Transition, WAITS};
 use crate::worker_id::WorkerId;
 
-/// A job's row number, which is also its place in the queue.
+/// A job's row number, which rises with each submit.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, sqlx::Type)]
 #[sqlx(transparent)]
 pub struct JobSeq(pub i64);
@@ -48,7 +51,9 @@ pub struct JobRow {
     pub(super) outcome: Option<String>,
     pub reason: String,
     pub hold_requested: bool,
-    pub(super) lost_leases: u32,
+    pub(super) faults: u32,
+    /// Its place in the queue. After a fault, it waits until then.
+    pub(super) due_at: String,
 
     // The latest lease. It stays after it ends, so that a repeated last call is recognised.
     pub lease_token: Option<String>,
@@ -89,6 +94,15 @@ impl JobRow {
         self.cleared == Some(Cleared::Discarded)
     }
 
+    /// How much longer a queued job must wait after a fault.
+    pub fn wait_left(&self, now: Timestamp) -> Option<Duration> {
+        let due_at: Timestamp = self.due_at.parse().ok()?;
+        let left = Duration::try_from(due_at.duration_since(now)).ok()?;
+        // Any other time ahead means that the clock was set back.
+        let is_wait = self.faults > 0 && WAITS.iter().any(|wait| left <= *wait);
+        (is_wait && !left.is_zero()).then_some(left)
+    }
+
     /// Whether its latest lease, which may have ended, is or was this worker's.
     pub fn went_to(&self, worker: &WorkerId) -> bool {
         self.worker_id.as_ref() == Some(worker)
@@ -103,20 +117,14 @@ impl JobRow {
 
     fn state(&self) -> State {
         let reason = self.reason.clone();
-        let lost_leases = self.lost_leases;
+        let faults = self.faults;
         match self.status() {
-            Status::Queued => State::Queued {
-                reason,
-                lost_leases,
-            },
+            Status::Queued => State::Queued { reason, faults },
             Status::Running if self.hold_requested => State::Running {
                 hold: Some(reason),
-                lost_leases,
+                faults,
             },
-            Status::Running => State::Running {
-                hold: None,
-                lost_leases,
-            },
+            Status::Running => State::Running { hold: None, faults },
             Status::Held => State::Held { reason },
             Status::Cancelled => State::Cancelled,
             _ => State::Ended(self.outcome()),
@@ -128,19 +136,16 @@ impl JobRow {
         self.outcome = None;
         self.reason.clear();
         self.hold_requested = false;
-        self.lost_leases = 0;
+        self.faults = 0;
         match state {
-            State::Queued {
-                reason,
-                lost_leases,
-            } => {
+            State::Queued { reason, faults } => {
                 self.reason = reason;
-                self.lost_leases = lost_leases;
+                self.faults = faults;
             }
-            State::Running { hold, lost_leases } => {
+            State::Running { hold, faults } => {
                 self.hold_requested = hold.is_some();
                 self.reason = hold.unwrap_or_default();
-                self.lost_leases = lost_leases;
+                self.faults = faults;
             }
             State::Held { reason } => self.reason = reason,
             State::Ended(outcome) => self.outcome = Some(outcome.name().into()),

@@ -9,6 +9,7 @@ use sqlx::types::Json;
 
 use crate::clock::time_text;
 use crate::needs::{Needs, Offer};
+use crate::state::MAX_FAULTS;
 use crate::store::database::{Connection, Db, Transaction};
 use crate::store::errors::Explained;
 use crate::store::inputs::Inputs;
@@ -106,8 +107,11 @@ impl<C: Connection> Db<C> {
         }
     }
 
-    /// The job that this claim has already leased, or else the oldest queued one whose needs the
-    /// offer meets.
+    /// The job that this claim has already leased, or else the first in the queue whose needs the
+    /// offer meets. That one may not be due yet.
+    ///
+    /// A job that brings its worker down costs the others there a try as well. So no two jobs have
+    /// their last try on one worker at once, and only the one that is to blame runs out.
     pub async fn job_for_worker(
         &mut self,
         claim: LeaseClaim<'_>,
@@ -116,15 +120,17 @@ impl<C: Connection> Db<C> {
     ) -> Result<Option<JobRow>> {
         let sql = "SELECT * FROM jobs WHERE seq = coalesce(
             (SELECT seq FROM jobs WHERE lease_token = ?1 AND worker_id = ?2),
-            (SELECT seq FROM jobs
+            (SELECT seq FROM jobs INDEXED BY jobs_in_line
              WHERE status = 'queued'
+               AND (faults < ?8 OR NOT EXISTS (
+                   SELECT 1 FROM jobs WHERE status = 'running' AND worker_id = ?2 AND faults = ?8))
                AND (?3 IS NULL OR trial_run = ?3)
                AND (needs ->> 'os' IS NULL OR needs ->> 'os' = ?4)
                AND (?5 OR NOT needs ->> 'sandbox')
                AND (?6 OR NOT needs ->> 'python')
                AND NOT EXISTS (SELECT 1 FROM json_each(needs, '$.labels')
                                WHERE value NOT IN (SELECT value FROM json_each(?7)))
-             ORDER BY seq LIMIT 1))";
+             ORDER BY due_at, seq LIMIT 1))";
         sqlx::query_as(sql)
             .bind(claim.token)
             .bind(claim.worker)
@@ -133,6 +139,7 @@ impl<C: Connection> Db<C> {
             .bind(offer.sandbox)
             .bind(offer.python)
             .bind(Json(&offer.labels))
+            .bind(MAX_FAULTS - 1)
             .fetch_optional(self.sql())
             .await
             .explained()
@@ -179,8 +186,8 @@ impl<C: Connection> Db<C> {
 impl Transaction {
     pub async fn insert_job(&mut self, job: NewJob<'_>) -> Result<JobSeq> {
         let sql = "INSERT INTO jobs (id, request_key, submitted_at, goal, limits, needs, is_repo,
-                                     strategy, trial, trial_run)
-                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?9, ?9 ->> 'run_id')";
+                                     strategy, trial, trial_run, due_at)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?9 ->> 'run_id', ?3)";
         let inserted = sqlx::query(sql)
             .bind(job.id.as_str())
             .bind(job.request_key)

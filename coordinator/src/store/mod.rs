@@ -9,6 +9,7 @@ pub mod database;
 mod errors;
 pub mod events;
 pub mod facts;
+mod history;
 pub mod inputs;
 pub mod job_row;
 pub mod jobs;

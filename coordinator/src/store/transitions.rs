@@ -1,11 +1,11 @@
 //! Storing a change of state together with its lines in the log.
 
-use agentloop_proto::v1::{Outcome, Status, WorkerInfo};
+use agentloop_proto::v1::{Status, WorkerInfo};
 use agentloop_proto::{EventKind, Result};
 use sqlx::types::Json;
 
 use crate::clock::time_text;
-use crate::state::{MAX_LOST_LEASES, Transition};
+use crate::state::{MAX_FAULTS, Transition};
 use crate::store::database::Transaction;
 use crate::store::errors::Explained;
 use crate::store::events::NewEvent;
@@ -32,18 +32,24 @@ impl Transaction {
         let had_ended = job.status().has_ended();
         job.set_state(job.state_after(transition)?);
         let has_ended = job.status().has_ended();
-        if let Transition::Lose(why) = transition
-            && job.outcome() == Outcome::WorkerLost
+        if let Transition::Lose(why) | Transition::Fail(why) = transition
+            && has_ended
         {
             job.progress.message = format!(
-                "{MAX_LOST_LEASES} leases in a row were lost with no new checkpoint. Last, {why}"
+                "{MAX_FAULTS} tries in a row broke off with no new checkpoint. Last, {why}"
             );
+        }
+        if let Some(wait) = transition.wait(job.faults) {
+            job.due_at = time_text(self.now() + wait);
         }
         job.ended_at = if has_ended {
             Some(time_text(self.now()))
         } else {
             None
         };
+        if !has_ended {
+            job.cleared = None;
+        }
         if had_ended || has_ended {
             job.unpublished += 1;
         }
@@ -54,16 +60,18 @@ impl Transaction {
 
     async fn update_job(&mut self, job: &JobRow) -> Result<()> {
         let sql = "UPDATE jobs SET
-                       status = ?, outcome = ?, reason = ?, hold_requested = ?, lost_leases = ?,
-                       lease_token = ?, worker_id = ?, worker_session = ?, worker_name = ?,
-                       progress = ?, ended_at = ?, unpublished = ?, delivered = 0, cleared = NULL
+                       status = ?, outcome = ?, reason = ?, hold_requested = ?, faults = ?,
+                       due_at = ?, lease_token = ?, worker_id = ?, worker_session = ?,
+                       worker_name = ?, progress = ?, ended_at = ?, unpublished = ?, delivered = 0,
+                       cleared = ?
                    WHERE seq = ?";
         sqlx::query(sql)
             .bind(&job.status)
             .bind(&job.outcome)
             .bind(&job.reason)
             .bind(job.hold_requested)
-            .bind(job.lost_leases)
+            .bind(job.faults)
+            .bind(&job.due_at)
             .bind(&job.lease_token)
             .bind(&job.worker_id)
             .bind(&job.worker_session)
@@ -71,6 +79,7 @@ impl Transaction {
             .bind(Json(&job.progress))
             .bind(&job.ended_at)
             .bind(job.unpublished)
+            .bind(job.cleared)
             .bind(job.seq)
             .execute(self.sql())
             .await
@@ -88,6 +97,7 @@ impl Transaction {
                     .await
             }
             Transition::Lose(why) => self.log(seq, EventKind::LeaseLost, why).await,
+            Transition::Fail(why) => self.log(seq, EventKind::BrokeOff, why).await,
             Transition::Release(why) if job.status() == Status::Queued => {
                 self.log(seq, EventKind::Requeued, why).await
             }

@@ -76,7 +76,7 @@ async fn perform(
                 .await?;
         }
         Action::Discard => {
-            parts.clearing.discard(&job).await?;
+            parts.clearing.discard(&job, false).await?;
         }
         Action::Retry => {
             let request = RetryJobRequest::default();

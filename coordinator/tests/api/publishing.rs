@@ -28,7 +28,10 @@ async fn reads_and_idle_workers_need_no_write_lock() {
     assert_eq!(idle.acquire().await, None);
     // A refusal leaves no transaction open either.
     let job_id = done.clone();
-    let cancel = CancelJobRequest { job_id };
+    let cancel = CancelJobRequest {
+        job_id,
+        force: false,
+    };
     service.owner.jobs().cancel_job(cancel).await.unwrap_err();
     run_sql(&mut other, "BEGIN IMMEDIATE").await;
     assert_eq!(idle.acquire().await, None);

@@ -72,7 +72,10 @@ async fn a_call_that_is_repeated_after_a_lost_reply_changes_nothing() {
         sources: None,
     };
     twice!(jobs.retry_job(retry.clone()).await.unwrap());
-    let discard = DiscardJobRequest { job_id: id() };
+    let discard = DiscardJobRequest {
+        job_id: id(),
+        leave_branch: false,
+    };
     twice!(jobs.discard_job(discard.clone()).await.unwrap());
     let job = service.job(&job_id).await;
     assert_eq!(job.llm_calls, 1);

@@ -111,6 +111,7 @@ fn proposing_goal(folder: PathBuf, count: u32) -> Result<Goal> {
 
 async fn read_proposals(link: &Link, job_id: &str) -> Result<Vec<Proposal>> {
     let request = FetchJobRequest {
+        with_base: false,
         job_id: job_id.into(),
     };
     let mut edits = link.jobs().fetch_job(request).await?.into_inner().edits;

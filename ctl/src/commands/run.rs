@@ -9,7 +9,7 @@ use agentloop_proto::v1::{Job, Outcome};
 use agentloop_proto::{Error, JobId, Result, random_secret};
 use agentloop_report::summary::summary;
 use agentloop_root::{JobFolder, Root};
-use agentloop_worker::{ModelOptions, Models};
+use agentloop_worker::{ModelOptions, Models, Owner};
 use clap::Args;
 
 use crate::commands::one_job::{OneJob, unsuitable};
@@ -68,7 +68,7 @@ pub async fn run(args: RunArgs, settings: &Settings) -> Result<Ending> {
     let mut job = finished.job;
     if !job.status().has_ended() {
         if let Some(pause) = finished.work? {
-            if !pause.is_about_model {
+            if pause.owner == Owner::Worker {
                 return Err(Error::failed(pause.reason));
             }
             end_as(&mut job, Outcome::ModelUnavailable, pause.reason);

@@ -58,6 +58,7 @@ pub async fn run(args: WorkerArgs, settings: &Settings) -> Result<()> {
     let models = Models::new(&args.model.clone().into())?;
     let host = Host::examine(&args.host.clone().into()).await?;
     let _lock = lock(&root).await?;
+    agentloop_worker::make_room(&root);
     crash_log::record_panics(&root);
     let drain = CancellationToken::new();
     let abort = CancellationToken::new();
@@ -112,7 +113,6 @@ async fn connect(
 async fn serve(worker: Worker, connection: Connection, root: &Root) -> Result<()> {
     let sandbox = worker.host.sandbox.describe();
     render::note(format!("working with {}; {sandbox}", worker.models.main));
-    agentloop_worker::evict_unused(&root.cache());
     let drain = worker.drain.clone();
     let abort = worker.abort.clone();
     let stopped = worker.serve().await;

@@ -17,6 +17,9 @@ pub struct DiscardArgs {
     /// Confirm it
     #[arg(long)]
     yes: bool,
+    /// Do not touch the repository, which then need not be there
+    #[arg(long)]
+    leave_branch: bool,
 }
 
 pub async fn run(link: &Link, args: DiscardArgs) -> Result<()> {
@@ -25,31 +28,43 @@ pub async fn run(link: &Link, args: DiscardArgs) -> Result<()> {
     let sources = fetched.sources.unwrap_or_default();
     if !args.yes {
         let mut what = format!("the workspace of {}", job.job_id);
-        if !job.branch.is_empty() {
+        if !job.branch.is_empty() && !args.leave_branch {
             what += &format!(" and the branch {}", job.branch);
         }
         return Err(Error::bad_input(format!(
             "this removes {what}. Add --yes to go ahead"
         )));
     }
+    let mut remaining = None;
     // The coordinator can reach only a repository on its own machine.
     if let Some(home) = &sources.repo
         && job.status().has_ended()
-        && sources.machine == machine_name()
+        && !args.leave_branch
     {
         let path = Path::new(&home.path);
         let id: JobId = job.job_id.parse()?;
-        if path.exists() && repo::discard(path, &id, &fetched.delivered_commit)? {
+        let has_branch = !job.commit.is_empty();
+        if sources.machine != machine_name() {
+            remaining = has_branch.then(|| format!("{} on {}", id.branch(), sources.machine));
+        } else if (has_branch || path.exists())
+            && repo::discard(path, &id, &fetched.delivered_commit)?
+        {
             render::line(format!("removed the branch {}", id.branch()));
         }
     }
     let request = DiscardJobRequest {
         job_id: job.job_id.clone(),
+        leave_branch: args.leave_branch,
     };
     let reply = link.jobs().discard_job(request).await?.into_inner();
     for what in reply.removed {
         render::line(format!("removed {what}"));
     }
     render::line(format!("{} is discarded", job.job_id));
+    if let Some(branch) = remaining {
+        render::note(format!(
+            "if the branch {branch} is not named above, remove it there"
+        ));
+    }
     Ok(())
 }

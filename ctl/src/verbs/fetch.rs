@@ -39,7 +39,7 @@ pub async fn run(link: &Link, args: FetchArgs) -> Result<()> {
             None => job.job_id.parse::<JobId>()?.as_str().into(),
         };
         let folder = disk::absolute(&folder)?;
-        write_files(link, fetched, &folder).await?;
+        write_files(link, &job, &folder).await?;
         render::line(folder.display().to_string());
     }
     if job.outcome() != Outcome::Passed {
@@ -50,8 +50,11 @@ pub async fn run(link: &Link, args: FetchArgs) -> Result<()> {
 }
 
 pub async fn result(link: &Link, job_id: String) -> Result<FetchJobResponse> {
-    let reply = link.jobs().fetch_job(FetchJobRequest { job_id }).await?;
-    Ok(reply.into_inner())
+    let request = FetchJobRequest {
+        job_id,
+        with_base: false,
+    };
+    Ok(link.jobs().fetch_job(request).await?.into_inner())
 }
 
 /// Makes the job's branch in its repository, or in the clone at `to`.
@@ -99,13 +102,18 @@ pub async fn make_branch(
     Ok(reply.job.unwrap_or_default())
 }
 
-async fn write_files(link: &Link, fetched: FetchJobResponse, folder: &Path) -> Result<()> {
+async fn write_files(link: &Link, job: &Job, folder: &Path) -> Result<()> {
     if folder.is_file() || !disk::names_in(folder).is_empty() {
         return Err(Error::refused(format!(
             "{} is not empty, and nothing is overwritten. Give --to a new folder",
             folder.display()
         )));
     }
+    let request = FetchJobRequest {
+        job_id: job.job_id.clone(),
+        with_base: true,
+    };
+    let fetched = link.jobs().fetch_job(request).await?.into_inner();
     let sources = fetched.sources.unwrap_or_default();
     let stores = tempfile::tempdir().context("cannot make a temporary folder")?;
     let snapshot = sources.base()?;

@@ -64,7 +64,7 @@ pub enum Verb {
     Hold(steer::HoldArgs),
     /// Continue a held or needs_human job from its last round
     Resume(steer::ResumeArgs),
-    /// End a queued, held or needs_human job
+    /// End a queued, held or needs_human job, or with --force a running one
     Cancel(steer::CancelArgs),
     /// Answer one of the model's questions
     Answer(steer::AnswerArgs),
@@ -75,7 +75,7 @@ pub enum Verb {
     /// Bring a result to this machine: the branch into its repository, or a seed job's files into a
     /// folder
     Fetch(fetch::FetchArgs),
-    /// Remove an ended job's workspace and branch
+    /// Remove an ended job's workspace, branch and frozen files
     Discard(discard::DiscardArgs),
     /// List the workers
     Workers(workers::WorkersArgs),
@@ -83,7 +83,7 @@ pub enum Verb {
     Status,
     /// Show calls, tokens and dollars by day and model
     Usage(usage::UsageArgs),
-    /// Free the workspaces of ended jobs. Results, diffs, branches and runs/ stay
+    /// Free the workspaces and exposed files of ended jobs. Results, diffs, branches and runs/ stay
     Prune(prune::PruneArgs),
     /// Copy the root's data to a new folder, also while the service runs. The copy works as a root
     Backup(backup::BackupArgs),

@@ -49,10 +49,16 @@ pub async fn resume(link: &Link, args: ResumeArgs) -> Result<()> {
 #[derive(Args)]
 pub struct CancelArgs {
     job: String,
+    /// Also if it is running. It stops within seconds, and its edits are kept
+    #[arg(long)]
+    force: bool,
 }
 
 pub async fn cancel(link: &Link, args: CancelArgs) -> Result<()> {
-    let request = CancelJobRequest { job_id: args.job };
+    let request = CancelJobRequest {
+        job_id: args.job,
+        force: args.force,
+    };
     let reply = link.jobs().cancel_job(request).await?;
     print_standing(reply.into_inner().job);
     Ok(())

@@ -1,5 +1,6 @@
 //! Writing and removing files safely.
 
+mod extent;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
@@ -10,12 +11,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
+pub use extent::Extent;
 pub use os::{
     Stamp, changed_nanos, create_file, create_link, is_executable, is_open_to_others, sync_folder,
 };
-pub use space::{blame_if_nearly_full, is_nearly_full};
+pub use space::{blame_if_nearly_full, has_room_for, is_nearly_full, is_short_of_space};
 
-use agentloop_proto::{Context, Result};
+use agentloop_proto::{Context, Error, Result};
+
+const MAX_SMALL_FILE_BYTES: u64 = 16 << 20;
 
 pub fn create_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).cannot("create", path)
@@ -101,8 +105,19 @@ pub fn sync_file(path: &Path) -> Result<()> {
         .cannot("write", path)
 }
 
-/// `None` when there is no such file.
+/// For settings, tokens and other small files. `None` when there is no such file.
 pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
+    let found = match fs::metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        found => found.cannot("read", path)?,
+    };
+    // Reading a pipe would wait for ever.
+    if !found.is_file() || found.len() > MAX_SMALL_FILE_BYTES {
+        return Err(Error::bad_input(format!(
+            "{} must be a regular file of at most 16 MiB",
+            path.display()
+        )));
+    }
     match fs::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         read => read.map(Some).cannot("read", path),

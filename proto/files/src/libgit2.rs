@@ -1,4 +1,4 @@
-//! What every use of libgit2 shares: one setting, and how its errors are worded.
+//! What every use of libgit2 shares: its settings, and how its errors are worded.
 
 use std::path::Path;
 use std::sync::Once;
@@ -6,13 +6,20 @@ use std::sync::Once;
 use agentloop_disk as disk;
 use agentloop_proto::{Error, Result};
 
-/// Objects are hashed when a pack comes in and carry zlib's checksum, so hashing at each read only
-/// costs time.
+/// Each path that reads objects passes through here first.
 #[allow(unsafe_code)]
-pub(crate) fn skip_rehashing() {
+pub(crate) fn configure() {
     static ONCE: Once = Once::new();
-    // SAFETY: this sets one flag, and each path that reads objects passes through here first.
-    ONCE.call_once(|| unsafe { git2::opts::strict_hash_verification(false) });
+    // SAFETY: these set three numbers, before anything reads them.
+    ONCE.call_once(|| unsafe {
+        // Objects are hashed when a pack comes in and carry zlib's checksum, so hashing at each
+        // read only costs time.
+        git2::opts::strict_hash_verification(false);
+        // By default, all that was ever read of a pack stays in memory, up to gigabytes.
+        git2::opts::set_mwindow_size(32 << 20)
+            .and_then(|()| git2::opts::set_mwindow_mapped_limit(128 << 20))
+            .expect("libgit2 knows these settings");
+    });
 }
 
 /// As `Context`, without the numbers that libgit2 appends to its message.

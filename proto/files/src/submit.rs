@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use agentloop_disk as disk;
 use agentloop_proto::link::Link;
-use agentloop_proto::v1::{Sources, SubmitJobRequest};
+use agentloop_proto::v1::{Snapshot, Sources, SubmitJobRequest};
 use agentloop_proto::{Error, JobId, Result};
 use agentloop_spec::{Spec, locate, read_text};
 use agentloop_text as text;
@@ -169,6 +169,42 @@ impl Submission {
             sources: frozen.sources,
             notes,
         })
+    }
+
+    /// Reads a job's files once more, and sends those whose snapshots the coordinator has freed.
+    /// Its edits lie on the base, so that must be the same. The others are taken as they are now.
+    pub async fn send_again(
+        mut self,
+        link: &Link,
+        mut sources: Sources,
+        freed: &[Snapshot],
+    ) -> Result<Sources> {
+        if let (Some(repo), Some(home)) = (&mut self.spec.repo, &sources.repo) {
+            repo.base_ref = Some(home.base_commit.clone());
+        }
+        let frozen =
+            spawn_blocking(move || freeze(&self.spec, &self.spec_dir, &self.own_folders)).await??;
+        if freed.contains(sources.base()?) && sources.base != frozen.sources.base {
+            return Err(Error::refused("they have changed since it was submitted"));
+        }
+        let mut to_send = Vec::new();
+        for (earlier, now) in [
+            (&mut sources.base, frozen.sources.base),
+            (&mut sources.holdout, frozen.sources.holdout),
+            (&mut sources.exposed, frozen.sources.exposed),
+        ] {
+            if earlier.iter().any(|snapshot| freed.contains(snapshot)) {
+                let now = now.ok_or_else(|| Error::refused("its exposed files are gone"))?;
+                to_send.push(now.store.clone());
+                *earlier = Some(now);
+            }
+        }
+        for parcel in frozen.parcels {
+            if to_send.contains(&parcel.store.to_string()) {
+                upload(link, &parcel.store, parcel.frozen).await?;
+            }
+        }
+        Ok(sources)
     }
 
     /// The repository's uncommitted files, but for the spec, which is no work that a job can miss.

@@ -118,6 +118,11 @@ impl Root {
         self.stores.clone()
     }
 
+    /// Whether other roots keep their frozen files in the same folder.
+    pub fn shares_stores(&self) -> bool {
+        !self.stores.starts_with(self.state())
+    }
+
     /// The worker's copies of them, which it can fetch again.
     pub fn cache(&self) -> PathBuf {
         if self.single_job {

@@ -3,9 +3,9 @@
 use agentloop_models::{Entry, Request, Stop, Transcript};
 
 use crate::brief::Brief;
-use crate::caller::{Attempt, attempt, reserve};
 use crate::halt::Halt;
 use crate::memory::Memory;
+use crate::tries::{Attempt, Tries};
 
 pub struct Aside<'a> {
     pub model: &'a str,
@@ -30,14 +30,15 @@ impl Aside<'_> {
             for_advisor: true,
         };
         let mut connection = brief.models.backend.connect();
-        let mut failures = 0;
+        let mut tries = Tries::new(brief);
         loop {
-            let grant = reserve(brief, self.model).await?;
-            let tried = attempt(brief, &mut *connection, &grant, &request, &mut failures);
-            let completion = match tried.await? {
+            let grant = tries.reserve(self.model).await?;
+            let completion = match tries.attempt(&mut *connection, &grant, &request).await? {
                 Attempt::Replied(completion) => completion,
                 Attempt::TryAgain => continue,
-                Attempt::TooLong(said) => return Ok(Answer::NotGiven(said)),
+                Attempt::TooLong(said) | Attempt::Rejected(said) => {
+                    return Ok(Answer::NotGiven(said));
+                }
                 Attempt::ToolsRefused => {
                     return Ok(Answer::NotGiven("the request was refused".into()));
                 }

@@ -19,6 +19,8 @@ pub struct Brief<'a> {
     pub models: &'a Models,
     /// Whether the model may run commands.
     pub has_shell: bool,
+    /// Whether the job is taken up again if it is handed back.
+    pub has_queue: bool,
     pub ledger: &'a dyn Ledger,
     pub records: &'a Records,
 }

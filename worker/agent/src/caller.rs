@@ -1,18 +1,15 @@
-//! Making a call: reserve it, send it, settle it, and do as `retry` says when it fails.
+//! The working model's next reply, with the conversation cut down or begun anew where it must be.
 
-use agentloop_models::retry::{self, Next};
-use agentloop_models::{
-    Completion, Connection, Entry, Request, ToolForm, ToolSpec, as_text, replay_line,
-};
-use agentloop_proto::v1::{Outcome, Usage};
-use agentloop_proto::{EventKind, Result};
+use agentloop_models::{Completion, Connection, Entry, Request, ToolForm, ToolSpec, as_text};
+use agentloop_proto::v1::Outcome;
+use agentloop_proto::{Error, EventKind, Result};
 
 use crate::brief::Brief;
-use crate::halt::{Halt, Pause};
+use crate::halt::{Halt, Owner, Pause};
 use crate::prompt::opening::{self, Opening, Past};
 use crate::prompt::{answers, instructions};
-use crate::seams::Grant;
 use crate::tools::action;
+use crate::tries::{Attempt, Tries, news};
 use crate::work::Work;
 
 /// A conversation is cut down when it fills this share of the window. The rest is for the reply.
@@ -29,15 +26,6 @@ pub struct Caller<'a> {
     tools: Vec<ToolSpec>,
     /// See [`Self::start_over_in_text`].
     must_start_over: bool,
-}
-
-/// How one try at a call ended, if the job can go on.
-pub enum Attempt {
-    Replied(Box<Completion>),
-    TryAgain,
-    /// With the provider's words.
-    TooLong(String),
-    ToolsRefused,
 }
 
 impl<'a> Caller<'a> {
@@ -95,9 +83,9 @@ impl<'a> Caller<'a> {
             self.opening(work, Past::Forgotten)?.begin(work);
         }
         self.make_room(work)?;
-        let mut failures = 0;
+        let mut tries = Tries::new(self.brief);
         loop {
-            let grant = reserve(self.brief, model).await?;
+            let grant = tries.reserve(model).await?;
             answers::tell_new(work, &grant.questions);
             let request = Request {
                 model,
@@ -106,15 +94,8 @@ impl<'a> Caller<'a> {
                 transcript: &work.transcript,
                 for_advisor: false,
             };
-            match attempt(
-                self.brief,
-                &mut *self.connection,
-                &grant,
-                &request,
-                &mut failures,
-            )
-            .await?
-            {
+            let connection = &mut *self.connection;
+            match tries.attempt(connection, &grant, &request).await? {
                 Attempt::Replied(completion) => {
                     work.memory.calls = grant.number;
                     work.memory.context_tokens = match completion.usage.tokens {
@@ -125,6 +106,7 @@ impl<'a> Caller<'a> {
                 }
                 Attempt::TryAgain => {}
                 Attempt::TooLong(said) => self.shorten(work, &said)?,
+                Attempt::Rejected(said) => self.reword(work, said)?,
                 Attempt::ToolsRefused => self.switch_to_text(),
             }
         }
@@ -156,15 +138,34 @@ impl<'a> Caller<'a> {
         let current = work.transcript.current();
         let tokens = work.memory.context_tokens + estimate_tokens(work.transcript.unanswered());
         let is_full = tokens * 100 > u64::from(self.brief.models.context_window) * FULL_PERCENT;
-        let has_replies = current.iter().any(|entry| matches!(entry, Entry::Reply(_)));
         if current.is_empty() {
             self.opening(work, Past::Recapped)?.begin(work);
-        } else if is_full && has_replies {
+        } else if is_full && has_replies(current) {
             let note = "the conversation nears the model's window, so old results are dropped";
             self.brief.ledger.log(EventKind::Note, note.into());
             self.opening(work, Past::Recapped)?.begin(work);
         }
         Ok(())
+    }
+
+    /// What a provider balks at is often in an old result, which a new opening leaves behind.
+    fn reword(&self, work: &mut Work, said: String) -> Result<(), Halt> {
+        if has_replies(work.transcript.current()) {
+            let note = format!("{said}; sending a summary in place of the conversation");
+            self.brief.ledger.log(EventKind::Note, note);
+            self.opening(work, Past::Recapped)?.begin(work);
+            return Ok(());
+        }
+        if self.brief.has_queue {
+            let message = format!("the provider takes other prompts, but not this job's: {said}");
+            return Err(Halt::Failed(Error::failed(message)));
+        }
+        Err(Halt::StepAside(Pause {
+            reason: said,
+            length: None,
+            needs_person: true,
+            owner: Owner::Provider,
+        }))
     }
 
     /// Goes on until the prompt really is shorter, since the same one would be refused again.
@@ -189,98 +190,10 @@ impl<'a> Caller<'a> {
     }
 }
 
+fn has_replies(entries: &[Entry]) -> bool {
+    entries.iter().any(|entry| matches!(entry, Entry::Reply(_)))
+}
+
 fn estimate_tokens(entries: &[Entry]) -> u64 {
     as_text(entries).len() as u64 / BYTES_PER_TOKEN
-}
-
-pub async fn reserve(brief: Brief<'_>, model: &str) -> Result<Grant, Halt> {
-    brief
-        .ledger
-        .reserve(model, brief.models.backend.reports_cost())
-        .await
-}
-
-/// Uses a grant. `failures` counts the tries of this call that have failed.
-pub async fn attempt(
-    brief: Brief<'_>,
-    connection: &mut dyn Connection,
-    grant: &Grant,
-    request: &Request<'_>,
-    failures: &mut u32,
-) -> Result<Attempt, Halt> {
-    let Brief {
-        ledger, records, ..
-    } = brief;
-    records.prompt(grant.number, &news(request))?;
-    let role = if request.for_advisor {
-        ", the advisor"
-    } else {
-        ""
-    };
-    ledger.log(
-        EventKind::Call,
-        format!("call {} to {}{role}", grant.number, request.model),
-    );
-
-    let failure = match brief.models.complete(connection, request).await {
-        Ok(completion) => {
-            ledger.settle(grant, Some(completion.usage)).await?;
-            let mut said = completion.reply.text.clone();
-            for call in &completion.reply.calls {
-                said += &format!("\n{} {}\n", call.name, call.arguments);
-            }
-            records.reply(&said, &replay_line(&completion, request.for_advisor))?;
-            return Ok(Attempt::Replied(completion.into()));
-        }
-        Err(failure) => failure,
-    };
-    // With no figures, the coordinator makes an estimate.
-    let usage = if failure.kind.is_counted() {
-        Some(Usage::default())
-    } else {
-        None
-    };
-    ledger.settle(grant, usage).await?;
-
-    let mut pause = Pause {
-        reason: failure.message,
-        length: None,
-        needs_person: false,
-        is_about_model: true,
-    };
-    match retry::after(&failure.kind, *failures + 1) {
-        Next::TryAgainAfter(wait) => {
-            *failures += 1;
-            let seconds = wait.as_secs_f64();
-            ledger.log(
-                EventKind::Note,
-                format!("{}; trying again in {seconds:.1} s", pause.reason),
-            );
-            tokio::time::sleep(wait).await;
-            return Ok(Attempt::TryAgain);
-        }
-        Next::ShortenPrompt => return Ok(Attempt::TooLong(pause.reason)),
-        Next::UseText => return Ok(Attempt::ToolsRefused),
-        Next::StepAside(length) => pause.length = length,
-        Next::NoMoreReplies if !request.for_advisor => {
-            let message = "The replay file has no more replies, and the job is not done.";
-            return Err(Halt::End(Outcome::MaxLlmCalls, message.into()));
-        }
-        Next::CallForAPerson | Next::NoMoreReplies => pause.needs_person = true,
-    }
-    Err(Halt::StepAside(pause))
-}
-
-/// What a request adds to the one before it. The first also has the instructions and the tools.
-fn news(request: &Request) -> String {
-    let entries = request.transcript.unanswered();
-    let mut text = String::new();
-    if matches!(entries.first(), Some(Entry::Opening(_))) {
-        text += request.system;
-        for tool in request.tools {
-            text += &format!("{}\n", serde_json::json!(tool));
-        }
-        text += "\n";
-    }
-    text + &as_text(entries) + "\n"
 }

@@ -13,6 +13,7 @@ pub enum Halt {
     Release,
     /// The same, and the worker takes no other job for a while.
     StepAside(Pause),
+    /// The job goes back, and has only a few such tries, unless the worker proves to be at fault.
     Failed(Error),
 }
 
@@ -28,8 +29,14 @@ pub struct Pause {
     /// `None` leaves the length to the worker.
     pub length: Option<Duration>,
     pub needs_person: bool,
-    /// Otherwise it is about this machine.
-    pub is_about_model: bool,
+    pub owner: Owner,
+}
+
+/// Whose fault keeps a worker from every job. A job's own fault is [`Halt::Failed`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Owner {
+    Provider,
+    Worker,
 }
 
 impl Pause {

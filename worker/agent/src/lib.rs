@@ -21,13 +21,14 @@ mod tags;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod tries;
 mod turn;
 mod upgrade;
 mod work;
 
 pub use agent::Agent;
 pub use brief::Brief;
-pub use halt::{Halt, Pause};
+pub use halt::{Halt, Owner, Pause};
 pub use memory::Memory;
 pub use seams::{Commanded, Grant, Judged, Ledger, Workshop};
 pub use upgrade::{CHECKPOINT_FORMAT, read_memory};

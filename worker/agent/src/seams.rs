@@ -32,6 +32,10 @@ pub trait Ledger: Log {
     async fn settle(&self, grant: &Grant, usage: Option<Usage>) -> Result<()>;
     async fn record_question(&self, question: Question) -> Result<Question>;
     async fn checkpoint(&self, work: &Work) -> Result<()>;
+    /// Waits for the provider, at no cost to the job's time. A hold or a stop ends the wait.
+    async fn wait(&self, time: Duration) -> Result<(), Halt>;
+    /// Gives the job back time that the provider has wasted.
+    fn leave_out(&self, time: Duration);
 }
 
 /// What came of one of the model's commands.

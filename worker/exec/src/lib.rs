@@ -5,6 +5,7 @@
 //! because this process died, or when the program ends, the supervisor ends everything that the
 //! program started.
 
+pub mod awake;
 mod capture;
 mod dialogue;
 mod environment;

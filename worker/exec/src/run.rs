@@ -31,11 +31,11 @@ pub async fn run_heard(
         capture,
         mut stdout,
     } = start(launch, false, listener).context("cannot start a command")?;
-    let waited = tokio::time::timeout(timeout, exit).await;
+    let waited = crate::awake::timeout(timeout, exit).await;
     drop(supervisor);
     let output = capture.finish();
 
-    let Ok(exit) = waited else {
+    let Some(exit) = waited else {
         return Ok(Finished {
             ending: Ending::TimedOut,
             output,

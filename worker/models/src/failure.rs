@@ -16,6 +16,8 @@ pub enum FailureKind {
     ToolsRefused,
     /// A quota is used up, perhaps with the time until it resets.
     UsageLimit(Option<Duration>),
+    /// The request itself is refused, for a reason that we do not know.
+    Rejected,
     /// A bad key, an unknown model and the like.
     NeedsPerson,
     /// A replay has come to its end.
@@ -40,6 +42,7 @@ impl FailureKind {
     pub(crate) fn of_status(status: u16, wait: Option<Duration>) -> Self {
         match status {
             408 | 409 | 429 | 500.. => Self::Busy(wait),
+            400 | 422 => Self::Rejected,
             413 => Self::PromptTooLong,
             _ => Self::NeedsPerson,
         }

@@ -25,7 +25,7 @@ impl Content {
 
     pub(crate) fn of_entry(tree: &Tree, entry: Entry) -> Result<Self> {
         Ok(Self {
-            bytes: tree.read(entry.id)?.into(),
+            bytes: tree.with_content(entry.id, |bytes| bytes.into())?,
             mode: entry.mode,
         })
     }

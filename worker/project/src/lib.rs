@@ -16,5 +16,5 @@ mod unmask;
 pub use base::Base;
 pub use content::Content;
 pub use edits::{Edits, differences, edit_from_wire, edit_to_wire, edits_of};
-pub use project::Project;
+pub use project::{MAX_TEXT_BYTES, Project};
 pub use unmask::{MaskMisuse, Unmasked, unmask};

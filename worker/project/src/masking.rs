@@ -118,8 +118,7 @@ fn read_each<'a, T: Send>(
     look: impl Fn(&str) -> Option<T> + Sync,
 ) -> Result<BTreeMap<&'a RelPath, T>> {
     let read = |(path, entry): &'a File| {
-        let bytes = tree.read(entry.id)?;
-        let found = text::decode(&bytes).and_then(|decoded| look(&decoded.text));
+        let found = tree.with_content(entry.id, |bytes| look(&text::decode(bytes)?.text))?;
         Ok(found.map(|found| (path, found)))
     };
     let regular = files.par_iter().filter(|(_, entry)| entry.mode.is_file());

@@ -1,13 +1,16 @@
 //! The base with some edits on top.
 
 use agentloop_files::snapshot::{Mode, ObjectId, Tree};
-use agentloop_proto::{Result, digest};
+use agentloop_proto::{MAX_EDIT_BYTES, Result, digest};
 use agentloop_secrets::Given;
 use agentloop_spec::RelPath;
 
 use crate::base::Base;
 use crate::content::Content;
 use crate::edits::Edits;
+
+/// No edited file can be larger.
+pub const MAX_TEXT_BYTES: usize = MAX_EDIT_BYTES;
 
 /// A clone shares the contents of the files, so it is how a change is tried out.
 #[derive(Clone)]
@@ -59,8 +62,20 @@ impl Project {
         Ok(content.filter(|content| content.mode.is_file()))
     }
 
-    /// `None` if there is no such file, or if it is binary.
+    /// In bytes, without reading the file. 0 if there is none.
+    pub fn size(&self, path: &RelPath) -> Result<usize> {
+        match (self.edits.get(path), self.base.manifest.get(path.as_str())) {
+            (Some(Some(edited)), _) => Ok(edited.bytes.len()),
+            (None, Some(entry)) => Ok(self.base.tree.size(entry.id)? as usize),
+            _ => Ok(0),
+        }
+    }
+
+    /// `None` if there is no such file, or if it is binary or over [`MAX_TEXT_BYTES`].
     pub fn text(&self, path: &RelPath) -> Result<Option<String>> {
+        if self.size(path)? > MAX_TEXT_BYTES {
+            return Ok(None);
+        }
         Ok(self.file(path)?.and_then(|content| content.text()))
     }
 

@@ -204,6 +204,16 @@ impl Checkout {
     }
 
     fn is_as_expected(&self, path: &RelPath) -> Result<bool> {
+        // The base's files may be huge, and their ids are known.
+        let is_as_in_base = !self.shown.contains_key(path)
+            && !self.fixed.contains_key(path)
+            && !self.conversions.converts(path);
+        if let Some(entry) = self.base.manifest.get(path.as_str())
+            && entry.mode.is_file()
+            && is_as_in_base
+        {
+            return Ok(self.folder.holds(path, entry));
+        }
         let Some(expected) = self.expected(path)? else {
             return Ok(!self.known.has(path.as_str()));
         };

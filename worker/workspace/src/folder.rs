@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use agentloop_disk as disk;
-use agentloop_files::snapshot::Mode;
+use agentloop_files::snapshot::{Entry, Mode, ObjectId};
 use agentloop_project::Content;
 use agentloop_proto::Result;
 use agentloop_spec::RelPath;
@@ -64,6 +64,18 @@ impl Folder {
             bytes: fs::read(&on_disk).ok()?.into(),
             mode: Mode::of_file(disk::is_executable(&found) == Some(true)),
         })
+    }
+
+    /// Whether this very regular file is there. Windows has no modes to compare.
+    pub fn holds(&self, path: &RelPath, file: Entry) -> bool {
+        let on_disk = path.under(&self.top);
+        let is_like_it = |found: fs::Metadata| {
+            let mode = disk::is_executable(&found).map_or(file.mode, Mode::of_file);
+            found.is_file() && mode == file.mode
+        };
+        self.can_reach(Path::new(path.as_str()))
+            && fs::symlink_metadata(&on_disk).is_ok_and(is_like_it)
+            && ObjectId::of_file_at(&on_disk).is_ok_and(|id| id == file.id)
     }
 
     /// Replaces whatever is there, and whatever stands where its folders should be.

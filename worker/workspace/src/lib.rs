@@ -27,6 +27,7 @@ mod materials;
 mod refresh;
 mod scan;
 mod spare;
+mod strip;
 #[cfg(test)]
 mod tests;
 mod tools;
@@ -41,4 +42,5 @@ pub use git::GitView;
 pub use materials::{Materials, Setting};
 pub use refresh::Installed;
 pub use spare::Spares;
+pub use strip::strip;
 pub use workspace::{Refreshed, Workspace};

@@ -212,7 +212,8 @@ impl<'a> Workspace<'a> {
         Ok(())
     }
 
-    pub(crate) async fn clear_leftovers(&mut self) -> Result<()> {
+    /// Removes what commands have left since setup.
+    pub async fn clear_leftovers(&mut self) -> Result<()> {
         self.was_free_to_write = false;
         self.build_cache.clear_leftovers()?;
         let lost = self.checkout.clear_leftovers()?;
@@ -291,7 +292,6 @@ impl<'a> Workspace<'a> {
     pub fn leave(&mut self, project: &Project, was_interrupted: bool) -> Result<()> {
         if was_interrupted {
             self.checkout.undo_checks()?;
-            self.checkout.clear_leftovers()?;
         }
         self.checkout.show(&project.edits)
     }

@@ -69,6 +69,14 @@ pub fn unpin_base(path: &Path, job: &JobId) -> Result<()> {
 /// Removes the job's branch, if it still is as delivered, and its pin. Says whether there was a
 /// branch.
 pub fn discard(path: &Path, job: &JobId, delivered_commit: &str) -> Result<bool> {
+    if !path.exists() {
+        return Err(Error::refused(format!(
+            "the repository {} is not there, so {} cannot be removed. Bring it back, or discard \
+             all else with --leave-branch",
+            path.display(),
+            job.branch()
+        )));
+    }
     let repo = open(path)?;
     let Some(mut branch) = find_reference(&repo, &branch_name(job)) else {
         unpin_base(path, job)?;

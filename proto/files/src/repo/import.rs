@@ -13,7 +13,7 @@ use crate::libgit2::{GitContext, missing_object};
 use crate::repo::local_filters::LocalFilters;
 use crate::repo::open::open;
 use crate::repo::{lfs, submodule};
-use crate::snapshot::frozen::{Freezer, Frozen, Origin};
+use crate::snapshot::frozen::{Freezer, Frozen, MAX_FILES, Origin};
 use crate::snapshot::left_out::LeftOut;
 use crate::snapshot::object::{Entry, Mode, ObjectId};
 
@@ -140,6 +140,11 @@ impl Importer<'_> {
         prefix: &str,
         lfs_is_used_above: bool,
     ) -> Result<()> {
+        if self.base.len() > MAX_FILES {
+            return Err(Error::bad_input(format!(
+                "the commit has over {MAX_FILES} files, which is more than a job can take"
+            )));
+        }
         let uses_lfs = lfs_is_used_above || lfs::is_used_in(tree, &source.odb);
         for entry in tree {
             let path = path_of(&entry, prefix)?;

@@ -9,8 +9,7 @@ use agentloop_text as text;
 use git2::{Odb, Oid, Repository, Tree};
 
 use crate::libgit2::{GitContext, missing_object};
-use crate::snapshot::frozen::MAX_FILE_BYTES;
-use crate::snapshot::object::ObjectId;
+use crate::snapshot::object::{MAX_FILE_BYTES, ObjectId};
 
 /// The LFS specification's limit.
 const MAX_POINTER_BYTES: usize = 1024;
@@ -67,7 +66,7 @@ pub(super) fn content(
             "{path} is over 1 GiB, the limit for one file"
         )));
     }
-    let id = ObjectId::of_file(&fs::read(&stored_at).cannot("read", &stored_at)?);
+    let id = ObjectId::of_file_at(&stored_at).cannot("read", &stored_at)?;
     Ok(Some(LargeFile { id, stored_at }))
 }
 

@@ -5,10 +5,10 @@ use std::path::{MAIN_SEPARATOR, Path};
 use agentloop_proto::{Error, Result};
 use git2::{ErrorCode, Repository};
 
-use crate::libgit2::skip_rehashing;
+use crate::libgit2;
 
 pub(super) fn open(path: &Path) -> Result<Repository> {
-    skip_rehashing();
+    libgit2::configure();
     Repository::open(path)
         .map_err(|error| Error::bad_input(explain(&error, path)).with_source(error))
 }

@@ -10,12 +10,10 @@ use agentloop_secrets::is_secret;
 use agentloop_spec::RelPath;
 use rayon::prelude::*;
 
-use crate::snapshot::frozen::{Freezer, Frozen, MAX_FILE_BYTES, Origin};
+use crate::snapshot::frozen::{Freezer, Frozen, MAX_FILES, Origin};
 use crate::snapshot::ignored::{files_of_checkout, ignored_among};
 use crate::snapshot::left_out::LeftOut;
-use crate::snapshot::object::{Entry, Mode, ObjectId};
-
-const MAX_FILES: usize = 2_000_000;
+use crate::snapshot::object::{Entry, MAX_FILE_BYTES, Mode, ObjectId};
 
 /// Freezes what is under `top`, but for secret files and the folders in `skip`. Links stay links.
 pub fn freeze_seed(top: &Path, skip: &[PathBuf], left_out: &mut LeftOut) -> Result<Frozen> {
@@ -163,7 +161,7 @@ fn hash(path: RelPath, file: PathBuf) -> Result<HashedFile> {
         )));
     }
     let entry = Entry {
-        id: ObjectId::of_file(&fs::read(&file).cannot("read", &file)?),
+        id: ObjectId::of_file_at(&file).cannot("read", &file)?,
         mode: Mode::of_file(disk::is_executable(&found) == Some(true)),
     };
     Ok(HashedFile {

@@ -12,7 +12,7 @@ use agentloop_spec::RelPath;
 use crate::libgit2::missing_object;
 use crate::snapshot::object::{Entry, Mode, ObjectId, Objects, append_to_listing};
 
-pub const MAX_FILE_BYTES: u64 = 1 << 30;
+pub const MAX_FILES: usize = 2_000_000;
 
 pub enum Origin {
     Bytes(Vec<u8>),
@@ -77,6 +77,10 @@ impl Freezer {
         self.items.iter().map(|item| &item.path)
     }
 
+    pub fn len(&self) -> usize {
+        self.items.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.items.is_empty()
     }
@@ -130,21 +134,35 @@ fn build_tree(
     id
 }
 
-impl Objects for Frozen {
-    fn read(&self, id: ObjectId) -> Result<Vec<u8>> {
-        match self.origins.get(&id) {
-            Some(Origin::Bytes(content)) => Ok(content.clone()),
-            Some(Origin::Git(odb, oid)) => {
-                let object = odb.read(*oid).map_err(missing_object)?;
-                Ok(object.data().to_vec())
-            }
-            Some(Origin::Shared(objects)) => objects.read(id),
-            Some(Origin::File(path)) => read_unchanged(path, id),
-            None => match self.trees.get(&id) {
-                Some(listing) => Ok(listing.clone()),
-                None => Err(Error::failed(format!("no object {id}"))),
-            },
+impl Frozen {
+    fn listing(&self, id: ObjectId) -> Result<&[u8]> {
+        match self.trees.get(&id) {
+            Some(listing) => Ok(listing),
+            None => Err(Error::failed(format!("no object {id}"))),
         }
+    }
+}
+
+impl Objects for Frozen {
+    fn size(&self, id: ObjectId) -> Result<u64> {
+        Ok(match self.origins.get(&id) {
+            Some(Origin::Bytes(content)) => content.len() as u64,
+            Some(Origin::Git(odb, oid)) => odb.read_header(*oid).map_err(missing_object)?.0 as u64,
+            Some(Origin::Shared(objects)) => objects.size(id)?,
+            Some(Origin::File(path)) => fs::metadata(path).cannot("read", path)?.len(),
+            None => self.listing(id)?.len() as u64,
+        })
+    }
+
+    fn lend(&self, id: ObjectId, borrower: &mut dyn FnMut(&[u8])) -> Result<()> {
+        match self.origins.get(&id) {
+            Some(Origin::Bytes(content)) => borrower(content),
+            Some(Origin::Git(odb, oid)) => borrower(odb.read(*oid).map_err(missing_object)?.data()),
+            Some(Origin::Shared(objects)) => objects.lend(id, borrower)?,
+            Some(Origin::File(path)) => borrower(&read_unchanged(path, id)?),
+            None => borrower(self.listing(id)?),
+        }
+        Ok(())
     }
 }
 

@@ -1,18 +1,46 @@
 //! Git's objects: their ids, their modes, and the format of a folder.
 
 use std::fmt;
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
 use std::str::FromStr;
+use std::sync::Mutex;
 
 use agentloop_disk as disk;
 use agentloop_proto::{Context, Error, Result};
 use agentloop_text as text;
 use sha1::{Digest, Sha1};
 
+pub const MAX_FILE_BYTES: u64 = 1 << 30;
+const LARGE_BYTES: u64 = 32 << 20;
+
 /// Somewhere that objects can be read from.
 pub trait Objects: Send + Sync {
-    fn read(&self, id: ObjectId) -> Result<Vec<u8>>;
+    fn size(&self, id: ObjectId) -> Result<u64>;
+    /// Calls `borrower` once, unless the object cannot be read. Use [`with_content`].
+    fn lend(&self, id: ObjectId, borrower: &mut dyn FnMut(&[u8])) -> Result<()>;
+}
+
+/// Gives `look` an object without copying it. Large ones take turns, so that memory follows the
+/// largest file and not the number of threads. So `look` must not read another object.
+pub(crate) fn with_content<T>(
+    objects: &dyn Objects,
+    id: ObjectId,
+    look: impl FnOnce(&[u8]) -> T,
+) -> Result<T> {
+    static LARGE_IN_MEMORY: Mutex<()> = Mutex::new(());
+    let size = objects.size(id)?;
+    if size > MAX_FILE_BYTES {
+        return Err(Error::bad_input(
+            "a file is over 1 GiB. Find it with `git ls-tree -rl HEAD`, and remove it",
+        ));
+    }
+    let _turn = (size > LARGE_BYTES).then(|| LARGE_IN_MEMORY.lock());
+    let mut look = Some(look);
+    let mut seen = None;
+    objects.lend(id, &mut |bytes| seen = look.take().map(|look| look(bytes)))?;
+    Ok(seen.expect("an object that was read has been lent"))
 }
 
 /// A git SHA-1 id, whatever hash the user's own repository uses.
@@ -24,15 +52,30 @@ impl ObjectId {
         Self::of("blob", content)
     }
 
+    /// Reads the file a piece at a time.
+    pub fn of_file_at(path: &Path) -> io::Result<Self> {
+        let file = File::open(path)?;
+        let mut hash = Self::start("blob", file.metadata()?.len());
+        let mut reader = BufReader::with_capacity(64 << 10, file);
+        while let piece @ [_, ..] = reader.fill_buf()? {
+            hash.update(piece);
+            let length = piece.len();
+            reader.consume(length);
+        }
+        Ok(Self(hash.finalize().into()))
+    }
+
     pub(crate) fn of_folder(listing: &[u8]) -> Self {
         Self::of("tree", listing)
     }
 
     fn of(kind: &str, content: &[u8]) -> Self {
-        let mut hash = Sha1::new();
-        hash.update(format!("{kind} {}\0", content.len()));
-        hash.update(content);
+        let hash = Self::start(kind, content.len() as u64).chain_update(content);
         Self(hash.finalize().into())
+    }
+
+    fn start(kind: &str, size: u64) -> Sha1 {
+        Sha1::new_with_prefix(format!("{kind} {size}\0"))
     }
 
     /// `None` for an id of another hash.

@@ -4,15 +4,14 @@
 //! A pack is a header, its objects in any order, and the SHA-1 of all that. So objects are read on
 //! many threads, and each is appended whole under one lock.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 
 use agentloop_proto::{Context, Error, Result};
 use flate2::{Compress, Compression, FlushCompress};
 use rayon::prelude::*;
 use sha1::{Digest, Sha1};
 
-use crate::snapshot::frozen::{Frozen, MAX_FILE_BYTES};
-use crate::snapshot::object::{ObjectId, Objects};
+use crate::snapshot::object::{ObjectId, Objects, with_content};
 
 pub const CHUNK_BYTES: usize = 256 << 10;
 
@@ -26,24 +25,25 @@ pub(super) enum Unfinished {
 }
 
 /// Numbered as in a pack.
-#[derive(Clone, Copy)]
-enum ObjectKind {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ObjectKind {
     Folder = 2,
     File = 3,
 }
 
+const UNPOISONED: &str = "no thread panics with the lock";
+
 pub(super) fn write_pack(
-    frozen: &Frozen,
-    ids: &[ObjectId],
+    objects: &dyn Objects,
+    wanted: &[(ObjectId, ObjectKind)],
     send: impl FnMut(Vec<u8>) -> Result<(), Unfinished> + Send,
 ) -> Result<(), Unfinished> {
-    const UNPOISONED: &str = "no thread panics with the lock";
-    let output = Mutex::new(Output::new(ids.len(), send));
-    ids.par_iter().try_for_each_init(
+    let output = Mutex::new(Output::new(wanted.len(), send));
+    wanted.par_iter().try_for_each_init(
         || Compress::new(Compression::none(), true),
-        |zlib, id| {
-            let object = encode(frozen, *id, zlib).map_err(Unfinished::Failed)?;
-            output.lock().expect(UNPOISONED).append(&object)
+        |zlib, &(id, kind)| {
+            let append = |content: &[u8]| append_object(&output, kind, content, zlib);
+            with_content(objects, id, append).map_err(Unfinished::Failed)?
         },
     )?;
     output.into_inner().expect(UNPOISONED).finish()
@@ -91,30 +91,33 @@ impl<Sink: FnMut(Vec<u8>) -> Result<(), Unfinished>> Output<Sink> {
     }
 }
 
-/// One object as a pack holds it: its kind and size, then its content as a zlib stream.
-fn encode(frozen: &Frozen, id: ObjectId, zlib: &mut Compress) -> Result<Vec<u8>> {
-    let content = frozen.read(id)?;
-    if content.len() as u64 > MAX_FILE_BYTES {
-        return Err(Error::bad_input(
-            "a file is over 1 GiB. Find it with `git ls-tree -rl HEAD`, and remove it",
-        ));
-    }
-    let kind = if frozen.trees.contains_key(&id) {
-        ObjectKind::Folder
-    } else {
-        ObjectKind::File
-    };
+/// An object is its kind and size, then its content as a zlib stream. That is made a chunk at a
+/// time, and the lock is held from the first chunk to the last.
+fn append_object<Sink: FnMut(Vec<u8>) -> Result<(), Unfinished>>(
+    output: &Mutex<Output<Sink>>,
+    kind: ObjectKind,
+    content: &[u8],
+    zlib: &mut Compress,
+) -> Result<(), Unfinished> {
     // zlib writes only into the room that is there, and adds a few bytes to each block.
-    let mut object = Vec::with_capacity(content.len() + content.len() / 1000 + 64);
-    append_kind_and_size(&mut object, kind, content.len());
+    let mut chunk = Vec::with_capacity(content.len().min(CHUNK_BYTES) + 256);
+    append_kind_and_size(&mut chunk, kind, content.len());
     zlib.reset();
-    let status = zlib
-        .compress_vec(&content, &mut object, FlushCompress::Finish)
-        .context("cannot pack a file")?;
-    if status != flate2::Status::StreamEnd {
-        return Err(Error::failed("cannot pack a file: it outgrew its buffer"));
+    let mut locked: Option<MutexGuard<_>> = None;
+    loop {
+        let rest = &content[zlib.total_in() as usize..];
+        let status = zlib.compress_vec(rest, &mut chunk, FlushCompress::Finish);
+        let status = status
+            .context("cannot pack a file")
+            .map_err(Unfinished::Failed)?;
+        locked
+            .get_or_insert_with(|| output.lock().expect(UNPOISONED))
+            .append(&chunk)?;
+        if status == flate2::Status::StreamEnd {
+            return Ok(());
+        }
+        chunk.clear();
     }
-    Ok(object)
 }
 
 /// The first byte holds the kind and the lowest 4 bits of the size; each later one holds 7 more. A

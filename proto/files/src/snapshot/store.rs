@@ -8,10 +8,13 @@ use agentloop_disk as disk;
 use agentloop_proto::{Context, Error, Result, StoreKey};
 use git2::{Indexer, Odb, OdbLookupFlags};
 
-use crate::libgit2::{GitContext, skip_rehashing};
+use crate::libgit2::{self, GitContext};
 use crate::snapshot::object::{ObjectId, Objects};
 
 const STAGING_PREFIX: &str = "incoming-";
+pub(super) const PACKS: &str = "pack";
+/// A whole folder of packs that is about to take the place of [`PACKS`].
+pub(super) const NEXT_PACKS: &str = "next-pack";
 
 pub struct Store {
     folder: PathBuf,
@@ -21,9 +24,18 @@ pub struct Store {
 impl Store {
     /// Opens the store `key` among those in `stores`, creating it if need be.
     pub fn open(stores: &Path, key: &StoreKey) -> Result<Self> {
-        skip_rehashing();
-        let folder = stores.join(key.as_str());
-        disk::create_folder(&folder.join("pack"))?;
+        Self::open_folder(stores.join(key.as_str()))
+    }
+
+    pub(super) fn open_folder(folder: PathBuf) -> Result<Self> {
+        libgit2::configure();
+        let packs = folder.join(PACKS);
+        let next_packs = folder.join(NEXT_PACKS);
+        // A crash came between the two steps that put a merged pack in place.
+        if !packs.exists() && next_packs.exists() {
+            disk::rename(&next_packs, &packs).cannot("write", &packs)?;
+        }
+        disk::create_folder(&packs)?;
         let odb = Odb::new().git_cannot("open", &folder)?;
         let name = folder
             .to_str()
@@ -43,15 +55,21 @@ impl Store {
 
     /// The files of the complete packs, each pack before its index.
     pub fn pack_files(&self) -> Vec<String> {
-        let names = disk::names_in(&self.folder.join("pack"));
+        Self::pack_files_in(&self.folder)
+    }
+
+    /// The same for a store that is not open, and may not exist.
+    pub fn pack_files_in(folder: &Path) -> Vec<String> {
+        let names = disk::names_in(&folder.join(PACKS));
         let packs = names.iter().filter_map(|name| name.strip_suffix(".idx"));
         packs
+            .filter(|pack| names.binary_search(&format!("{pack}.pack")).is_ok())
             .flat_map(|pack| [format!("{pack}.pack"), format!("{pack}.idx")])
             .collect()
     }
 
     pub fn pack_file(&self, name: &str) -> PathBuf {
-        self.folder.join("pack").join(name)
+        self.folder.join(PACKS).join(name)
     }
 
     /// Checks a pack and adds it durably. Every object that it refers to must be in it or in the
@@ -112,7 +130,7 @@ impl Store {
             }
         }
         // The folder of packs, the store and the folder of stores may all be new.
-        for folder in self.folder.join("pack").ancestors().take(3) {
+        for folder in self.folder.join(PACKS).ancestors().take(3) {
             disk::sync_folder(folder).cannot("write in", &self.folder)?;
         }
         self.odb
@@ -122,11 +140,19 @@ impl Store {
 }
 
 impl Objects for Store {
-    fn read(&self, id: ObjectId) -> Result<Vec<u8>> {
-        let object = self
-            .odb
-            .read(id.to_git())
-            .git_cannot("read the frozen files in", &self.folder)?;
-        Ok(object.data().to_vec())
+    fn size(&self, id: ObjectId) -> Result<u64> {
+        let header = self.odb.read_header(id.to_git());
+        let (size, _kind) = header.git_cannot("read the frozen files in", &self.folder)?;
+        Ok(size as u64)
+    }
+
+    fn lend(&self, id: ObjectId, borrower: &mut dyn FnMut(&[u8])) -> Result<()> {
+        let object = self.odb.read(id.to_git());
+        borrower(
+            object
+                .git_cannot("read the frozen files in", &self.folder)?
+                .data(),
+        );
+        Ok(())
     }
 }

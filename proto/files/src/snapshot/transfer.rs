@@ -12,7 +12,7 @@ use tokio_stream::wrappers::ReceiverStream;
 
 use crate::snapshot::frozen::Frozen;
 use crate::snapshot::object::{ObjectId, parse_listing};
-use crate::snapshot::pack::{Unfinished, write_pack};
+use crate::snapshot::pack::{ObjectKind, Unfinished, write_pack};
 use crate::snapshot::store::Store;
 
 /// Sends what the coordinator lacks of a snapshot, and returns how many objects that was.
@@ -51,7 +51,11 @@ pub async fn upload(link: &Link, store: &StoreKey, frozen: Frozen) -> Result<usi
 ///
 /// A store takes a pack only if all that it refers to is there too, so a folder that the
 /// coordinator has is whole.
-async fn find_missing(link: &Link, store: &StoreKey, frozen: &Frozen) -> Result<Vec<ObjectId>> {
+async fn find_missing(
+    link: &Link,
+    store: &StoreKey,
+    frozen: &Frozen,
+) -> Result<Vec<(ObjectId, ObjectKind)>> {
     let mut missing = Vec::new();
     let mut seen = HashSet::new();
     let mut level = vec![frozen.root];
@@ -61,12 +65,20 @@ async fn find_missing(link: &Link, store: &StoreKey, frozen: &Frozen) -> Result<
             let request = v1::FindMissingRequest {
                 store: store.to_string(),
                 ids: level.iter().flat_map(|id| id.0).collect(),
+                tree: frozen.root.to_string(),
             };
             let reply = link.files().find_missing(request).await?.into_inner();
             level = ObjectId::split(&reply.ids).collect();
             store_is_empty = reply.store_is_empty;
         }
-        missing.extend_from_slice(&level);
+        for id in &level {
+            let kind = if frozen.trees.contains_key(id) {
+                ObjectKind::Folder
+            } else {
+                ObjectKind::File
+            };
+            missing.push((*id, kind));
+        }
         level = unseen_children(frozen, &level, &mut seen);
     }
     Ok(missing)
@@ -91,26 +103,30 @@ fn unseen_children(
     children
 }
 
-/// Brings a snapshot into a local store, unless it is already there. `lease_token` is empty for an
-/// operator.
+/// Brings in the packs that a local copy of the snapshot's store lacks. `lease_token` is empty for
+/// an operator.
+///
+/// It asks even if the tree is there, since a download that was cut short may have left the tree
+/// without its files.
 pub async fn download(
     link: &Link,
     lease_token: &str,
     snapshot: &v1::Snapshot,
     store: &Store,
 ) -> Result<()> {
-    if store.has(snapshot.tree.parse()?) {
-        return Ok(());
-    }
     let request = v1::DownloadPacksRequest {
         store: snapshot.store.clone(),
         have: store.pack_files(),
         lease_token: lease_token.into(),
     };
     let mut chunks = link.files().download_packs(request).await?.into_inner();
+    let mut next = chunks.message().await?;
+    if next.is_none() {
+        return Ok(());
+    }
     let staging = store.staging()?;
     let mut names: Vec<String> = Vec::new();
-    while let Some(v1::DownloadPacksResponse { name, chunk }) = chunks.message().await? {
+    while let Some(v1::DownloadPacksResponse { name, chunk }) = next {
         if !name.starts_with("pack-") || name.contains(['/', '\\', ':']) {
             let name = text::quoted(name);
             return Err(Error::failed(format!(
@@ -127,6 +143,7 @@ pub async fn download(
         if names.last() != Some(&name) {
             names.push(name);
         }
+        next = chunks.message().await?;
     }
     tracing::debug!(store = snapshot.store, files = names.len(), "fetched packs");
     store.adopt(staging.path(), &names)

@@ -12,8 +12,7 @@ use rayon::prelude::*;
 
 use crate::snapshot::frozen::{Freezer, Origin};
 use crate::snapshot::manifest::Manifest;
-use crate::snapshot::object::{Entry, Mode, ObjectId, Objects, parse_listing};
-use crate::snapshot::store::Store;
+use crate::snapshot::object::{Entry, Mode, ObjectId, Objects, parse_listing, with_content};
 
 #[derive(Clone)]
 pub struct Tree {
@@ -36,15 +35,11 @@ pub enum Located {
 }
 
 impl Tree {
-    pub fn new(store: Store, snapshot: &v1::Snapshot) -> Result<Self> {
+    pub fn new(store: impl Objects + 'static, snapshot: &v1::Snapshot) -> Result<Self> {
         Ok(Self {
             objects: Arc::new(store),
             root: snapshot.tree.parse()?,
         })
-    }
-
-    pub fn open(stores: &Path, snapshot: &v1::Snapshot) -> Result<Self> {
-        Self::new(Store::open(stores, &snapshot.store.parse()?)?, snapshot)
     }
 
     pub fn in_memory<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self> {
@@ -97,12 +92,21 @@ impl Tree {
     }
 
     pub fn read(&self, id: ObjectId) -> Result<Vec<u8>> {
-        self.objects.read(id)
+        self.with_content(id, <[u8]>::to_vec)
+    }
+
+    /// Reads an object without copying it. `look` must not read another.
+    pub fn with_content<T>(&self, id: ObjectId, look: impl FnOnce(&[u8]) -> T) -> Result<T> {
+        with_content(&*self.objects, id, look)
+    }
+
+    pub fn size(&self, id: ObjectId) -> Result<u64> {
+        self.objects.size(id)
     }
 
     /// The entries of one folder.
     pub fn children(&self, folder: ObjectId) -> Result<Vec<(String, Entry)>> {
-        parse_listing(&self.read(folder)?)
+        self.with_content(folder, parse_listing)?
             .ok_or_else(|| Error::failed(format!("the frozen folder {folder} is damaged")))
     }
 
@@ -225,13 +229,14 @@ impl Tree {
         let (first, _) = &siblings[0];
         disk::create_folder(first.under(top).parent().unwrap_or(top))?;
         for (path, entry) in siblings {
-            let stored = self.read(entry.id)?;
-            let content = if entry.mode.is_file() {
-                convert(path, &stored)
-            } else {
-                Cow::from(&stored)
-            };
-            entry.mode.create(&path.under(top), &content)?;
+            self.with_content(entry.id, |stored| {
+                let content = if entry.mode.is_file() {
+                    convert(path, stored)
+                } else {
+                    Cow::from(stored)
+                };
+                entry.mode.create(&path.under(top), &content)
+            })??;
         }
         Ok(())
     }

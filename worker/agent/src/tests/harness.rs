@@ -106,6 +106,12 @@ impl Ledger for Book {
         });
         Ok(())
     }
+
+    async fn wait(&self, _: Duration) -> Result<(), Halt> {
+        Ok(())
+    }
+
+    fn leave_out(&self, _: Duration) {}
 }
 
 impl Log for Book {
@@ -242,6 +248,7 @@ impl Trial {
                 ..Models::of(script.clone(), "main")
             },
             has_shell: true,
+            has_queue: true,
             ledger: &book,
             records: &Records::open(runs.path().into(), Arc::default()).unwrap(),
         };

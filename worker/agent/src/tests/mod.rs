@@ -289,10 +289,39 @@ async fn only_a_call_that_may_have_been_billed_counts() {
 }
 
 #[tokio::test]
+async fn a_failure_is_the_jobs_only_if_the_provider_takes_another_prompt() {
+    let rejected = || Err(FailureKind::Rejected);
+    let for_all = USUAL.run(vec![rejected()]).await;
+    assert!(matches!(for_all.halt, Halt::StepAside(pause) if pause.needs_person));
+
+    let for_this = USUAL.run(vec![rejected(), says("OK"), rejected()]).await;
+    assert!(matches!(for_this.halt, Halt::Failed(_)));
+    assert!(for_this.seen[1].has_tools && !for_this.seen[1].prompt.contains("a.txt"));
+
+    let for_a_moment = vec![rejected(), says("OK"), tries("right")];
+    assert_eq!(USUAL.run(for_a_moment).await.ended(), "PASSED 1 2");
+}
+
+#[tokio::test]
+async fn a_conversation_that_is_rejected_goes_on_from_a_summary() {
+    let rejected = || Err(FailureKind::Rejected);
+    let edit = json!({"path": "a.txt", "old": "wrong", "new": "right"});
+    let mend = calls("", &[("edit", edit), finish()]);
+    let replies = vec![tries("wrong"), rejected(), says("OK"), rejected(), mend];
+    let tried = USUAL.run(replies).await;
+    assert_eq!(tried.ended(), "PASSED 2 3");
+    assert!(!tried.seen[4].prompt.starts_with(&tried.seen[3].prompt));
+}
+
+#[tokio::test]
 async fn work_goes_on_when_the_advisor_is_out_of_reach() {
     let ask = calls("", &[("ask", json!({"question": "Which?"}))]);
     let tried = USUAL
-        .run(vec![ask, Err(FailureKind::NeedsPerson), tries("right")])
+        .run(vec![
+            ask,
+            Err(FailureKind::UsageLimit(None)),
+            tries("right"),
+        ])
         .await;
     assert_eq!(tried.ended(), "PASSED 1 2");
     assert!(tried.seen[2].prompt.contains("Which?\nNo answer yet"));

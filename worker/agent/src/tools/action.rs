@@ -60,6 +60,8 @@ impl Action {
 
     /// Returns the result for the model.
     pub async fn perform(self, desk: &mut Desk<'_>) -> Result<String, ToolError> {
+        // Lookups never wait, so without this a long row of them would outlast a limit or a cancel.
+        tokio::task::yield_now().await;
         desk.log(&self.title());
         match self {
             Self::Read(read) => read.perform(desk),

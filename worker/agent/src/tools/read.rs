@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use agentloop_find::{read_lines, read_symbol};
 use agentloop_models::ToolSpec;
-use agentloop_project::Project;
+use agentloop_project::{MAX_TEXT_BYTES, Project};
 use agentloop_rules::Forbidden;
 use agentloop_spec::RelPath;
 use agentloop_text as text;
@@ -68,6 +68,9 @@ fn text_of(desk: &Desk, path: &RelPath) -> Result<Option<String>, ToolError> {
     let project = desk.work.project.masked();
     if !project.edits.contains_key(path) && !project.base.has(path) {
         return Ok(desk.workshop.read_generated(path));
+    }
+    if project.size(path)? > MAX_TEXT_BYTES {
+        return Err(format!("{path} is over 64 MiB, which is too large to read.").into());
     }
     let Some(content) = project.file(path)? else {
         return Ok(None);

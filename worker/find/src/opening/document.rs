@@ -93,13 +93,10 @@ impl<'a> Document<'a> {
 
 /// `None` for a file that is missing, binary or too large to be worth a look.
 pub fn modest_text(project: &Project, path: &RelPath) -> Result<Option<String>> {
-    if has_binary_name(path) {
+    if has_binary_name(path) || project.size(path)? > MAX_FILE_BYTES {
         return Ok(None);
     }
-    match project.file(path)? {
-        Some(content) if content.bytes.len() <= MAX_FILE_BYTES => Ok(content.text()),
-        _ => Ok(None),
-    }
+    project.text(path)
 }
 
 /// Adds the files that are not there yet. The first ones win if they are too much to parse.

@@ -84,14 +84,11 @@ fn scan_file<'a>(
         scan.unfinished = 1;
         return Ok(scan);
     }
-    let Some(content) = project.file(path)? else {
-        return Ok(scan);
-    };
-    if content.bytes.len() > MAX_FILE_BYTES {
+    if project.size(path)? > MAX_FILE_BYTES {
         scan.too_large.push(path);
         return Ok(scan);
     }
-    let text = content.text().unwrap_or_default();
+    let text = project.text(path)?.unwrap_or_default();
 
     let mut count = 0;
     let mut first = Vec::new();
