@@ -48,14 +48,14 @@ fn child_has_ended(scene: &Scene) -> Option<()> {
 #[test]
 fn no_child_outlives_its_check() {
     in_each_isolation(|scene| {
-        scene
-            .model
-            .script([agentloop_tests::model::text("<give_up>done</give_up>")]);
-        scene.expect(
-            "GAVE_UP",
-            json!({"checks": [leaves_a_child("sys.exit(1)")]}),
-        );
+        // The lock's file leaves the workspace with the job, so it is looked at during the first call.
+        let gate = agentloop_tests::model::Gate::default();
+        scene.model.script([gate.holding(shop::right())]);
+        let spec = scene.spec(json!({"checks": [leaves_a_child("sys.exit(1)")]}));
+        let _running = scene.start(&["run", &spec, "--sandbox", "box"]);
+        gate.wait_until_reached();
         until("the child to end", || child_has_ended(&scene));
+        gate.open();
     });
 }
 

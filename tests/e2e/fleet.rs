@@ -196,9 +196,8 @@ fn a_string_works_only_with_its_coordinator_and_until_it_expires() {
 fn jobs_wait_with_a_reason_for_a_worker_that_can_run_them() {
     let mut scene = scene();
     let _coordinator = coordinator(&scene, "127.0.0.1:0", &[]);
-    scene
-        .model
-        .script([http(401, "authentication_error", "expired", &[]), right()]);
+    let expired = http(401, "authentication_error", "expired", &[]);
+    scene.model.script([expired.clone(), expired, right()]);
     let picky = scene.submit(json!({"requires": {"labels": ["gpu"]}}));
     let plain = scene.submit(quick());
     let path = scene

@@ -6,7 +6,7 @@ mod extent;
 mod os;
 mod space;
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
@@ -107,21 +107,17 @@ pub fn sync_file(path: &Path) -> Result<()> {
 
 /// For settings, tokens and other small files. `None` when there is no such file.
 pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
-    let found = match fs::metadata(path) {
+    let file = match fs::File::open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        found => found.cannot("read", path)?,
+        opened => opened.cannot("read", path)?,
     };
-    // Reading a pipe would wait for ever.
-    if !found.is_file() || found.len() > MAX_SMALL_FILE_BYTES {
-        return Err(Error::bad_input(format!(
-            "{} must be a regular file of at most 16 MiB",
-            path.display()
-        )));
+    let mut bytes = Vec::new();
+    let read = file.take(MAX_SMALL_FILE_BYTES + 1).read_to_end(&mut bytes);
+    if read.cannot("read", path)? as u64 > MAX_SMALL_FILE_BYTES {
+        let message = format!("{} is over 16 MiB. Make it smaller", path.display());
+        return Err(Error::bad_input(message));
     }
-    match fs::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        read => read.map(Some).cannot("read", path),
-    }
+    Ok(Some(bytes))
 }
 
 /// Removes a file, a link or a whole folder, read-only or not. It never goes through a link or

@@ -2,8 +2,10 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
 
-use agentloop_tests::model::{Reply, edit, text, write};
+use agentloop_tests::model::{Reply, computed, edit, text, write};
 use agentloop_tests::shop::{BUGGY, FIXED, TESTS};
 use agentloop_tests::{Scene, shop};
 use serde_json::{Value, json};
@@ -42,11 +44,24 @@ fn passes(scene: &Scene, repo: &str, reply: Reply) -> Value {
     summary["files_changed"].clone()
 }
 
-/// Through a hard link, a check could write to the user's cache.
+/// Through a hard link, a check could write to the user's cache. What setup made is there only
+/// while the job runs, so `find` is given the workspace at the first call.
 #[track_caller]
-fn assert_is_a_copy(scene: &Scene, installed: &str) {
-    let file = scene.path(&format!("box/workspace/{installed}"));
-    assert_eq!(fs::metadata(file).unwrap().nlink(), 1);
+fn passes_on_a_copy(
+    scene: &Scene,
+    repo: &str,
+    reply: Reply,
+    find: impl Fn(&Path) -> PathBuf + Send + Sync + 'static,
+) {
+    let workspace = scene.path("box/workspace");
+    let (sender, links) = mpsc::channel();
+    let looking = computed(move |_| {
+        let found = fs::metadata(find(&workspace));
+        sender.send(found.map(|file| file.nlink())).unwrap();
+        reply.clone()
+    });
+    passes(scene, repo, looking);
+    assert_eq!(links.recv().unwrap().unwrap(), 1);
 }
 
 /// Returns the files that changed.
@@ -64,16 +79,11 @@ fn add_to_python_package(scene: &Scene, backend: &str, lock: &str) -> Value {
     ];
     let repo = project(scene, &files, lock);
     let fix = || edit("src/shop/price.py", "price + count", "price * count");
-    passes(scene, &repo, fix());
-    let mut libraries = fs::read_dir(scene.path("box/workspace/.venv/lib")).unwrap();
-    let python = libraries.next().unwrap().unwrap().file_name();
-    assert_is_a_copy(
-        scene,
-        &format!(
-            ".venv/lib/{}/site-packages/pytest/__init__.py",
-            python.display()
-        ),
-    );
+    passes_on_a_copy(scene, &repo, fix(), |workspace| {
+        let mut libraries = fs::read_dir(workspace.join(".venv/lib")).unwrap();
+        let python = libraries.next().unwrap().unwrap().path();
+        python.join("site-packages/pytest/__init__.py")
+    });
     let reply = fix()
         + edit("src/shop/price.py", "def total", "import six\ndef total")
         + edit(
@@ -151,10 +161,15 @@ fn upgrade_in_node_package(
     ];
     let repo = project(scene, &[&files, more].concat(), lock);
     let fixed = "module.exports = require('ms');\n";
-    passes(scene, &repo, write(&source, fixed));
-    if !scene.path("box/workspace/.pnp.cjs").exists() {
-        assert_is_a_copy(scene, &format!("{folder}node_modules/ms/index.js"));
-    }
+    let installed = format!("{folder}node_modules/ms/index.js");
+    passes_on_a_copy(scene, &repo, write(&source, fixed), move |workspace| {
+        let instead_of_packages = workspace.join(".pnp.cjs");
+        if instead_of_packages.exists() {
+            instead_of_packages
+        } else {
+            workspace.join(&installed)
+        }
+    });
     // The old version knows no weeks.
     let needs_new = format!("{fixed}module.exports('1w').toFixed();\n");
     passes(
