@@ -51,6 +51,7 @@ pub struct Needs {
     pub labels: Vec<String>,
     pub sandbox: bool,
     pub python: bool,
+    pub private_loopback: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -59,6 +60,7 @@ pub struct Offer {
     pub labels: Vec<String>,
     pub sandbox: bool,
     pub python: bool,
+    pub private_loopback: bool,
 }
 
 impl Offer {
@@ -68,6 +70,7 @@ impl Offer {
             labels: worker.labels.clone(),
             sandbox: worker.isolation.parse() == Ok(Isolation::Sandbox),
             python: worker.has_python,
+            private_loopback: worker.has_private_loopback,
         }
     }
 }
@@ -79,6 +82,7 @@ impl Needs {
             labels: spec.requires.labels.clone(),
             sandbox: spec.requires.isolation == Some(Isolation::Sandbox),
             python: spec.needs_python(),
+            private_loopback: spec.needs_private_loopback(),
         }
     }
 
@@ -88,7 +92,8 @@ impl Needs {
         let has_labels = self.labels.iter().all(|label| offer.labels.contains(label));
         let has_sandbox = offer.sandbox || !self.sandbox;
         let has_python = offer.python || !self.python;
-        has_os && has_labels && has_sandbox && has_python
+        let has_loopback = offer.private_loopback || !self.private_loopback;
+        has_os && has_labels && has_sandbox && has_python && has_loopback
     }
 
     /// For a person. Empty if any worker will do.
@@ -105,6 +110,9 @@ impl Needs {
         }
         if self.python {
             phrases.push("Python".into());
+        }
+        if self.private_loopback {
+            phrases.push("a private loopback for its services".into());
         }
         phrases.join(" and ")
     }

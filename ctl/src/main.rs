@@ -7,6 +7,7 @@
 mod arguments;
 mod commands;
 mod connection;
+mod consent;
 mod crash_log;
 mod diagnostics;
 mod ending;

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use agentloop_spec::Isolation;
-use agentloop_worker::{Effort, HostOptions, ModelOptions, Provider, ToolForm};
+use agentloop_worker::{
+    Effort, HostOptions, LimitOptions, ModelOptions, Provider, ToolForm, Wanted,
+};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
 
@@ -97,9 +98,19 @@ pub struct HostArgs {
     /// Let checks read this from the sandbox
     #[arg(long, value_name = "PATH")]
     sandbox_read: Vec<PathBuf>,
-    /// Insist on the sandbox, or do without it [default: the best that the system allows]
-    #[arg(long, value_parser = one_of::<Isolation>(&["sandbox", "process"]))]
-    isolation: Option<Isolation>,
+    /// Insist on a sandbox, or on one mechanism, or with `process` give a model's code your own
+    /// rights [default: the best that the system allows]
+    #[arg(long, value_parser = one_of::<Wanted>(&["sandbox", "landlock", "srt", "process"]))]
+    isolation: Option<Wanted>,
+    /// The memory that a command may use [default: three quarters of the machine's]
+    #[arg(long, value_name = "MB", value_parser = value_parser!(u32).range(1..))]
+    memory_limit: Option<u32>,
+    /// The processes that a command may have at once [default: 64 for each core, and at least 1000]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    process_limit: Option<u32>,
+    /// The disk space that a command may take [default: half of the disk, and never the last of it]
+    #[arg(long, value_name = "MB", value_parser = value_parser!(u32).range(1..))]
+    disk_limit: Option<u32>,
     /// Offer this to specs that ask for it in requires.labels
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub label: Vec<String>,
@@ -112,6 +123,11 @@ impl From<HostArgs> for HostOptions {
             pass_env: args.pass_env,
             sandbox_read: args.sandbox_read,
             isolation: args.isolation,
+            limits: LimitOptions {
+                memory_mb: args.memory_limit,
+                processes: args.process_limit,
+                disk_mb: args.disk_limit,
+            },
         }
     }
 }

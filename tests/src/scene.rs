@@ -51,6 +51,9 @@ impl Scene {
         let home = folder.path().join("home");
         fs::create_dir(&home).unwrap();
         let env = bare_environment(&home);
+        // The tests' models are scripts, so they may run on a machine that has no sandbox.
+        fs::create_dir(home.join("data")).unwrap();
+        fs::write(home.join("data").join("unconfined-accepted"), "").unwrap();
         let model = Model::start();
         model.script([shop::right()]);
         let model_flags = [

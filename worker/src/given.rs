@@ -20,7 +20,9 @@ pub fn given_secrets(spec: &Spec, host: &Host, exposed: &Edits) -> Given {
         }
     }
     let checks = spec.commands().chain(spec.hidden_commands());
-    for (name, value) in checks.flat_map(|check| &check.env).chain(&host.env) {
+    let of_services = spec.services().iter().flat_map(|service| &service.env);
+    let variables = checks.flat_map(|check| &check.env).chain(of_services);
+    for (name, value) in variables.chain(&host.env) {
         if looks_secret(name, value) || !find(value).is_empty() {
             given.add_variable(name, value);
         }

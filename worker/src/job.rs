@@ -3,6 +3,7 @@
 use std::panic::AssertUnwindSafe;
 
 use agentloop_agent::{Agent, Brief, Halt, Memory, Pause, Work, read_memory};
+use agentloop_exec::Host;
 use agentloop_journal::Records;
 use agentloop_models::{Models, Transcript};
 use agentloop_project::{Project, edit_from_wire};
@@ -37,6 +38,7 @@ pub struct Preview {
 struct LeasedJob<'a> {
     worker: &'a Worker,
     lease: &'a Lease<'a>,
+    host: &'a Host,
     spec: Spec,
     limits: Limits,
     strategy: v1::Strategy,
@@ -122,6 +124,8 @@ impl<'a> LeasedJob<'a> {
     async fn open(worker: &'a Worker, lease: &'a Lease<'a>, granted: v1::Lease) -> Result<Self> {
         let models = models_for(worker, &granted);
         let spec = Spec::parse(&granted.spec_json, "the job's spec")?;
+        let host = worker.host.for_job(&spec).await?;
+        let host = lease.host.get_or_init(|| host);
         let mut strategy = granted.strategy.unwrap_or_default();
         strategy.lessons.extend(granted.lessons);
         let fetcher = Fetcher {
@@ -130,7 +134,7 @@ impl<'a> LeasedJob<'a> {
             sources: granted.sources.unwrap_or_default(),
             folder: worker.root.job(&JobId::try_from(granted.job_id)?),
         };
-        let materials = fetcher.materials(&worker.root, &spec, &worker.host).await?;
+        let materials = fetcher.materials(&worker.root, &spec, host).await?;
         let secrets = materials.base.secrets();
         lease.events.hide(secrets.clone());
         let base = materials.base.tree.clone();
@@ -140,6 +144,7 @@ impl<'a> LeasedJob<'a> {
             limits: granted.limits.unwrap_or_else(|| spec.limits()),
             worker,
             lease,
+            host,
             spec,
             strategy,
             models,
@@ -154,14 +159,14 @@ impl<'a> LeasedJob<'a> {
             rules: &self.rules,
             materials: &self.materials,
             folder: &self.fetcher.folder,
-            host: &self.worker.host,
+            host: self.host,
             log: self.lease,
             records: &self.records,
         }
     }
 
     fn brief(&self) -> Brief<'_> {
-        let is_confined = self.worker.host.sandbox.isolation() == Isolation::Sandbox;
+        let is_confined = self.host.isolation() == Isolation::Sandbox;
         Brief {
             spec: &self.spec,
             rules: &self.rules,

@@ -1,10 +1,11 @@
 //! An agent's ledger, over gRPC. Every call is repeated until it gets through, so an outage costs a
 //! job nothing.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::time::Duration;
 
 use agentloop_agent::{Grant, Halt, Ledger, Owner, Pause, Work};
+use agentloop_exec::Host;
 use agentloop_journal::Log;
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{self, Decision, Outcome, Question, Usage};
@@ -25,6 +26,8 @@ pub struct Lease<'a> {
     /// Cancelled by a hold, or when the worker stops.
     pub wanted_back: CancellationToken,
     saved: RefCell<Saved>,
+    /// The machine as this job's commands find it, once the spec has been read.
+    pub host: OnceCell<Host>,
 }
 
 impl<'a> Lease<'a> {
@@ -39,6 +42,7 @@ impl<'a> Lease<'a> {
             clock: Clock::new(active_seconds),
             events: Events::start(worker.link.clone(), token.clone()),
             saved: RefCell::default(),
+            host: OnceCell::new(),
             token,
             wanted_back,
         }
@@ -65,6 +69,7 @@ impl<'a> Lease<'a> {
     /// With an outcome, this also ends the job.
     pub async fn save(&self, work: &Work, outcome: Outcome, message: String) -> Result<()> {
         let memory = &work.memory;
+        let host = self.host.get().unwrap_or(&self.worker.host);
         let is_replay = self.worker.models.is_replay;
         let mut checks = memory.checks.clone();
         for check in &mut checks {
@@ -81,7 +86,8 @@ impl<'a> Lease<'a> {
             base_tests: memory.base_tests,
             final_tests: memory.tests,
             test_names: Some(memory.test_names.clone()),
-            isolation: self.worker.host.sandbox.isolation().to_string(),
+            isolation: host.isolation().to_string(),
+            confinement: host.confinement().into(),
             replay: is_replay,
         };
         let has_learned = outcome == Outcome::Passed && !is_replay;

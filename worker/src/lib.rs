@@ -24,7 +24,9 @@ mod worker;
 mod workshop;
 
 pub use agentloop_agent::{Owner, Pause};
-pub use agentloop_exec::{Host, HostOptions, supervise_if_asked};
+pub use agentloop_exec::{
+    Host, HostOptions, LimitOptions, Wanted, sandbox_advice, supervise_if_asked,
+};
 pub use agentloop_models::{
     Checkup, Effort, ModelOptions, Models, Provider, ToolForm, check_claude,
 };

@@ -128,6 +128,7 @@ impl<C: Connection> Db<C> {
                AND (needs ->> 'os' IS NULL OR needs ->> 'os' = ?4)
                AND (?5 OR NOT needs ->> 'sandbox')
                AND (?6 OR NOT needs ->> 'python')
+               AND (?9 OR needs ->> 'private_loopback' IS NOT TRUE)
                AND NOT EXISTS (SELECT 1 FROM json_each(needs, '$.labels')
                                WHERE value NOT IN (SELECT value FROM json_each(?7)))
              ORDER BY due_at, seq LIMIT 1))";
@@ -140,6 +141,7 @@ impl<C: Connection> Db<C> {
             .bind(offer.python)
             .bind(Json(&offer.labels))
             .bind(MAX_FAULTS - 1)
+            .bind(offer.private_loopback)
             .fetch_optional(self.sql())
             .await
             .explained()

@@ -51,6 +51,7 @@ fn all_kinds_of_needs() -> Vec<Needs> {
                     labels,
                     sandbox,
                     python,
+                    ..Needs::default()
                 });
             }
         }
@@ -120,6 +121,7 @@ async fn jobs_of_format_1_match_the_same_workers() {
                 labels: has.labels.clone(),
                 sandbox: has.sandbox,
                 python: has.python,
+                ..Offer::default()
             };
             let offered = phrases(has);
             let matched_before = phrases(needs).iter().all(|need| offered.contains(need));

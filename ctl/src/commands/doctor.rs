@@ -7,9 +7,12 @@ use agentloop_disk as disk;
 use agentloop_proto::Result;
 use agentloop_root::Root;
 use agentloop_text as text;
-use agentloop_worker::{Checkup, Host, HostOptions, ModelOptions, Models, Provider};
+use agentloop_worker::{
+    Checkup, Host, HostOptions, ModelOptions, Models, Provider, sandbox_advice,
+};
 use clap::Args;
 
+use crate::consent;
 use crate::ending::Ending;
 use crate::options::{HostArgs, ModelArgs};
 use crate::render;
@@ -60,6 +63,7 @@ pub async fn run(args: DoctorArgs) -> Result<Ending> {
         Ok(host) => {
             report.add("python", python(&host));
             report.add("sandbox", sandbox(&host));
+            report.add("limits", limits(&host));
         }
         Err(error) => report.add("options", Finding::Problem(error.message)),
     }
@@ -123,16 +127,32 @@ fn python(host: &Host) -> Finding {
 }
 
 fn sandbox(host: &Host) -> Finding {
-    let fix = if cfg!(target_os = "linux") {
-        "It needs Linux 5.12 and unprivileged user namespaces; see docs/trust.md"
-    } else {
-        "Run the worker as a user who has no access to your files and logins"
-    };
-    if host.sandbox.shortfall.is_some() {
-        Finding::Warning(format!("{}. {fix}", host.sandbox.describe()))
-    } else {
-        Finding::Fine(host.sandbox.describe())
+    let found = host.describe_confinement();
+    if host.flaws.is_empty() {
+        return Finding::Fine(found);
     }
+    let mut warning = format!("{found}. {}", sandbox_advice());
+    if consent::is_missing(host) {
+        warning += ". Until then no model is called, unless you accept that when `run` or \
+                    `worker` asks, or give --isolation process";
+    } else if host.needs_consent() {
+        let record = consent::record();
+        warning += &format!(". You have accepted that, in {}", record.display());
+    }
+    Finding::Warning(warning)
+}
+
+fn limits(host: &Host) -> Finding {
+    let limits = host.limits;
+    let disk = match limits.disk_bytes {
+        Some(bytes) => format!("{} MB of disk", bytes >> 20),
+        None => "half of the disk".into(),
+    };
+    Finding::Fine(format!(
+        "a command may use {} MB of memory, {} processes and {disk}",
+        limits.memory_bytes >> 20,
+        limits.processes
+    ))
 }
 
 fn git() -> Finding {

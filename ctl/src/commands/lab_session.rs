@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use crate::connection::{Connection, host_or_attach};
 use crate::options::{HostArgs, ModelArgs, PolicyArgs};
 use crate::settings::{Settings, data_folder, in_work_folder};
-use crate::{render, signals};
+use crate::{consent, render, signals};
 
 #[derive(Args)]
 pub struct LabArgs {
@@ -66,6 +66,7 @@ impl LabSession {
         if worker_lock.is_some() {
             let models = Models::new(&args.model.into())?;
             let host = Host::examine(&args.host.clone().into()).await?;
+            consent::require(&host)?;
             own_worker = Some(Worker {
                 slots: args.slots.into(),
                 labels: args.host.label,

@@ -12,6 +12,7 @@ use agentloop_text as text;
 use agentloop_worker::{Host, HostOptions, Models, Worker};
 
 use crate::connection::{Connection, host_or_attach};
+use crate::consent;
 use crate::follow::Follower;
 use crate::options::HostArgs;
 use crate::render::{self, Progress};
@@ -46,16 +47,21 @@ impl OneJob {
             root = root.sharing_stores()?;
         }
         agentloop_worker::evict_unused(&root.stores());
+        let calls_model = !models.is_replay;
         let labels = host.label.clone();
         let options = HostOptions::from(host);
         let examining = tokio::spawn(async move { Host::examine(&options).await });
         let connection = host_or_attach(&settings.coordinator(&root, Mode::OneJob)).await?;
+        let host = free_root_on_error(examining.await?, &root)?;
+        free_root_on_error(require_loopback(&submission.spec, &host), &root)?;
+        if calls_model {
+            free_root_on_error(consent::require(&host), &root)?;
+        }
         let submitted = submit(submission, key, &root, &connection.link).await;
         let submitted = free_root_on_error(submitted, &root)?;
-        let host = free_root_on_error(examining.await?, &root)?;
         render::notes(&submitted.notes);
-        if host.sandbox.shortfall.is_some() && cfg!(target_os = "linux") {
-            render::notes(&[host.sandbox.describe()]);
+        if !host.flaws.is_empty() {
+            render::notes(&[host.describe_confinement()]);
         }
         let default_runs = disk::absolute(&work_folder().join("runs"))?;
         let reuses_workspaces = root.path().starts_with(default_runs);
@@ -104,6 +110,17 @@ async fn submit(submission: Submission, key: &str, root: &Root, link: &Link) -> 
     let submission = submission.skipping(root.path())?.skipping(root.shared())?;
     let submission = submission.skipping(&disk::absolute(&work_folder())?)?;
     submission.submit(link, key).await
+}
+
+fn require_loopback(spec: &Spec, host: &Host) -> Result<()> {
+    if !spec.needs_private_loopback() || host.has_private_loopback() {
+        return Ok(());
+    }
+    Err(Error::refused(format!(
+        "\"services\" need a private loopback, but here {}. Give each check \"network\": true, so \
+         that they use this machine's, or see docs/sandbox.md",
+        host.describe_confinement()
+    )))
 }
 
 /// Nothing has run yet, so the folder is left free for the next try.

@@ -16,7 +16,7 @@ use crate::connection::{Connection, host_or_attach};
 use crate::options::{HostArgs, ModelArgs, PolicyArgs};
 use crate::settings::Settings;
 use crate::signals::{self, say_and_cancel};
-use crate::{crash_log, render};
+use crate::{consent, crash_log, render};
 
 #[derive(Args)]
 pub struct WorkerArgs {
@@ -59,6 +59,7 @@ pub async fn run(args: WorkerArgs, settings: &Settings) -> Result<()> {
     let host = Host::examine(&args.host.clone().into()).await?;
     let _lock = lock(&root).await?;
     agentloop_worker::make_room(&root);
+    consent::require(&host).inspect_err(|error| crash_log::record_error(&root, error))?;
     crash_log::record_panics(&root);
     let drain = CancellationToken::new();
     let abort = CancellationToken::new();
@@ -111,7 +112,7 @@ async fn connect(
 }
 
 async fn serve(worker: Worker, connection: Connection, root: &Root) -> Result<()> {
-    let sandbox = worker.host.sandbox.describe();
+    let sandbox = worker.host.describe_confinement();
     render::note(format!("working with {}; {sandbox}", worker.models.main));
     let drain = worker.drain.clone();
     let abort = worker.abort.clone();

@@ -54,7 +54,10 @@ fn print_facts(job: &Job) {
     }
     let mut worker = job.worker.clone();
     if !progress.isolation.is_empty() {
-        worker += &format!(" ({})", progress.isolation);
+        worker += &match progress.confinement.as_str() {
+            "" | "none" => format!(" ({})", progress.isolation),
+            mechanism => format!(" ({}: {mechanism})", progress.isolation),
+        };
     }
     let questions: Vec<_> = job.questions.iter().map(question).collect();
 

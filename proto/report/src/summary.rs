@@ -39,6 +39,7 @@ pub fn summary(job: &Job) -> Value {
         "cost_usd": usage.cost_usd.map(round_dollars),
         "seconds": (progress.active_seconds * 1000.0).round() / 1000.0,
         "isolation": or_null(&progress.isolation),
+        "confinement": or_null(&progress.confinement),
         "open_questions": open_questions.map(question).collect::<Vec<_>>(),
     });
     if usage.cost_is_estimate {

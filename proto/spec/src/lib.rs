@@ -7,6 +7,7 @@ mod globs;
 mod parse;
 mod path;
 mod sections;
+mod service;
 mod spec;
 mod test_globs;
 #[cfg(test)]
@@ -20,6 +21,7 @@ pub use globs::{GlobList, Globs};
 pub use parse::{MAX_SPEC_BYTES, read_text};
 pub use path::RelPath;
 pub use sections::{Benchmark, Holdout, Isolation, Os, Refresh, Repo, Requires, Split, Stop};
+pub use service::Service;
 pub use spec::{NamedFolder, Spec, locate};
 pub use test_globs::TestGlobs;
 pub use values::{Amount, Argv, Count, Step};

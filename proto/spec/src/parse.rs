@@ -9,6 +9,7 @@ use agentloop_text as text;
 use serde_json::Value;
 
 use crate::diagnostic::parse_json;
+use crate::service;
 use crate::spec::Spec;
 
 pub const MAX_SPEC_BYTES: usize = 1 << 20;
@@ -72,7 +73,7 @@ fn list_in_place_of_object(spec: &Value) -> Option<String> {
         return Some("the spec".into());
     }
     let mut pointers = Vec::from(OBJECTS.map(String::from));
-    for list in ["/checks", "/holdout/checks"] {
+    for list in ["/checks", "/holdout/checks", "/services", "/repo/services"] {
         if let Some(Value::Array(checks)) = spec.pointer(list) {
             pointers.extend((0..checks.len()).map(|index| format!("{list}/{index}")));
         }
@@ -97,6 +98,7 @@ fn lift_repo_keys(spec: &mut Spec) -> Result<(), String> {
         &mut spec.expose_to_checks,
     )?;
     lift("setup", &mut repo.setup, &mut spec.setup)?;
+    lift("services", &mut repo.services, &mut spec.services)?;
     lift("fix", &mut repo.fix, &mut spec.fix)?;
     lift("refresh", &mut repo.refresh, &mut spec.refresh)?;
     lift(
@@ -141,6 +143,9 @@ fn validate(spec: &Spec) -> Result<(), String> {
     }
     if spec.require_new_test && spec.commands().next().is_none() {
         return fault("require_new_test", "no check runs tests. Add one that does");
+    }
+    if let Some(why) = service::fault(spec.services()) {
+        return fault("services", &why);
     }
     let has_one_call = spec.limits().max_llm_calls < 2;
     if spec.review && has_one_call {

@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use crate::check::Check;
 use crate::globs::GlobList;
+use crate::service::Service;
 use crate::values::{Amount, Argv, Count, Step};
 
 /// A goal's place in a suite.
@@ -51,6 +52,8 @@ pub struct Repo {
     pub(crate) expose_to_checks: Option<GlobList>,
     /// Commands to run once, on the untouched files, with the network.
     pub(crate) setup: Option<Vec<Step>>,
+    /// Servers, such as a database, that run in the sandbox while a check or the model's command does.
+    pub(crate) services: Option<Vec<Service>>,
     /// Formatters and generators to run before each round's checks. Their changes join the result.
     pub(crate) fix: Option<Vec<Step>>,
     /// Whether the model may run commands. Default: where the checks have a sandbox.

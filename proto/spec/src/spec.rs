@@ -10,6 +10,7 @@ use crate::check::Check;
 use crate::check_kind::CommandCheck;
 use crate::globs::GlobList;
 use crate::sections::{Benchmark, Holdout, Refresh, Repo, Requires, Stop};
+use crate::service::Service;
 use crate::values::{Amount, Argv, Count, Step};
 
 /// A job for AgentLoop: a model edits a private copy of the files until the checks pass.
@@ -49,6 +50,8 @@ pub struct Spec {
     pub expose_to_checks: Option<GlobList>,
     /// Commands to run once, on the untouched files, with the network.
     pub setup: Option<Vec<Step>>,
+    /// Servers, such as a database, that run in the sandbox while a check or the model's command does.
+    pub services: Option<Vec<Service>>,
     /// Formatters and generators to run before each round's checks. Their changes join the result.
     pub fix: Option<Vec<Step>>,
     /// Whether the model may run commands. Default: where the checks have a sandbox.
@@ -115,6 +118,16 @@ impl Spec {
         self.setup.as_deref().unwrap_or_default()
     }
 
+    pub fn services(&self) -> &[Service] {
+        self.services.as_deref().unwrap_or_default()
+    }
+
+    /// Whether a check that has no network is to reach services.
+    pub fn needs_private_loopback(&self) -> bool {
+        let mut checks = self.commands().chain(self.hidden_commands());
+        !self.services().is_empty() && checks.any(|check| !check.network)
+    }
+
     pub fn fix(&self) -> &[Step] {
         self.fix.as_deref().unwrap_or_default()
     }
@@ -135,7 +148,9 @@ impl Spec {
         let checks = self.commands().chain(self.hidden_commands());
         let steps = self.setup().iter().chain(self.fix()).map(|step| &step.argv);
         let refresh = self.refresh.iter().map(|refresh| &refresh.argv);
-        checks.map(|check| &check.argv).chain(steps).chain(refresh)
+        let services = self.services().iter().map(|service| &service.argv);
+        let checks = checks.map(|check| &check.argv);
+        checks.chain(steps).chain(refresh).chain(services)
     }
 
     pub fn needs_python(&self) -> bool {

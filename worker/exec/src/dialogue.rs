@@ -6,7 +6,8 @@ use agentloop_proto::{Context, Result};
 use tokio::sync::mpsc;
 
 use crate::capture::Capture;
-use crate::launch::{Launch, StartFailure};
+use crate::launch::{Ending, Launch, Report, StartFailure};
+use crate::order::{Order, Pipes};
 use crate::run::{self, Supervisor};
 
 /// Dropping it ends the program.
@@ -22,7 +23,12 @@ impl Dialogue {
     pub const MAX_LINE_BYTES: u64 = 64 << 20;
 
     pub fn start(launch: &Launch) -> Result<Self> {
-        let started = run::start(launch, true, None).context("cannot start a command")?;
+        let order = Order {
+            launch: launch.clone(),
+            sandbox: None,
+            pipes: Pipes::Dialogue,
+        };
+        let started = run::start(&order, None).context("cannot start a command")?;
         // Few, since each may be long.
         let (sender, lines) = mpsc::channel(4);
         std::thread::spawn(move || forward_lines(started.stdout, &sender));
@@ -43,7 +49,7 @@ impl Dialogue {
     /// The next line of its stdout, or `None` once it has ended.
     pub async fn hear(&mut self) -> Option<Vec<u8>> {
         let line = self.lines.recv().await?;
-        if let Ok(failure) = serde_json::from_slice(&line) {
+        if let Ok(Report::Ended(Ending::NotStarted(failure))) = serde_json::from_slice(&line) {
             self.start_failure = Some(failure);
             return None;
         }

@@ -1,27 +1,47 @@
 //! What a supervisor is asked to start, and how that can end.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::environment::Environment;
-use crate::sandbox::plan::Plan;
+use crate::limits::amounts::{Allowance, Excess};
 
 /// The first argument of a supervisor.
 pub(crate) const SUPERVISOR_ARGUMENT: &str = "--supervise-one-command";
 
-/// What shells, and the supervisor, exit with when a program could not be run.
-pub(crate) const CANNOT_START: i32 = 126;
+/// The first argument of a supervisor that a sandbox's own program has started. The second is a
+/// file that holds a [`Relayed`].
+pub(crate) const INNER_SUPERVISOR_ARGUMENT: &str = "--supervise-inside";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Launch {
-    /// Empty to only try the sandbox.
+    /// Empty to only try the services.
     pub program: PathBuf,
     pub args: Vec<String>,
     pub cwd: PathBuf,
     /// The whole environment.
     pub env: Environment,
-    pub sandbox: Option<Plan>,
+    /// For the program and its services together.
+    pub allowance: Option<Allowance>,
+    /// They start first, in this order, and end with the program.
+    pub services: Vec<Service>,
+    /// Whether the program runs even if a service does not start.
+    pub can_do_without_services: bool,
+}
+
+/// A server that a program needs beside it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Service {
+    pub name: String,
+    pub program: PathBuf,
+    pub args: Vec<String>,
+    pub cwd: PathBuf,
+    pub env: Environment,
+    /// It is ready once this port of the loopback takes a connection.
+    pub port: u16,
+    pub timeout: Duration,
 }
 
 impl Launch {
@@ -31,21 +51,29 @@ impl Launch {
             args,
             cwd: cwd.into(),
             env,
-            sandbox: None,
+            ..Self::default()
         }
     }
 }
 
-/// The first line on a supervisor's stdin.
+/// What a supervisor inside a sandbox's own program is to do.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Order {
+pub(crate) struct Relayed {
     pub launch: Launch,
-    /// The program gets the rest of stdin, and keeps its stdout apart from its stderr.
-    pub is_dialogue: bool,
+    /// Variables that the sandbox sets and the program needs: those with one of these in their name.
+    pub inherited: Vec<String>,
 }
 
-/// Why a program never ran. A supervisor writes it, as JSON, on a pipe of its own, so it cannot be
-/// mistaken for something that the program printed.
+/// What a supervisor tells the worker. It writes these as lines of JSON on a pipe of its own, so
+/// they cannot be mistaken for something that the program printed.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Report {
+    /// The sandbox and the services are ready, and the program's time begins.
+    Running,
+    Ended(Ending),
+}
+
+/// Why a program never ran.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum StartFailure {
     #[error("{program}: not found")]
@@ -56,15 +84,19 @@ pub enum StartFailure {
     Sandbox { cause: String },
     #[error("cannot start {program}: {cause}")]
     Program { program: String, cause: String },
+    #[error("the service {name:?} {cause}")]
+    Service { name: String, cause: String },
     #[error("cannot supervise a command: {cause}")]
     Supervisor { cause: String },
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
     /// A signal counts as 128 plus its number.
     Exited(i32),
     TimedOut,
+    /// It went past a limit.
+    Stopped(Excess),
     NotStarted(StartFailure),
 }
 

@@ -11,21 +11,28 @@ mod dialogue;
 mod environment;
 mod host;
 mod launch;
+mod limits;
+mod order;
 #[cfg_attr(unix, path = "os/unix.rs")]
 #[cfg_attr(windows, path = "os/windows.rs")]
 mod os;
 mod python;
 mod run;
 mod sandbox;
+mod service;
 mod supervisor;
 
 pub use capture::Listener;
 pub use dialogue::Dialogue;
 pub use environment::{Environment, looks_secret, own_environment, variable_name};
 pub use host::{Host, HostOptions};
-pub use launch::{Ending, Finished, Launch, StartFailure};
+pub use launch::{Ending, Finished, Launch, Service, StartFailure};
+pub use limits::amounts::{Allowance, Excess, Limits};
+pub use limits::machine::LimitOptions;
 pub use os::{SHELL_NAME, VENV_PROGRAMS, python_folder, shell_command};
-pub use run::{run, run_heard};
-pub use sandbox::plan::{Access, Level, Plan};
-pub use sandbox::probe::Sandbox;
+pub use run::{run, run_in};
+pub use sandbox::choice::{Wanted, advice as sandbox_advice};
+pub use sandbox::credentials::holds_credential;
+pub use sandbox::mechanism::Sandbox;
+pub use sandbox::plan::{Access, Loopback, Plan};
 pub use supervisor::supervise_if_asked;

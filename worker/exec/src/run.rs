@@ -1,63 +1,122 @@
 //! The worker's side of a supervisor.
 
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::process::{ChildStdin, ChildStdout, Command, Stdio};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use agentloop_proto::{Context, Result};
-use tokio::sync::oneshot;
+use agentloop_text as text;
+use tokio::sync::{Mutex, mpsc, oneshot};
 
+use crate::awake;
 use crate::capture::{Capture, Listener};
 use crate::environment;
-use crate::launch::{CANNOT_START, Ending, Finished, Launch, Order, SUPERVISOR_ARGUMENT};
+use crate::launch::{Ending, Finished, Launch, Report, SUPERVISOR_ARGUMENT, StartFailure};
+use crate::order::{Order, Pipes};
 use crate::os;
+use crate::sandbox::mechanism::Sandbox;
 
-/// Runs a program with no input, until it ends or its time is up.
+/// How long a sandbox may take to be ready. On Windows it first marks each file of the workspace.
+const SANDBOX_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// Held by the command whose services use the machine's own ports.
+static SHARED_PORTS: Mutex<()> = Mutex::const_new(());
+
+/// Runs a program of the user's own with no input, until it ends or its time is up.
 pub async fn run(launch: &Launch, timeout: Duration) -> Result<Finished> {
-    run_heard(launch, timeout, None).await
+    run_in(None, launch.clone(), timeout, None).await
 }
 
-/// As [`run`]. The listener gets the whole output, of which [`Finished`] keeps only the ends.
-pub async fn run_heard(
-    launch: &Launch,
+/// As [`run`], in a sandbox if there is one. The listener gets the whole output, of which
+/// [`Finished`] keeps only the ends.
+pub async fn run_in(
+    sandbox: Option<Sandbox>,
+    launch: Launch,
     timeout: Duration,
     listener: Option<Listener>,
 ) -> Result<Finished> {
-    tracing::debug!(program = ?launch.program, confined = launch.sandbox.is_some(), "starting");
+    tracing::debug!(program = ?launch.program, confined = sandbox.is_some(), "starting");
+    let has_own_ports = sandbox
+        .as_ref()
+        .is_some_and(|it| it.plan.has_own_loopback());
+    let mut _ports = None;
+    if !launch.services.is_empty() && !has_own_ports {
+        _ports = Some(SHARED_PORTS.lock().await);
+    }
+    let services = launch.services.iter().map(|service| service.timeout);
+    let start_timeout = SANDBOX_TIMEOUT + services.sum::<Duration>();
+
+    let mut order = Order {
+        launch,
+        sandbox,
+        pipes: Pipes::Captured,
+    };
+    let mut _wrappers_folder = None;
+    if let Some(Sandbox { mechanism, plan }) = &order.sandbox
+        && let Some(wrapped) = mechanism.confinement().wrap(&order.launch, plan)?
+    {
+        _wrappers_folder = Some(wrapped.folder);
+        order.launch = wrapped.launch;
+        if wrapped.relays {
+            order.pipes = Pipes::Relayed;
+        }
+    }
     let Started {
         supervisor,
         exit,
         capture,
-        mut stdout,
-    } = start(launch, false, listener).context("cannot start a command")?;
-    let waited = crate::awake::timeout(timeout, exit).await;
+        stdout,
+    } = start(&order, listener).context("cannot start a command")?;
+    let heard = hear(stdout, start_timeout, timeout).await;
     drop(supervisor);
-    let output = capture.finish();
+    let mut output = capture.finish();
 
-    let Some(exit) = waited else {
-        return Ok(Finished {
-            ending: Ending::TimedOut,
-            output,
-        });
-    };
-    let code = exit
-        .context("lost a command")?
-        .context("cannot wait for a command")?;
-    if code == CANNOT_START {
-        let mut report = Vec::new();
-        stdout
-            .read_to_end(&mut report)
-            .context("cannot read the supervisor's report")?;
-        // With no report, the program itself chose this exit code.
-        if let Ok(failure) = serde_json::from_slice(&report) {
-            return Ok(Finished::not_started(failure));
+    let ending = match heard {
+        Heard::Ended(ending) => ending,
+        Heard::Nothing => {
+            let cause = text::one_line(&std::mem::take(&mut output), 1000);
+            Ending::NotStarted(StartFailure::Sandbox { cause })
         }
+        Heard::OnlyTheStart => {
+            let code = exit.await.context("lost a command")?;
+            // Its supervisor was killed, so it cannot count as a success.
+            Ending::Exited(code.context("cannot wait for a command")?.max(1))
+        }
+    };
+    if let Ending::NotStarted(failure) = &ending {
+        output = format!("{failure}\n{output}").trim_end().into();
     }
-    Ok(Finished {
-        ending: Ending::Exited(code),
-        output,
-    })
+    Ok(Finished { ending, output })
+}
+
+/// What a supervisor has reported when there is no more to wait for.
+enum Heard {
+    Nothing,
+    OnlyTheStart,
+    Ended(Ending),
+}
+
+async fn hear(stdout: ChildStdout, start_timeout: Duration, timeout: Duration) -> Heard {
+    let (sender, mut reports) = mpsc::unbounded_channel();
+    std::thread::spawn(move || {
+        for line in BufReader::new(stdout).split(b'\n').map_while(Result::ok) {
+            // A sandbox's own program may print other things, and after a timeout nobody listens.
+            if let Ok(report) = serde_json::from_slice::<Report>(&line) {
+                let _ = sender.send(report);
+            }
+        }
+    });
+    match awake::timeout(start_timeout, reports.recv()).await {
+        Some(Some(Report::Running)) => {}
+        Some(Some(Report::Ended(ending))) => return Heard::Ended(ending),
+        Some(None) | None => return Heard::Nothing,
+    }
+    match awake::timeout(timeout, reports.recv()).await {
+        Some(Some(Report::Ended(ending))) => Heard::Ended(ending),
+        Some(Some(Report::Running) | None) => Heard::OnlyTheStart,
+        None => Heard::Ended(Ending::TimedOut),
+    }
 }
 
 /// A running supervisor. Dropping it ends the program, and waits until that is done.
@@ -92,15 +151,8 @@ pub(crate) struct Started {
     pub stdout: ChildStdout,
 }
 
-pub(crate) fn start(
-    launch: &Launch,
-    is_dialogue: bool,
-    listener: Option<Listener>,
-) -> io::Result<Started> {
-    let order = serde_json::to_string(&Order {
-        launch: launch.clone(),
-        is_dialogue,
-    })?;
+pub(crate) fn start(order: &Order, listener: Option<Listener>) -> io::Result<Started> {
+    let order = serde_json::to_string(order)?;
     let mut command = Command::new(os::own_executable()?);
     command
         .arg(SUPERVISOR_ARGUMENT)

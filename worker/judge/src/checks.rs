@@ -143,11 +143,7 @@ pub async fn run_checks(
     occasion: Occasion,
 ) -> Result<CheckRun> {
     workspace.show(&project.edits)?;
-    let mut files = Files {
-        workspace,
-        project,
-        follows_program: false,
-    };
+    let mut follows_program = false;
     let mut checked: Vec<Checked> = Vec::new();
     for planned in plan {
         if planned.is_slow && checked.iter().any(Checked::has_failed) {
@@ -163,11 +159,17 @@ pub async fn run_checks(
             let message = format!("{name}: running");
             setting.log.log(EventKind::Check, message);
         }
+        let files = Files {
+            workspace,
+            project,
+            follows_program,
+        };
         let done = run_one(setting, &files, planned).await?;
+        workspace.clear_overflow(&project.edits).await?;
         if let Some(name) = &name {
             write_down(setting, name, &done)?;
         }
-        files.follows_program |= done.observed.is_some() && done.report().is_none();
+        follows_program |= done.observed.is_some() && done.report().is_none();
         if !planned.only_prepares {
             checked.push(done);
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use agentloop_exec::Ending;
+use agentloop_exec::{Ending, StartFailure};
 use agentloop_observe::{Observed, Report, Status, TestName};
 use agentloop_rules::runners;
 use agentloop_spec::CommandCheck;
@@ -65,6 +65,10 @@ impl Demand {
             Ending::TimedOut => {
                 let seconds = command.timeout.as_secs_f64();
                 return Some(format!("timed out after {seconds} s"));
+            }
+            Ending::Stopped(excess) => return Some(excess.to_string()),
+            Ending::NotStarted(failure @ StartFailure::Service { .. }) => {
+                return Some(failure.to_string());
             }
             Ending::NotStarted(_) => return Some("it did not start".into()),
         };

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use agentloop_exec::{Ending, Plan};
+use agentloop_exec::{Ending, Loopback, Plan};
 use agentloop_observe::Status;
 use agentloop_spec::{CommandCheck, Spec};
 use agentloop_text as text;
@@ -12,7 +12,9 @@ use crate::tampering;
 
 const MAX_NAMES_TO_PASTE: usize = 50;
 
-const NO_NETWORK: [&str; 11] = [
+const NO_NETWORK: [&str; 13] = [
+    "WinError 10013",
+    "network is unreachable",
     "name resolution",
     "Network is unreachable",
     "Could not resolve",
@@ -47,6 +49,12 @@ pub fn obstacles(spec: &Spec, run: &CheckRun, sandbox: Option<&Plan>) -> Vec<Str
             hints.push(format!(
                 "{name} timed out on the base. If it only needs longer than {seconds} s, raise \
                  that check's \"timeout\"."
+            ));
+        }
+        if let Ending::Stopped(excess) = finished.ending {
+            let way_out = excess.way_out();
+            hints.push(format!(
+                "{name} was {excess} on the base. If it needs that much, {way_out}."
             ));
         }
         if done
@@ -98,11 +106,19 @@ pub fn may_fail_line(done: &Checked) -> Option<String> {
 }
 
 /// What the sandbox seems to have stopped, and the setting that allows it.
-fn about_sandbox(command: &CommandCheck, output: &str, plan: &Plan) -> Option<String> {
+pub fn about_sandbox(command: &CommandCheck, output: &str, plan: &Plan) -> Option<String> {
     if let Some(path) = path_out_of_sight(output, plan) {
         return Some(format!(
             "it cannot see {path}. Start the worker with --sandbox-read {path}"
         ));
+    }
+    let lacks_network = NO_NETWORK.iter().any(|words| output.contains(words));
+    if lacks_network && plan.traits.loopback == Loopback::Closed {
+        return Some(
+            "it has no network but a proxy, and no loopback. Download what it needs in \"setup\", \
+             or use --isolation process"
+                .into(),
+        );
     }
     if output.contains("Read-only file system") || output.contains("EROFS") {
         return Some(
@@ -111,15 +127,17 @@ fn about_sandbox(command: &CommandCheck, output: &str, plan: &Plan) -> Option<St
                 .into(),
         );
     }
-    let is_offline = plan.is_offline() && !command.network;
-    if is_offline && NO_NETWORK.iter().any(|words| output.contains(words)) {
-        return Some(
-            "it has no network. Download what it needs in \"setup\", or give the check \
-             \"network\": true"
-                .into(),
-        );
+    if !lacks_network || command.network {
+        return None;
     }
-    None
+    let lack = if plan.has_loopback() {
+        "it has no network"
+    } else {
+        "it has no network, not even a loopback"
+    };
+    Some(format!(
+        "{lack}. Download what it needs in \"setup\", or give the check \"network\": true"
+    ))
 }
 
 /// A path that the output complains of, and that exists outside the sandbox.

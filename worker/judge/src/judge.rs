@@ -12,7 +12,7 @@ use crate::hidden::HiddenFiles;
 use crate::judgement::Judgement;
 use crate::runs::Runs;
 use crate::verdict::Verdict;
-use crate::{hints, lists, unwinnable};
+use crate::{hints, lists, surroundings, unwinnable};
 
 pub struct Judge<'a> {
     setting: Setting<'a>,
@@ -34,6 +34,7 @@ impl<'a> Judge<'a> {
         hidden_files: &'a dyn HiddenFiles,
         workspace: &mut Workspace<'_>,
     ) -> Result<Self> {
+        surroundings::try_services(setting, workspace).await?;
         let base = Project::new(setting.materials.base.clone());
         let plan = Planned::all(&setting.spec.checks);
         let run = run_checks(setting, workspace, &base, &plan, Occasion::Other("base")).await?;
@@ -46,6 +47,9 @@ impl<'a> Judge<'a> {
         if !run.has_passed() {
             // Looking into a failure may have run commands.
             workspace.undo_checks()?;
+        }
+        if let Some(why) = surroundings::sandboxes_doing(setting, workspace, run).await? {
+            return Err(Error::refused(why));
         }
 
         let hints = hints::obstacles(setting.spec, run, workspace.sandbox());

@@ -21,6 +21,7 @@ mod pattern;
 mod review;
 mod runs;
 mod setup_gap;
+mod surroundings;
 mod tampering;
 mod test_lists;
 mod unwinnable;

@@ -84,7 +84,7 @@ impl Inquiry<'_> {
             Ending::Exited(code) if *code == self.command.expect_exit => {
                 return Ok(self.lacks_report());
             }
-            Ending::Exited(_) | Ending::TimedOut => {}
+            Ending::Exited(_) | Ending::TimedOut | Ending::Stopped(_) => {}
         }
         if cfg!(windows)
             && let Some(why) = self.stand_in_of_windows(finished).await?
@@ -258,7 +258,7 @@ impl Inquiry<'_> {
         let words: Vec<String> = words.iter().map(ToString::to_string).collect();
         let invocation = Invocation {
             words: &words,
-            trust: Trust::Confined {
+            trust: Trust::Check {
                 network: self.command.network,
             },
             folder: self.command.folder(),

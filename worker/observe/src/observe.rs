@@ -52,7 +52,8 @@ impl Observed {
     /// Whether a test may be missing because of the selection itself: a wrapper can stop at a
     /// runner that has nothing left to run.
     fn may_have_lost_one_of(&self, only: &BTreeSet<TestName>) -> bool {
-        if !self.narrowed || self.finished.ending == Ending::TimedOut {
+        let was_cut_short = matches!(self.finished.ending, Ending::TimedOut | Ending::Stopped(_));
+        if !self.narrowed || was_cut_short {
             return false;
         }
         self.report.as_ref().is_none_or(|report| {
@@ -120,7 +121,7 @@ async fn run(
 ) -> Result<(Finished, Vec<Run>)> {
     let invocation = Invocation {
         words: &prepared.words,
-        trust: Trust::Confined {
+        trust: Trust::Check {
             network: command.network,
         },
         folder: command.folder(),

@@ -8,6 +8,7 @@ use agentloop_proto::{Context, Result};
 
 use crate::environment;
 use crate::folder::is_real_folder;
+use crate::settings::without_credentials;
 use crate::tools::{Tool, Variables, inside, tools};
 
 pub struct Caches<'a> {
@@ -15,15 +16,18 @@ pub struct Caches<'a> {
     host_env: &'a Environment,
     /// Holds the job's own folder for each tool. Only `refresh` can write it.
     own: PathBuf,
+    /// Holds stand-ins for those of the user's folders whose settings hold a credential.
+    cleaned: PathBuf,
     /// Whether `refresh` has run since setup did.
     is_refreshed: bool,
 }
 
 impl<'a> Caches<'a> {
-    pub fn new(host_env: &'a Environment, own: PathBuf) -> Self {
+    pub fn new(host_env: &'a Environment, scratch: &Path) -> Self {
         Self {
             host_env,
-            own,
+            own: scratch.join("packages"),
+            cleaned: scratch.join("settings"),
             is_refreshed: false,
         }
     }
@@ -42,11 +46,7 @@ impl<'a> Caches<'a> {
                 continue;
             };
             let own = self.own.join(&tool.name);
-            for name in &tool.settings {
-                if let Some(content) = disk::read_if_present(&users.join(name))? {
-                    disk::replace(&own.join(name), content)?;
-                }
-            }
+            copy_settings(tool, &users, &own)?;
             link_folders(tool, &users, &own)?;
         }
         Ok(())
@@ -97,15 +97,15 @@ impl<'a> Caches<'a> {
             if tool.always_writes {
                 point_at(env, &tool.moved_by, &empty);
             }
-            if let Some(filled) = self.folder_with_packages(tool) {
+            if let Some(filled) = self.folder_to_read(tool, plan)? {
                 point_at(env, &tool.found_by, &filled);
                 link_folders(tool, &filled, &empty)?;
             }
-            if plan.is_offline() {
+            if !plan.network {
                 set(env, &tool.offline);
             }
         }
-        if plan.is_offline() {
+        if !plan.network {
             environment::forget_proxies(env);
         }
         Ok(())
@@ -123,13 +123,43 @@ impl<'a> Caches<'a> {
         }
     }
 
-    fn folder_with_packages(&self, tool: &Tool) -> Option<PathBuf> {
-        if let Some(own) = self.refreshed_folder(tool) {
-            return Some(own);
+    /// A tool may look for settings in each folder above the workspace, and so find the user's. If
+    /// the sandbox can only refuse it those, and not hide them, it would give up.
+    pub fn keep_from_users_settings(&self, env: &mut Environment, plan: &Plan) {
+        if plan.traits.has_private_folders {
+            return;
         }
-        let users = tool.users_folder(self.host_env)?;
+        let job_folder = self.own.ancestors().nth(2).unwrap_or(&self.own);
+        for tool in tools() {
+            point_at(env, &tool.looks_no_higher, job_folder);
+        }
+    }
+
+    /// Where a confined command finds the tool's packages and settings.
+    fn folder_to_read(&self, tool: &Tool, plan: &mut Plan) -> Result<Option<PathBuf>> {
+        if let Some(own) = self.refreshed_folder(tool) {
+            return Ok(Some(own));
+        }
+        let Some(users) = tool.users_folder(self.host_env) else {
+            return Ok(None);
+        };
+        let mut settings = tool.settings.iter();
+        if cfg!(unix) && settings.any(|name| plan.hides(&users.join(name))) {
+            let stand_in = self.cleaned.join(&tool.name);
+            disk::remove(&stand_in)?;
+            copy_settings(tool, &users, &stand_in)?;
+            for part in &tool.packages {
+                let (link, target) = (stand_in.join(part), users.join(part));
+                if target.exists() {
+                    let target = target.as_os_str().as_encoded_bytes();
+                    disk::create_link(&link, target).cannot("create", &link)?;
+                }
+            }
+            plan.allow(&stand_in, Access::Read);
+            return Ok(Some(stand_in));
+        }
         let has_packages = tool.packages.iter().any(|part| is_filled(&users, part));
-        has_packages.then_some(users)
+        Ok(has_packages.then_some(users))
     }
 
     /// The job's own folder, if `refresh` fetched something with this tool.
@@ -140,6 +170,15 @@ impl<'a> Caches<'a> {
         let mut fetched = tool.packages.iter().filter(|part| !is_linked(part));
         (self.is_refreshed && fetched.any(|part| is_filled(&own, part))).then_some(own)
     }
+}
+
+fn copy_settings(tool: &Tool, from: &Path, to: &Path) -> Result<()> {
+    for name in &tool.settings {
+        if let Some(content) = disk::read_if_present(&from.join(name))? {
+            disk::replace(&to.join(name), without_credentials(&content))?;
+        }
+    }
+    Ok(())
 }
 
 fn is_filled(folder: &Path, part: &str) -> bool {

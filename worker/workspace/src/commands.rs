@@ -1,30 +1,37 @@
 //! Starting a job's commands: which program, with what environment, and how far confined.
 
+use std::cell::Cell;
 use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
 use std::time::Duration;
 
 use agentloop_disk as disk;
 use agentloop_exec::{
-    self as exec, Access, Environment, Finished, Host, Launch, Plan, StartFailure, VENV_PROGRAMS,
+    self as exec, Access, Allowance, Ending, Environment, Excess, Finished, Host, Launch, Plan,
+    Sandbox, StartFailure, VENV_PROGRAMS,
 };
 use agentloop_project::Base;
-use agentloop_proto::{Context, Result, random_secret};
+use agentloop_proto::{Context, Error, Result, random_secret};
 use agentloop_root::JobFolder;
-use tempfile::TempDir;
+use agentloop_spec::Service;
 
 use crate::caches::Caches;
 use crate::environment;
+use crate::home;
 use crate::mask::Mask;
-use crate::materials::Materials;
+use crate::materials::Setting;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Trust {
-    /// The person's own command on their own code. It is not confined.
+    /// The person's own command on their own code. Most mechanisms leave it unconfined.
     Setup,
     /// Confined, with the network and a package cache of the job's own.
     Refresh,
-    /// A check, a `fix` command or one of the model's.
-    Confined { network: bool },
+    /// Confined, without the network.
+    Fix,
+    /// One of the model's commands: as `Fix`, but beside the services if they can run.
+    Shell,
+    /// Confined, and beside the services.
+    Check { network: bool },
 }
 
 pub struct Invocation<'a> {
@@ -50,7 +57,10 @@ pub struct Commands<'a> {
     host: &'a Host,
     job: &'a JobFolder,
     pub scratch: Scratch,
-    pub plan: Option<Plan>,
+    pub sandbox: Option<Sandbox>,
+    services: &'a [Service],
+    /// Set when a command has been stopped for what it wrote, until that is removed.
+    pub has_overflowed: Cell<bool>,
     pub mask: Mask,
     /// Folders of programs that setup installed in the workspace. A check cannot add to them.
     installed: Vec<PathBuf>,
@@ -58,7 +68,13 @@ pub struct Commands<'a> {
 }
 
 impl<'a> Commands<'a> {
-    pub fn new(host: &'a Host, job: &'a JobFolder, materials: &Materials) -> Result<Self> {
+    pub fn new(setting: Setting<'a>) -> Result<Self> {
+        let Setting {
+            host,
+            folder: job,
+            materials,
+            ..
+        } = setting;
         let scratch = Scratch {
             build_cache: job.scratch().join("cache"),
             witness_statements: job.scratch().join("witness"),
@@ -77,8 +93,8 @@ impl<'a> Commands<'a> {
             readable.extend([&git.git_dir, &git.objects]);
         }
 
-        let mut plan = host.sandbox.plan.clone();
-        if let Some(plan) = &mut plan {
+        let mut sandbox = host.sandbox.clone();
+        if let Some(Sandbox { plan, .. }) = &mut sandbox {
             for folder in &materials.private_folders {
                 plan.hide(folder);
             }
@@ -95,10 +111,12 @@ impl<'a> Commands<'a> {
             host,
             job,
             scratch,
-            plan,
+            sandbox,
+            services: setting.spec.services(),
+            has_overflowed: Cell::new(false),
             mask,
             installed: Vec::new(),
-            caches: Caches::new(&host.env, job.scratch().join("packages")),
+            caches: Caches::new(&host.env, &job.scratch()),
         })
     }
 
@@ -134,7 +152,7 @@ impl<'a> Commands<'a> {
             && let Some(installation) = python.ancestors().nth(2)
             && installation.join("include").is_dir()
             && installation.parent().is_some()
-            && let Some(plan) = &mut self.plan
+            && let Some(Sandbox { plan, .. }) = &mut self.sandbox
             && !plan.can_read(&python)
         {
             plan.allow(installation, Access::Read);
@@ -163,63 +181,124 @@ impl<'a> Commands<'a> {
         self.run_heard(invocation, None).await
     }
 
+    /// With no words, it only starts the services and ends them again.
     pub async fn run_heard(
         &self,
         invocation: Invocation<'_>,
         listener: Option<exec::Listener>,
     ) -> Result<Finished> {
-        let Invocation {
-            words,
-            trust,
-            folder,
-            ..
-        } = invocation;
-        let cwd = self
-            .job
-            .workspace()
-            .join(folder.replace('/', MAIN_SEPARATOR_STR));
-        if !cwd.is_dir() {
-            return Ok(Finished::not_started(StartFailure::NoFolder {
-                folder: folder.into(),
-            }));
-        }
-        let mut plan = self.plan_for(trust);
+        let trust = invocation.trust;
+        let mut sandbox = self.sandbox_for(trust);
+        let mut plan = sandbox.as_mut().map(|sandbox| &mut sandbox.plan);
         let mut temporary = None;
-        if !plan.as_ref().is_some_and(Plan::has_own_temporary_folder) {
-            let made = tempfile::Builder::new().prefix("al-").tempdir();
-            let made = made.context("cannot make a temporary folder")?;
-            if let Some(plan) = &mut plan {
-                plan.allow(made.path(), Access::Write);
-            }
-            temporary = Some(made);
-        }
-        let temporary_path = temporary
+        if !plan
             .as_ref()
-            .map_or(Path::new("/tmp"), |made| made.path());
-        let mut env = self.environment(trust, temporary_path);
-        let throwaway = self.add_caches(trust, &mut env, plan.as_mut())?;
-        for (name, value) in invocation.env {
-            env.insert(exec::variable_name(&name), value);
+            .is_some_and(|plan| plan.traits.has_private_folders)
+        {
+            let made = tempfile::Builder::new().prefix("al-").tempdir();
+            temporary = Some(made.context("cannot make a temporary folder")?);
         }
-        let Some(program) = self.locate(&words[0], &env, &cwd) else {
-            return Ok(Finished::not_started(StartFailure::NotFound {
-                program: words[0].clone(),
-            }));
-        };
+        let temporary_path = temporary.as_ref().map(|made| made.path());
+        let mut env = self.environment(trust, temporary_path.unwrap_or(Path::new("/tmp")));
+        self.add_folders(trust, &mut env, plan.as_deref_mut(), temporary_path)?;
+        let allowance = self.allowance(plan.as_deref(), temporary_path);
+        let services = self.services_for(trust, plan.as_deref());
 
-        let launch = Launch {
-            sandbox: plan,
-            ..Launch::new(&program, words[1..].to_vec(), &cwd, env)
+        let mut finished = match self.launch(&invocation, services, env) {
+            Ok(mut launch) => {
+                launch.allowance = Some(allowance);
+                exec::run_in(sandbox, launch, invocation.timeout, listener).await?
+            }
+            Err(failure) => Finished::not_started(failure),
         };
-        let mut finished = exec::run_heard(&launch, invocation.timeout, listener).await?;
         // Unlike the folder's own removal, this copes with read-only files.
-        for made in temporary.iter().chain(&throwaway) {
-            if let Err(error) = disk::remove(made.path()) {
+        for folder in temporary_path.into_iter().chain([&*self.throwaway()]) {
+            if let Err(error) = disk::remove(folder) {
                 tracing::warn!(%error, "a command's temporary folder stays behind");
             }
         }
+        if let Ending::Stopped(excess) = finished.ending {
+            if excess == Excess::NoRoom {
+                return Err(Error::failed("a command had no room").blaming_full_disk());
+            }
+            self.has_overflowed
+                .set(self.has_overflowed.get() || excess.is_about_disk());
+        }
         finished.output = self.mask.clean_output(&finished.output);
         Ok(finished)
+    }
+
+    fn launch(
+        &self,
+        invocation: &Invocation,
+        services: &[Service],
+        env: Environment,
+    ) -> Result<Launch, StartFailure> {
+        let top = self.job.workspace();
+        let cwd = top.join(invocation.folder.replace('/', MAIN_SEPARATOR_STR));
+        if !cwd.is_dir() {
+            let folder = invocation.folder.into();
+            return Err(StartFailure::NoFolder { folder });
+        }
+        let mut launch = Launch {
+            env: environment::with(&env, &invocation.env),
+            cwd,
+            can_do_without_services: invocation.trust == Trust::Shell,
+            ..Launch::default()
+        };
+        if let [program, args @ ..] = invocation.words {
+            let found = self.locate(program, &launch.env, &launch.cwd);
+            launch.program = found.ok_or(StartFailure::NotFound {
+                program: program.clone(),
+            })?;
+            launch.args = args.into();
+        }
+        for service in services {
+            let env = environment::with(&env, &service.env);
+            let program = service.argv.program();
+            launch.services.push(exec::Service {
+                name: service.name.clone(),
+                // If there is none, the supervisor says so as it does of any that cannot start.
+                program: self.locate(program, &env, &top).unwrap_or(program.into()),
+                args: service.argv.words()[1..].into(),
+                cwd: top.clone(),
+                env,
+                port: service.port as u16,
+                timeout: service.timeout(),
+            });
+        }
+        Ok(launch)
+    }
+
+    fn services_for(&self, trust: Trust, plan: Option<&Plan>) -> &'a [Service] {
+        match trust {
+            Trust::Check { .. } => self.services,
+            Trust::Shell if plan.is_none_or(Plan::has_loopback) => self.services,
+            Trust::Setup | Trust::Refresh | Trust::Fix | Trust::Shell => &[],
+        }
+    }
+
+    fn allowance(&self, plan: Option<&Plan>, temporary: Option<&Path>) -> Allowance {
+        let mut folders = vec![self.job.workspace()];
+        match plan {
+            Some(plan) => {
+                let top = self.job.workspace().canonicalize().unwrap_or_default();
+                let others = plan.paths_with(Access::Write);
+                let is_other = |path: &&PathBuf| path.canonicalize().is_ok_and(|it| it != top);
+                folders.extend(others.filter(is_other).cloned());
+            }
+            None => folders.extend(temporary.map(PathBuf::from)),
+        }
+        Allowance {
+            limits: self.host.limits,
+            folders,
+            memory_folders: plan.map(Plan::memory_folders).unwrap_or_default(),
+        }
+    }
+
+    /// A folder that is empty at the start of each confined command.
+    fn throwaway(&self) -> PathBuf {
+        self.job.scratch().join("once")
     }
 
     /// The `PATH` that commands get.
@@ -233,14 +312,15 @@ impl<'a> Commands<'a> {
         self.locate(program, &env, &self.job.workspace()).is_some()
     }
 
-    fn plan_for(&self, trust: Trust) -> Option<Plan> {
-        let mut plan = self.plan.clone()?;
-        match trust {
-            Trust::Setup => return None,
-            Trust::Refresh => plan.network = true,
-            Trust::Confined { network } => plan.network = network,
-        }
-        Some(plan)
+    fn sandbox_for(&self, trust: Trust) -> Option<Sandbox> {
+        let mut sandbox = self.sandbox.clone()?;
+        sandbox.plan.network = match trust {
+            Trust::Setup if !sandbox.plan.traits.confines_setup => return None,
+            Trust::Setup | Trust::Refresh => true,
+            Trust::Fix | Trust::Shell => false,
+            Trust::Check { network } => network,
+        };
+        Some(sandbox)
     }
 
     /// The only error of `which` is that there is no such program.
@@ -278,30 +358,41 @@ impl<'a> Commands<'a> {
     }
 
     /// Tells tools where their folders are, and opens those folders to the command.
-    fn add_caches(
+    fn add_folders(
         &self,
         trust: Trust,
         env: &mut Environment,
         plan: Option<&mut Plan>,
-    ) -> Result<Option<TempDir>> {
-        if trust == Trust::Setup {
-            self.caches.for_setup(env);
-            return Ok(None);
-        }
+        temporary: Option<&Path>,
+    ) -> Result<()> {
         if trust == Trust::Refresh || plan.is_some() {
             environment::set(env, "GOCACHE", &self.scratch.build_cache);
         }
-        if trust == Trust::Refresh {
-            self.caches.for_refresh(env, plan);
-            return Ok(None);
-        }
         let Some(plan) = plan else {
-            self.caches.for_unconfined(env);
-            return Ok(None);
+            match trust {
+                Trust::Setup => self.caches.for_setup(env),
+                Trust::Refresh => self.caches.for_refresh(env, None),
+                Trust::Fix | Trust::Shell | Trust::Check { .. } => self.caches.for_unconfined(env),
+            }
+            return Ok(());
         };
-        let throwaway = tempfile::tempdir_in(self.job.scratch());
-        let throwaway = throwaway.cannot("write in", self.job.scratch())?;
-        self.caches.for_confined(env, plan, throwaway.path())?;
-        Ok(Some(throwaway))
+
+        let throwaway = self.throwaway();
+        disk::remove(&throwaway)?;
+        disk::create_folder(&throwaway)?;
+        for folder in temporary.into_iter().chain([&*throwaway]) {
+            plan.allow(folder, Access::Write);
+        }
+        match trust {
+            Trust::Setup | Trust::Refresh => self.caches.for_refresh(env, Some(plan)),
+            Trust::Fix | Trust::Shell | Trust::Check { .. } => {
+                self.caches.for_confined(env, plan, &throwaway)?;
+            }
+        }
+        self.caches.keep_from_users_settings(env, plan);
+        if cfg!(unix) && !plan.traits.has_private_folders {
+            home::stand_in(env, plan, &throwaway.join("home"))?;
+        }
+        Ok(())
     }
 }

@@ -3,11 +3,20 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use agentloop_exec::{Environment, looks_secret};
+use agentloop_exec::{Environment, looks_secret, variable_name};
 use agentloop_spec::Spec;
 
 pub fn set(env: &mut Environment, name: &str, value: impl AsRef<OsStr>) {
     env.insert(name.into(), value.as_ref().to_string_lossy().into());
+}
+
+/// With a command's own variables on top.
+pub fn with(shared: &Environment, own: &Environment) -> Environment {
+    let mut env = shared.clone();
+    for (name, value) in own {
+        env.insert(variable_name(name), value.clone());
+    }
+    env
 }
 
 /// Puts `first` at the start of `PATH`.

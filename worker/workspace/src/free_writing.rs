@@ -20,8 +20,6 @@ use crate::made::Made;
 use crate::materials::Setting;
 use crate::workspace::Workspace;
 
-const OFFLINE: Trust = Trust::Confined { network: false };
-
 /// What a command finds in place of the project's secrets.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Sees {
@@ -68,7 +66,7 @@ impl Workspace<'_> {
         let mut project = draft.project.clone();
         for step in steps {
             self.begin_free_writing(&project, Sees::Secrets)?;
-            let running = self.run_step("Fix", &step.argv, step.timeout, OFFLINE);
+            let running = self.run_step("Fix", &step.argv, step.timeout, Trust::Fix);
             if let Some(failure) = running.await? {
                 let changes = self.checkout.look()?;
                 self.discard(changes, &project).await?;
@@ -106,7 +104,7 @@ impl Workspace<'_> {
         let words = exec::shell_command(line);
         let invocation = Invocation {
             words: &words,
-            trust: OFFLINE,
+            trust: Trust::Shell,
             folder: "",
             env,
             timeout,
@@ -114,6 +112,19 @@ impl Workspace<'_> {
         let finished = self.commands.run(invocation).await?;
         let heading = format!("$ {}", text::one_line(line, 300));
         self.setting.records.output(&heading, &finished.output)?;
+        if self.commands.has_overflowed.get() {
+            let changes = self.checkout.look()?;
+            self.discard(changes, project).await?;
+            let collected = Collected {
+                project: project.clone(),
+                objections: Vec::new(),
+                left_out: Vec::new(),
+            };
+            return Ok(Ran {
+                finished,
+                collected,
+            });
+        }
         let collected = self.collect(project, Sees::Masks).await?;
         Ok(Ran {
             finished,

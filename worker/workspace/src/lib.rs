@@ -20,12 +20,14 @@ mod folder;
 mod footprint;
 mod free_writing;
 mod git;
+mod home;
 mod litter;
 mod made;
 mod mask;
 mod materials;
 mod refresh;
 mod scan;
+mod settings;
 mod spare;
 mod strip;
 #[cfg(test)]

@@ -19,6 +19,7 @@ pub struct Tool {
     pub always_writes: bool,
     pub found_by: Variables,
     pub settings: Vec<String>,
+    pub looks_no_higher: Variables,
     pub linked: Vec<String>,
     pub installing: Variables,
     pub refreshing: Variables,

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use agentloop_disk as disk;
-use agentloop_exec::{Ending, Environment, Finished, Plan};
+use agentloop_exec::{Ending, Environment, Finished, Plan, Sandbox};
 use agentloop_output::{Printout, condense, gist};
 use agentloop_project::{Content, Edits, Project};
 use agentloop_proto::{Error, EventKind, Result};
@@ -69,7 +69,7 @@ impl<'a> Workspace<'a> {
         disk::remove(&setting.folder.scratch())?;
         disk::create_folder(&setting.folder.scratch())?;
         let checkout = new_checkout(setting)?;
-        let commands = Commands::new(setting.host, setting.folder, setting.materials)?;
+        let commands = Commands::new(setting)?;
         let mut workspace = Self {
             setting,
             checkout,
@@ -83,6 +83,9 @@ impl<'a> Workspace<'a> {
             was_free_to_write: false,
         };
         if let Some(failure) = workspace.run_setup().await? {
+            if workspace.commands.has_overflowed.get() {
+                disk::remove(&setting.folder.workspace())?;
+            }
             let said = format!("{}\n{}", failure.heading, condense(&failure.output, 1500));
             return Err(Error::refused(said.trim_end()));
         }
@@ -159,6 +162,10 @@ impl<'a> Workspace<'a> {
         let ending = match &finished.ending {
             Ending::Exited(code) => format!("ended with exit code {code}"),
             Ending::TimedOut => format!("timed out after {} s", timeout.as_secs_f64()),
+            Ending::Stopped(excess) if trust == Trust::Setup => {
+                format!("was {excess}. If it needs that much, {}", excess.way_out())
+            }
+            Ending::Stopped(excess) => format!("was {excess}"),
             Ending::NotStarted(_) => "did not start".into(),
         };
         let heading = format!(
@@ -205,6 +212,16 @@ impl<'a> Workspace<'a> {
         self.checkout.undo_checks()
     }
 
+    /// If a check was stopped for what it wrote, gives the disk that room back at once.
+    pub async fn clear_overflow(&mut self, edits: &Edits) -> Result<()> {
+        if self.commands.has_overflowed.get() {
+            self.undo_checks()?;
+            self.clear_leftovers().await?;
+            self.show(edits)?;
+        }
+        Ok(())
+    }
+
     /// Call it after the base's checks, so that what they built outlasts [`Self::reset`].
     pub fn keep_base_output(&mut self) -> Result<()> {
         self.base_output = self.checkout.keep_build_output()?;
@@ -215,6 +232,7 @@ impl<'a> Workspace<'a> {
     /// Removes what commands have left since setup.
     pub async fn clear_leftovers(&mut self) -> Result<()> {
         self.was_free_to_write = false;
+        self.commands.has_overflowed.set(false);
         self.build_cache.clear_leftovers()?;
         let lost = self.checkout.clear_leftovers()?;
         if lost.is_empty() {
@@ -275,7 +293,16 @@ impl<'a> Workspace<'a> {
     }
 
     pub fn sandbox(&self) -> Option<&Plan> {
-        self.commands.plan.as_ref()
+        Some(&self.commands.sandbox.as_ref()?.plan)
+    }
+
+    /// Until it is given back, commands are not confined. Show nothing but the base meanwhile.
+    pub fn lend_sandbox(&mut self) -> Option<Sandbox> {
+        self.commands.sandbox.take()
+    }
+
+    pub fn give_back_sandbox(&mut self, sandbox: Option<Sandbox>) {
+        self.commands.sandbox = sandbox;
     }
 
     /// A folder that commands can read but not write.

@@ -68,6 +68,10 @@ impl Run {
         match done.finished.ending {
             Ending::Exited(code) => result += &format!("\n[exit code {code}]"),
             Ending::TimedOut => result += &format!("\n[ended after its timeout of {seconds} s]"),
+            Ending::Stopped(excess) if excess.is_about_disk() => {
+                result += &format!("\n[{excess}; all of its changes are undone]");
+            }
+            Ending::Stopped(excess) => result += &format!("\n[{excess}]"),
             Ending::NotStarted(_) => {}
         }
         if !self.command.contains("chmod") {

@@ -1,5 +1,6 @@
 //! Processes on Linux and macOS.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
@@ -63,7 +64,11 @@ pub fn exit_code(status: ExitStatus) -> i32 {
 
 /// Without a terminal, no command can prompt on one, and Ctrl-C reaches only the worker.
 pub fn prepare_supervisor() -> io::Result<()> {
-    setsid()?;
+    match setsid() {
+        // A sandbox's own program has made us a leader already.
+        Ok(_) | Err(Errno::EPERM) => {}
+        Err(error) => return Err(error.into()),
+    }
     #[cfg(target_os = "linux")]
     nix::sys::prctl::set_child_subreaper(true)?;
     Ok(())
@@ -93,11 +98,18 @@ pub fn wait(child: Child) -> io::Result<i32> {
     wait_for(Pid::from_raw(child.id() as i32))
 }
 
-/// A process that left the group becomes our child when its parent dies, so killing children until
+pub fn ask_to_stop(child: &mut Child) {
+    // It fails only for what has ended already.
+    let _ = killpg(Pid::from_raw(child.id() as i32), Signal::SIGTERM);
+}
+
+/// A process that left its group becomes our child when its parent dies, so killing children until
 /// none is left gets them all.
-pub fn end_descendants(group: u32) {
-    // Killing fails only for what has ended already.
-    let _ = killpg(Pid::from_raw(group as i32), Signal::SIGKILL);
+pub fn end_descendants(groups: &[u32]) {
+    for group in groups {
+        // Killing fails only for what has ended already.
+        let _ = killpg(Pid::from_raw(*group as i32), Signal::SIGKILL);
+    }
     let started = Instant::now();
     while started.elapsed() < Duration::from_secs(5) {
         match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
@@ -115,8 +127,14 @@ pub fn end_descendants(group: u32) {
 }
 
 fn children() -> Vec<Pid> {
-    let me = std::process::id().to_string();
-    let mut children = Vec::new();
+    let children = children_by_parent().remove(&std::process::id());
+    let ids = children.into_iter().flatten();
+    ids.map(|id| Pid::from_raw(id as i32)).collect()
+}
+
+/// Of all processes in sight. Empty where there is no `/proc`.
+pub fn children_by_parent() -> HashMap<u32, Vec<u32>> {
+    let mut children: HashMap<u32, Vec<u32>> = HashMap::new();
     for name in disk::names_in(Path::new("/proc")) {
         // Other entries are no processes, and a process may end while we look.
         let Ok(id) = name.parse() else { continue };
@@ -126,8 +144,8 @@ fn children() -> Vec<Pid> {
         // The line is "ID (NAME) STATE PARENT ...", and the name may hold anything.
         let stat = String::from_utf8_lossy(&stat);
         let after_name = stat.rsplit(") ").next().unwrap_or_default();
-        if after_name.split(' ').nth(1) == Some(&me) {
-            children.push(Pid::from_raw(id));
+        if let Some(Ok(parent)) = after_name.split(' ').nth(1).map(str::parse) {
+            children.entry(parent).or_default().push(id);
         }
     }
     children

@@ -70,13 +70,19 @@ pub fn spawn(command: &mut Command) -> io::Result<Child> {
     command.spawn()
 }
 
+/// Windows has no gentler way that every server knows.
+pub fn ask_to_stop(child: &mut Child) {
+    // It fails only for what has ended already.
+    let _ = child.kill();
+}
+
 pub fn wait(mut child: Child) -> io::Result<i32> {
     child.wait().map(exit_code)
 }
 
 /// The Job Object would end them too, but only some time after the worker has seen us exit, and
 /// until then they hold their files.
-pub fn end_descendants(_: u32) {
+pub fn end_descendants(_: &[u32]) {
     let Some(job) = JOB.get() else { return };
     let started = Instant::now();
     while started.elapsed() < Duration::from_secs(5) {

@@ -1,11 +1,16 @@
-//! What a command may touch. The worker makes a `Plan`, and the command's supervisor enters it.
+//! What a command may touch. The worker makes a `Plan`, and a mechanism carries it out.
 //!
-//! A new kind of sandbox is a `Level` in `plan`, a module beside `linux`, an arm in `enter`, and a
-//! place in the order that `probe` tries.
+//! A new mechanism implements `Confinement`, has a name in `Mechanism`, and is offered in `choice`,
+//! where it must pass the same `proof` as the others.
 
-pub mod enter;
+pub mod canaries;
+pub mod choice;
+mod confinement;
+pub mod credentials;
 #[cfg(target_os = "linux")]
 mod linux;
+pub mod mechanism;
 pub mod plan;
-pub mod probe;
+mod proof;
+mod srt;
 mod toolchains;

@@ -5,12 +5,28 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+/// How mechanisms differ, for those who prepare a command.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Traits {
+    pub loopback: Loopback,
+    /// Whether it can give a command [`Access::Private`] folders. If not, those are closed.
+    pub has_private_folders: bool,
+    /// Whether a path with no rule can be read.
+    pub shows_the_rest: bool,
+    /// Whether ordinary tools are known to work differently in it.
+    pub may_change_results: bool,
+    /// Whether `setup` runs in it too, with the network.
+    pub confines_setup: bool,
+}
+
+/// What `127.0.0.1` is to a command.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Level {
-    /// Namespaces: a private view of files, processes and the network.
-    Full,
-    /// Landlock alone: files are guarded, but the network and other processes are in reach.
-    FilesOnly,
+pub enum Loopback {
+    /// Its own, or the machine's if it has the network.
+    Private,
+    /// Closed, or the machine's if it has the network.
+    WithNetwork,
+    Closed,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,24 +42,23 @@ pub enum Access {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Plan {
-    pub level: Level,
+    pub traits: Traits,
     /// Where rules overlap, the one for the longer path holds.
     pub paths: BTreeMap<PathBuf, Access>,
     pub network: bool,
 }
 
 impl Plan {
-    pub fn is_offline(&self) -> bool {
-        match self.level {
-            Level::Full => !self.network,
-            Level::FilesOnly => false,
-        }
+    pub fn has_own_loopback(&self) -> bool {
+        self.traits.loopback == Loopback::Private && !self.network
     }
 
-    pub fn has_own_temporary_folder(&self) -> bool {
-        match self.level {
-            Level::Full => true,
-            Level::FilesOnly => false,
+    /// Whether a command can talk to a server beside it.
+    pub fn has_loopback(&self) -> bool {
+        match self.traits.loopback {
+            Loopback::Private => true,
+            Loopback::WithNetwork => self.network,
+            Loopback::Closed => false,
         }
     }
 
@@ -53,12 +68,20 @@ impl Plan {
     }
 
     pub fn can_read(&self, path: &Path) -> bool {
-        matches!(self.access(path), Some(Access::Read | Access::Write))
+        match self.access(path) {
+            Some(access) => matches!(access, Access::Read | Access::Write),
+            None => self.traits.shows_the_rest,
+        }
+    }
+
+    /// Whether it has been hidden by name, also if it is a link to such a file.
+    pub fn hides(&self, path: &Path) -> bool {
+        dunce::canonicalize(path).is_ok_and(|real| self.paths.get(&real) == Some(&Access::Hidden))
     }
 
     /// A path that does not exist needs no rule.
     pub fn allow(&mut self, path: &Path, access: Access) {
-        let Ok(real) = path.canonicalize() else {
+        let Ok(real) = dunce::canonicalize(path) else {
             return;
         };
         let is_link = real != path && path.is_absolute();
@@ -73,11 +96,29 @@ impl Plan {
     }
 
     pub fn hide(&mut self, path: &Path) {
-        if let Ok(real) = path.canonicalize()
-            && self.access(&real) == Some(&Access::Read)
+        if let Ok(real) = dunce::canonicalize(path)
+            && self.can_read(&real)
+            && self.access(&real) != Some(&Access::Write)
         {
             self.paths.insert(real, Access::Hidden);
         }
+    }
+
+    /// For a file that the mechanism itself would open to commands.
+    pub(super) fn hide_whatever_the_rules(&mut self, path: &Path) {
+        if let Ok(real) = dunce::canonicalize(path) {
+            self.paths.insert(real, Access::Hidden);
+        }
+    }
+
+    /// The folders of a command's own whose files take memory.
+    pub fn memory_folders(&self) -> Vec<PathBuf> {
+        let mut folders = Vec::new();
+        if self.traits.has_private_folders {
+            folders.extend(self.paths_with(Access::Private).cloned());
+            folders.push("/dev/shm".into());
+        }
+        folders
     }
 
     pub fn paths_with(&self, wanted: Access) -> impl Iterator<Item = &PathBuf> {

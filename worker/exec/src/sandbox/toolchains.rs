@@ -1,19 +1,18 @@
-//! What every command may read: the system and toolchains, less the credentials among them. The
-//! folders that setup fetches packages into are in the workspace's `tools.toml`.
+//! What every command may read: the system and toolchains. The folders that setup fetches packages
+//! into are in the workspace's `tools.toml`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use agentloop_disk as disk;
-use agentloop_secrets::is_secret;
-use agentloop_spec::RelPath;
-
-use super::plan::{Access, Level, Plan};
+use super::plan::{Access, Plan, Traits};
 use crate::environment::Environment;
 
 const SYSTEM: &str = "
     /usr /bin /sbin /lib /lib32 /lib64 /etc /opt /sys /nix/store /snap /run/current-system
     /etc/resolv.conf /var/cache/fontconfig /home/linuxbrew/.linuxbrew";
+
+/// Where people keep files, on a system whose mechanism shows whatever has no rule.
+const PERSONAL: &str = "/Users /Volumes";
 
 const IN_HOME: &str = "
     .pyenv .rustup .cargo .nvm .volta .asdf .fnm .deno .bun .sdkman .dotnet .local/lib .local/pipx
@@ -28,28 +27,59 @@ const NAMED_BY: &str = "
     LD_LIBRARY_PATH SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE
     NODE_EXTRA_CA_CERTS PIP_CERT CARGO_HTTP_CAINFO GIT_SSL_CAINFO";
 
-/// `readable` is `--sandbox-read`.
-pub fn plan(env: &Environment, python: Option<&Path>, readable: &[PathBuf]) -> Plan {
-    let home = env
-        .get("HOME")
-        .map(Path::new)
-        .filter(|home| is_below_root(home));
-    let mut plan = Plan {
-        level: Level::Full,
-        paths: BTreeMap::new(),
-        network: false,
-    };
-    for folder in [Path::new("/tmp"), Path::new("/var/tmp")]
-        .into_iter()
-        .chain(home)
-    {
-        plan.paths.insert(folder.into(), Access::Private);
+/// The folders that commands may read.
+#[derive(Debug, Clone)]
+pub struct Toolchains {
+    pub home: Option<PathBuf>,
+    pub folders: BTreeSet<PathBuf>,
+}
+
+impl Toolchains {
+    /// `readable` is `--sandbox-read`.
+    pub fn find(env: &Environment, python: Option<&Path>, readable: &[PathBuf]) -> Self {
+        let home = env.get(if cfg!(windows) { "USERPROFILE" } else { "HOME" });
+        let home = home.map(Path::new).filter(|home| is_below_root(home));
+        let mut folders = toolchain_paths(env, python, home);
+        folders.extend(readable.iter().cloned());
+        Self {
+            home: home.map(PathBuf::from),
+            folders,
+        }
     }
-    for path in toolchain_paths(env, python, home).iter().chain(readable) {
-        plan.allow(path, Access::Read);
+
+    pub fn plan(&self, traits: Traits) -> Plan {
+        let mut plan = Plan {
+            traits,
+            paths: BTreeMap::new(),
+            network: false,
+        };
+        let mut closed: Vec<PathBuf> = vec!["/tmp".into(), "/var/tmp".into()];
+        closed.extend(self.home.clone());
+        if traits.shows_the_rest {
+            closed.extend(PERSONAL.split_whitespace().map(PathBuf::from));
+            closed.push(std::env::temp_dir());
+            closed.retain(|folder| folder.is_absolute());
+            closed = closed.iter().flat_map(dunce::canonicalize).collect();
+        }
+        for folder in closed {
+            plan.paths.insert(folder, Access::Private);
+        }
+        for path in &self.folders {
+            plan.allow(path, Access::Read);
+        }
+        #[cfg(target_os = "linux")]
+        for path in super::linux::root_only::settings() {
+            plan.hide(&path);
+        }
+        plan
     }
-    hide_credentials(&mut plan);
-    plan
+}
+
+/// A file there may have a credential's name and be none, such as a certificate.
+pub fn is_systems(folder: &Path) -> bool {
+    SYSTEM
+        .split_whitespace()
+        .any(|system| Path::new(system) == folder)
 }
 
 fn is_below_root(path: &Path) -> bool {
@@ -79,7 +109,7 @@ fn toolchain_paths(
     let mut program_folders = paths_in(env, "PATH");
     if let Some(python) = python {
         program_folders.extend(python.parent().map(PathBuf::from));
-        if let Ok(real) = python.canonicalize() {
+        if let Ok(real) = dunce::canonicalize(python) {
             program_folders.extend(real.parent().map(PathBuf::from));
         }
     }
@@ -114,35 +144,5 @@ fn installation_of(programs: &Path) -> Option<PathBuf> {
         Some(above.into())
     } else {
         None
-    }
-}
-
-fn hide_credentials(plan: &mut Plan) {
-    let readable: Vec<PathBuf> = plan.paths_with(Access::Read).cloned().collect();
-    for folder in readable {
-        if SYSTEM
-            .split_whitespace()
-            .any(|system| Path::new(system) == folder)
-        {
-            continue;
-        }
-        for name in disk::names_in(&folder) {
-            if is_credential(&name) {
-                plan.hide(&folder.join(name));
-            }
-        }
-    }
-    #[cfg(target_os = "linux")]
-    for path in super::linux::root_only::settings() {
-        plan.hide(&path);
-    }
-}
-
-fn is_credential(name: &str) -> bool {
-    match name {
-        "credentials" => true,
-        // Version managers are git checkouts, and ask git for their version.
-        ".git" => false,
-        _ => RelPath::try_from(name.to_owned()).is_ok_and(|name| is_secret(&name)),
     }
 }

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use agentloop_exec::{Host, HostOptions};
+use agentloop_exec::{Host, HostOptions, Wanted};
 use agentloop_journal::{Log, Records};
 use agentloop_observe::{Observed, Status, TestName, observe};
 use agentloop_project::{Content, Project};
 use agentloop_proto::EventKind;
 use agentloop_root::Root;
 use agentloop_rules::PathRules;
-use agentloop_spec::{Isolation, RelPath, Spec};
+use agentloop_spec::{RelPath, Spec};
 use agentloop_workspace::{Materials, Setting, Workspace};
 use libtest_mimic::Trial;
 use serde_json::{Value, json};
@@ -53,7 +53,7 @@ impl Bench {
             project: Project::in_memory(files.iter().copied()).unwrap(),
             options: HostOptions {
                 python: Some(agentloop_tests::python().into()),
-                isolation: Some(Isolation::Process),
+                isolation: Some(Wanted::Process),
                 ..HostOptions::default()
             },
             spec: json!({}),

@@ -1,7 +1,7 @@
 //! The mechanisms of Linux.
 
 pub mod landlock;
-pub mod mounts;
+mod mounts;
 pub mod namespaces;
 pub mod root_only;
-pub mod seccomp;
+mod seccomp;

@@ -17,9 +17,42 @@ use nix::{
     unistd::{ForkResult, fork, getegid, geteuid},
 };
 
+use super::{landlock, mounts, seccomp};
+use crate::sandbox::confinement::Confinement;
+use crate::sandbox::plan::{Loopback, Plan, Traits};
+
+/// A private view of files, processes and the network.
+pub struct Namespaces;
+
+impl Confinement for Namespaces {
+    fn name(&self) -> &'static str {
+        "namespaces"
+    }
+
+    fn traits(&self) -> Traits {
+        Traits {
+            loopback: Loopback::Private,
+            has_private_folders: true,
+            shows_the_rest: false,
+            may_change_results: false,
+            confines_setup: false,
+        }
+    }
+
+    /// This returns in a new process, the first of its namespace.
+    fn enter(&self, plan: &Plan) -> io::Result<()> {
+        prctl::set_no_new_privs()?;
+        leave_the_others(plan.network)?;
+        mounts::build(plan)?;
+        give_up_privileges()?;
+        landlock::close_abstract_sockets();
+        seccomp::apply(&seccomp::for_namespaces()?)
+    }
+}
+
 /// Returns in the first process of the new PID namespace. When that one ends, the kernel ends all
 /// the others.
-pub fn enter(shares_network: bool) -> io::Result<()> {
+fn leave_the_others(shares_network: bool) -> io::Result<()> {
     let user = geteuid();
     let group = getegid();
     let mut kinds = CloneFlags::CLONE_NEWUSER
@@ -72,7 +105,7 @@ fn start_loopback() -> io::Result<()> {
 
 /// A program started from here gets no capabilities, even as root, and cannot look into this
 /// process.
-pub fn give_up_privileges() -> io::Result<()> {
+fn give_up_privileges() -> io::Result<()> {
     let bits = (libc::SECBIT_NOROOT | libc::SECBIT_NOROOT_LOCKED) as libc::c_ulong;
     // SAFETY: this option takes no pointer.
     Errno::result(unsafe { libc::prctl(libc::PR_SET_SECUREBITS, bits, 0, 0, 0) })?;

@@ -1,0 +1,43 @@
+//! What every mechanism of confinement does.
+
+use std::io;
+use std::process::Command;
+
+use agentloop_proto::Result;
+use tempfile::TempDir;
+
+use super::plan::{Plan, Traits};
+use crate::launch::Launch;
+
+/// A mechanism takes effect in one or more of three steps, and leaves out the others.
+pub trait Confinement {
+    /// What a job's summary calls it.
+    fn name(&self) -> &'static str;
+
+    fn traits(&self) -> Traits;
+
+    /// In the worker. A mechanism that is a program of its own says how to start that instead.
+    fn wrap(&self, _: &Launch, _: &Plan) -> Result<Option<Wrapped>> {
+        Ok(None)
+    }
+
+    /// In a supervisor that has no threads yet. It confines the supervisor and all that this starts.
+    fn enter(&self, _: &Plan) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// In the supervisor, for each service and for the program.
+    fn restrict(&self, _: &mut Command, _: &Plan) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// A sandbox's own program, which runs a command.
+pub struct Wrapped {
+    /// It is supervised like any other, with the allowance and the services that it names.
+    pub launch: Launch,
+    /// Whether it starts a second supervisor inside, and passes on that one's stdin and stdout.
+    pub relays: bool,
+    /// For its own files. It lasts as long as the command.
+    pub folder: TempDir,
+}
