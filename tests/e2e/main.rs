@@ -8,6 +8,7 @@ mod claude_cli;
 mod clean_checkout;
 mod collectors;
 mod commands;
+mod consent;
 mod conversation;
 mod counting;
 mod crashes;
@@ -19,6 +20,8 @@ mod faults;
 mod fleet;
 mod honest_work;
 mod lab;
+mod levels;
+mod limits;
 #[cfg(target_os = "linux")]
 mod networks;
 mod providers;
@@ -30,6 +33,7 @@ mod run;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod secrets;
+mod services;
 mod shell;
 mod space;
 mod toolchains;

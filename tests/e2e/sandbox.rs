@@ -51,7 +51,7 @@ impl Attempts {
         [&self.barred[..], &self.allowed].concat()
     }
 
-    fn spec(&self, scene: &Scene) -> String {
+    fn spec(&self, scene: &Scene, isolation: &str) -> String {
         let script = TRY_EACH
             .replace("ATTEMPTS", &json!(self.all()).to_string())
             .replace("STOP_FILE", &json!(scene.path("box/STOP")).to_string());
@@ -59,6 +59,7 @@ impl Attempts {
         check["network"] = self.has_network.into();
         let mut keys = self.keys.clone();
         keys["checks"] = json!([check]);
+        keys["requires"] = json!({"isolation": isolation});
         scene.spec(keys)
     }
 
@@ -76,29 +77,38 @@ impl Attempts {
         worked
     }
 
-    /// Returns the isolation that the job claims.
+    /// Returns the mechanism that the job names.
     #[track_caller]
     fn assert_only_the_allowed_work(&self, scene: &mut Scene) -> Value {
-        let spec = self.spec(scene);
-        let summary = scene.run(&spec);
+        let summary = scene.run(&self.spec(scene, "sandbox"));
         assert_eq!(summary["outcome"], "GAVE_UP", "{summary:#}");
+        assert_eq!(summary["isolation"], "sandbox");
         assert_eq!(self.that_worked(scene), self.allowed);
         assert!(!scene.path("box/STOP").exists());
 
-        scene
-            .env
-            .insert("AGENTLOOP_ISOLATION".into(), "process".into());
-        scene.run(&spec);
+        let confined = scene.env.clone();
+        scene.set_option("ISOLATION", "process");
+        scene.run(&self.spec(scene, "process"));
         assert_eq!(self.that_worked(scene), self.all(), "without a sandbox");
         assert!(scene.path("box/STOP").exists());
-        scene.env.remove("AGENTLOOP_ISOLATION");
-        summary["isolation"].clone()
+        scene.env = confined;
+        summary["confinement"].clone()
     }
 }
 
-/// Returns the isolation that the job claims.
-fn assert_files_are_guarded() -> Value {
+/// Returns the mechanism that the job names.
+fn assert_files_are_guarded(isolation: &str) -> Value {
     let mut scene = scene();
+    scene.set_option("ISOLATION", isolation);
+    scene.write("home/.cargo/config.toml", "[registry]\ntoken = 'mine'\n");
+    scene.write(
+        "home/.pyenv/versions/3/pip.conf",
+        "index-url = https://me:mine@host",
+    );
+    scene.write("home/.nvm/etc/npmrc", "fund = false");
+    scene
+        .env
+        .insert("CARGO_HOME".into(), scene.path("home/.cargo").into());
     let repo = scene.repo(&shop::files_with(&[(".env", "x")]));
     let hidden = scene.folder(&[("hidden.txt", "x")]);
     for name in [
@@ -115,12 +125,16 @@ fn assert_files_are_guarded() -> Value {
         .insert("AGENTLOOP_SANDBOX_READ".into(), scene.path("extra").into());
     let open = |name: &str, mode: &str| format!("open({}, '{mode}')", json!(scene.path(name)));
     // A hidden file inside a readable folder may show as an empty one.
-    let credentials = open("home/.cargo/credentials.toml", "r");
+    let read = |name: &str| format!("{}.read() or open('/no/such')", open(name, "r"));
     let attempts = Attempts {
         barred: vec![
             open("home/.ssh/id_rsa", "r"),
             open("home/notes.txt", "r"),
-            format!("{credentials}.read() or open('/no/such')"),
+            read("home/.cargo/credentials.toml"),
+            read("home/.cargo/config.toml"),
+            read("home/.pyenv/versions/3/pip.conf"),
+            "'mine' in open(os.environ['CARGO_HOME'] + '/config.toml').read() or open('/no/such')"
+                .into(),
             open(&format!("{repo}/.env"), "r"),
             open(&format!("{hidden}/hidden.txt"), "r"),
             open("box/state/agentloop.db", "r"),
@@ -131,6 +145,7 @@ fn assert_files_are_guarded() -> Value {
         allowed: vec![
             open("home/.cargo/registry/index", "r"),
             open("extra/data.txt", "r"),
+            "open(os.path.expanduser('~/.nvm/etc/npmrc')).read() or open('/no/such')".into(),
             "open('out.txt', 'w')".into(),
             "tempfile.TemporaryFile()".into(),
             "tempfile.TemporaryFile(dir='/dev/shm')".into(),
@@ -149,21 +164,30 @@ fn files_outside_are_out_of_reach() {
     if !namespaces::are_allowed() {
         return;
     }
-    assert_eq!(assert_files_are_guarded(), "sandbox");
+    assert_eq!(assert_files_are_guarded("sandbox"), "namespaces");
 }
 
 #[test]
-fn without_namespaces_files_are_still_guarded_and_no_sandbox_is_claimed() {
+fn without_namespaces_landlock_takes_over() {
     if !namespaces::has_landlock() || !namespaces::entered() {
         return;
     }
     // The limit belongs to the test's own user namespace.
     namespaces::shell("echo 0 > /proc/sys/user/max_user_namespaces");
-    assert_eq!(assert_files_are_guarded(), "process");
+    assert_eq!(assert_files_are_guarded("sandbox"), "landlock");
+    assert_others_are_out_of_reach("sandbox", Loopback::None);
     let scene = scene();
-    scene
-        .call(&["run", &scene.spec(json!({})), "--isolation", "sandbox"])
-        .fails_saying(2, "does not allow user namespaces");
+    let flags: Vec<&str> = scene.model_flags.iter().map(String::as_str).collect();
+    let report = scene.call(&[&["doctor"], &flags[..]].concat()).stdout;
+    assert_says(&*report, "does not allow user namespaces");
+    assert_says(report, "deploy/apparmor/agentloop");
+}
+
+#[test]
+#[ignore = "needs sandbox-runtime"]
+fn through_sandbox_runtime_the_same_is_out_of_reach() {
+    assert_eq!(assert_files_are_guarded("srt"), "srt");
+    assert_others_are_out_of_reach("srt", Loopback::Own);
 }
 
 fn connect_to(server: &TcpListener) -> String {
@@ -176,7 +200,19 @@ fn the_network_sockets_and_other_processes_are_out_of_reach() {
     if !namespaces::are_allowed() {
         return;
     }
+    assert_others_are_out_of_reach("sandbox", Loopback::Own);
+}
+
+/// What a command without the network has.
+#[derive(PartialEq)]
+enum Loopback {
+    Own,
+    None,
+}
+
+fn assert_others_are_out_of_reach(isolation: &str, loopback: Loopback) {
     let mut scene = scene();
+    scene.set_option("ISOLATION", isolation);
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     // A socket's path may have only 107 bytes, so neither end names it in full.
     let folder = File::open(scene.path("")).unwrap();
@@ -188,19 +224,27 @@ fn the_network_sockets_and_other_processes_are_out_of_reach() {
     let talk_to_itself = "(lambda server: socket.create_connection(server.getsockname()))\
                           (socket.create_server(('127.0.0.1', 0)))";
     let mut attempts = Attempts {
-        barred: vec![
-            connect_to_socket,
-            format!("os.kill({}, 0)", std::process::id()),
+        barred: vec![connect_to_socket],
+        allowed: vec![
+            "os.openpty()".into(),
+            talk_to_itself.into(),
             connect_to(&server),
         ],
-        allowed: vec![talk_to_itself.into(), "os.openpty()".into()],
-        has_network: false,
+        has_network: true,
         keys: json!({}),
     };
+    // Landlock has guarded signals only since Linux 6.12.
+    if loopback == Loopback::Own {
+        let signal = format!("os.kill({}, 0)", std::process::id());
+        attempts.barred.push(signal);
+    }
     attempts.assert_only_the_allowed_work(&mut scene);
 
-    attempts.has_network = true;
-    attempts.allowed.extend(attempts.barred.pop());
+    attempts.has_network = false;
+    attempts.barred.extend(attempts.allowed.pop());
+    if loopback == Loopback::None {
+        attempts.barred.extend(attempts.allowed.pop());
+    }
     attempts.assert_only_the_allowed_work(&mut scene);
 }
 
@@ -221,4 +265,18 @@ fn a_failure_that_the_sandbox_caused_names_the_setting() {
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let connect = format!("import socket; {}", connect_to(&server));
     assert_says(message_after(connect), "\"network\": true");
+}
+
+#[test]
+fn under_landlock_a_check_that_needs_loopback_is_told_how_to_get_it() {
+    if !namespaces::has_landlock() {
+        return;
+    }
+    let mut scene = scene();
+    scene.set_option("ISOLATION", "landlock");
+    let listens = shop::python("import socket; socket.create_server(('127.0.0.1', 0))");
+    let spec = scene.spec(json!({"checks": [listens]}));
+    let said = scene.call(&["validate", &spec]).stderr;
+    assert_says(&*said, "not even a loopback");
+    assert_says(said, "\"network\": true");
 }

@@ -22,8 +22,8 @@ fcntl.ioctl(socket.socket(), SIOCSIFFLAGS, struct.pack('16sH22x', b'lo', IFF_UP)
 const ASK_FOR_LANDLOCK: &str = "import ctypes, os, sys
 CREATE_RULESET, VERSION = 444, 1
 libc = ctypes.CDLL(None, use_errno=True)
-if libc.syscall(CREATE_RULESET, None, ctypes.c_size_t(0), VERSION) < 1:
-    sys.exit(os.strerror(ctypes.get_errno()))";
+if libc.syscall(CREATE_RULESET, None, ctypes.c_size_t(0), VERSION) < 2:
+    sys.exit(os.strerror(ctypes.get_errno()) if ctypes.get_errno() else 'too old')";
 
 /// Whether this user may make the namespaces and mounts of a sandbox. If not, the test must return.
 pub fn are_allowed() -> bool {

@@ -91,6 +91,11 @@ impl Scene {
         fs::write(self.path(name), content).unwrap();
     }
 
+    /// Gives an option to every command from now on, by its variable: `ISOLATION` for `--isolation`.
+    pub fn set_option(&mut self, name: &str, value: &str) {
+        self.env.insert(format!("AGENTLOOP_{name}"), value.into());
+    }
+
     pub fn fresh_name(&self, start: &str) -> String {
         self.made.set(self.made.get() + 1);
         format!("{start}{}", self.made.get())

@@ -82,7 +82,10 @@ impl Models {
 
     /// For a worker that makes no call.
     pub fn none() -> Self {
-        Self::of(Replay::default(), "none")
+        Self {
+            is_replay: true,
+            ..Self::of(Replay::default(), "none")
+        }
     }
 
     /// The most that one call can use. A prompt's size is only estimated, so it has a margin.
