@@ -130,7 +130,7 @@ fn in_srt_a_models_code_reaches_nothing_and_its_commands_work() {
         ),
     ]);
     let code = format!(
-        "import socket\nfor code in {attempts}:\n  try: eval(code)\n  except OSError: print('kept', 'out')\n\
+        "import socket\nfor code in {attempts}:\n  try: eval(code)\n  except OSError: print('kept', 'out', code[:4])\n\
          try: open({}, 'w')\nexcept OSError: pass\n{}",
         json!(scene.path("home/new.txt")),
         shop::BUGGY

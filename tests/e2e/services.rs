@@ -206,9 +206,12 @@ mod on_linux {
         let mut keys: Value = serde_json::from_str(&format!("{{{example}}}")).unwrap();
 
         let mut scene = scene();
-        let programs = std::env::var_os("TEST_POSTGRES_DIR").expect("it names PostgreSQL's bin");
+        let programs = {
+            let mut versions = std::fs::read_dir("/usr/lib/postgresql").expect("Debian's is there");
+            versions.next().unwrap().unwrap().path().join("bin")
+        };
         let rest = std::env::split_paths(&scene.env["PATH"]);
-        let path = std::env::join_paths([programs.into()].into_iter().chain(rest));
+        let path = std::env::join_paths([programs].into_iter().chain(rest));
         scene.env.insert("PATH".into(), path.unwrap());
         let test = "import subprocess, unittest
 class Total(unittest.TestCase):
