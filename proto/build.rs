@@ -6,13 +6,14 @@ use prost::Message;
 
 const FILES: [&str; 6] = ["job", "jobs", "files", "work", "admin", "lab"];
 /// Stored or printed as JSON. Missing fields take their defaults, so older data stays readable.
-const AS_JSON: [&str; 19] = [
+const AS_JSON: &[&str] = &[
     "CheckResult",
     "Event",
     "GetStatusResponse",
     "Lesson",
     "Limits",
     "Progress",
+    "Publication",
     "Question",
     "RepoHome",
     "Snapshot",

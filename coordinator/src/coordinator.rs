@@ -6,7 +6,7 @@ use std::time::Duration;
 use agentloop_disk as disk;
 use agentloop_files::snapshot::Store;
 use agentloop_proto::link::Link;
-use agentloop_proto::{Context, EventKind, Result, VERSION, random_secret};
+use agentloop_proto::{Context, EventKind, Result, VERSION};
 use agentloop_root::Root;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -61,10 +61,7 @@ impl Coordinator {
         tracing::debug!(root = %root.path().display(), mode = ?config.mode, "opening the root");
         let clock = Clock::new(config.clock.clone());
         let database = open(&root.database(), clock.clone()).await?;
-        let owner_secret = match config.mode {
-            Mode::OneJob => random_secret(),
-            Mode::Service | Mode::OneCall => load_owner_secret(&root.operator_token())?,
-        };
+        let owner_secret = load_owner_secret(&root.operator_token())?;
         let grpc = grpc::server::Listeners::bind(&config)?;
         if let Some(address) = grpc.public_address() {
             database.set_fact(Fact::Address, &address).await?;
@@ -114,7 +111,7 @@ impl Coordinator {
         if let Some(web) = web {
             web.serve(&parts, problems, &mut tasks);
         }
-        if is_service {
+        if config.mode != Mode::OneCall {
             disk::replace(&root.address_file(), format!("{local_address}\n"))?;
         }
         Ok(Some(Self {

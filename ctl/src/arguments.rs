@@ -10,13 +10,11 @@ use agentloop_disk as disk;
 use agentloop_proto::{Error, Result};
 use agentloop_root::Root;
 use clap::builder::BoolishValueParser;
-use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches};
 
 use crate::commands::{Arguments, Command};
-use crate::settings::{Settings, data_folder};
+use crate::settings::{Settings, data_folder, default_root};
 use crate::settings_file;
-use crate::verbs::CtlArgs;
 
 /// The commands whose options may also come from variables and the file.
 const WITH_SETTINGS: [&str; 8] = [
@@ -29,6 +27,9 @@ const WITH_SETTINGS: [&str; 8] = [
     "doctor",
     "ctl",
 ];
+
+/// Those of them that work on the default root. It has the settings of `run`, unless it has its own.
+const WITH_DEFAULT_ROOT: [&str; 4] = ["worker", "coordinator", "doctor", "ctl"];
 
 pub struct Invocation {
     pub arguments: Arguments,
@@ -55,7 +56,8 @@ pub fn parse() -> Result<Invocation> {
     if let Command::Ctl(ctl) = &mut arguments.command
         && let Some(given) = matches.subcommand_matches("ctl")
     {
-        prefer_flag_to_variable(ctl, given);
+        ctl.place.prefer_flag_to_variable(given);
+        ctl.job_of_verb = job_of_verb(given);
     }
     Ok(Invocation {
         arguments,
@@ -87,15 +89,11 @@ fn with_variable(option: Arg) -> Arg {
     }
 }
 
-/// `--root` and `--connect` exclude each other, so the flag for one sets aside the other's
-/// variable.
-fn prefer_flag_to_variable(ctl: &mut CtlArgs, given: &ArgMatches) {
-    use ValueSource::{CommandLine, EnvVariable};
-    match (given.value_source("root"), given.value_source("connect")) {
-        (Some(CommandLine), Some(EnvVariable)) => ctl.connect = None,
-        (Some(EnvVariable), Some(CommandLine)) => ctl.root = None,
-        _ => {}
-    }
+/// Every verb that is about one job calls that argument `job`.
+fn job_of_verb(ctl: &ArgMatches) -> Option<String> {
+    let (_verb, given) = ctl.subcommand()?;
+    // The error says that this verb has no such argument.
+    given.try_get_one("job").unwrap_or_default().cloned()
 }
 
 fn settings_path(matches: &ArgMatches) -> Result<Option<PathBuf>> {
@@ -108,12 +106,16 @@ fn settings_path(matches: &ArgMatches) -> Result<Option<PathBuf>> {
     if let Some(root) = folder_option(given, "root") {
         return Ok(Some(Root::new(root)?.settings()));
     }
-    if command == "ctl" {
+    if command == "ctl" && given.contains_id("connect") {
         return Ok(None);
     }
     let shared = data_folder();
-    let own = folder_option(given, "sandbox").unwrap_or(&shared);
-    Ok(Some(Root::for_one_job(own, &shared)?.settings()))
+    let own = match folder_option(given, "sandbox") {
+        Some(sandbox) => sandbox.clone(),
+        None if WITH_DEFAULT_ROOT.contains(&command) => default_root(),
+        None => shared.clone(),
+    };
+    Ok(Some(Root::for_one_job(&own, &shared)?.settings()))
 }
 
 fn folder_option<'a>(given: &'a ArgMatches, id: &str) -> Option<&'a PathBuf> {

@@ -94,7 +94,7 @@ pub async fn host_or_attach(config: &Config) -> Result<Connection> {
 
 /// `None` if no service answers.
 async fn attach(root: &Root) -> Result<Option<Link>> {
-    // Only a service writes its address. Without one, the root is open for another `ctl` call,
+    // A service and a `run` write their address. Without one, the root is open for another `ctl` call,
     // which is soon over.
     if !root.address_file().exists() {
         return Ok(None);

@@ -112,6 +112,22 @@ pub fn work_folder_apart() -> Option<PathBuf> {
     Some(std::env::home_dir()?.join(".agentloop"))
 }
 
+/// The queue of a person who names none.
+pub fn default_root() -> PathBuf {
+    work_folder().join("queue")
+}
+
+/// For a command that may create the root.
+pub fn given_or_default_root(given: Option<&Path>) -> Result<Root> {
+    match given {
+        Some(path) => Root::new(path),
+        None => {
+            disk::create_private_folder(&work_folder())?;
+            Root::new(&default_root())
+        }
+    }
+}
+
 /// A root that already holds a queue.
 pub fn require_root(path: &Path) -> Result<Root> {
     let root = Root::new(path)?;

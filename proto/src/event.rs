@@ -60,6 +60,8 @@ pub enum EventKind {
     Delivered,
     /// The branch could not be made.
     DeliveryFailed,
+    /// A person pushed the branch.
+    Published,
     /// A person removed the job's workspace and branch.
     Discarded,
 

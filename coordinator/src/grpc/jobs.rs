@@ -153,6 +153,23 @@ impl Jobs for Handlers {
         .await
     }
 
+    async fn record_publication(
+        &self,
+        request: Request<RecordPublicationRequest>,
+    ) -> Reply<RecordPublicationResponse> {
+        self.handle(Operator, request, async |parts, _, request| {
+            let CurrentJob { row, view } = parts.jobs.get(&request.job_id).await?;
+            let publication = request.publication.unwrap_or_default();
+            parts
+                .results
+                .record_publication(&row, &view.branch, publication)
+                .await?;
+            let job = Some(parts.jobs.after_verb(&row).await?);
+            Ok(RecordPublicationResponse { job })
+        })
+        .await
+    }
+
     async fn record_delivery(
         &self,
         request: Request<RecordDeliveryRequest>,

@@ -132,7 +132,9 @@ impl Intake {
     async fn read_files_here(&self, draft: &mut Draft, spec_dir: PathBuf) -> Result<()> {
         let json = draft.inputs.spec_json.clone();
         let submission = Submission::new(json, "spec_json", &draft.inputs.spec_id, spec_dir)?;
-        let submission = submission.skipping(self.root.path())?;
+        let submission = submission
+            .skipping(self.root.path())?
+            .read_like(&draft.inputs.sources);
         let uploaded = submission
             .upload(&self.own_link, &draft.request_key)
             .await?;

@@ -131,6 +131,9 @@ impl JobViews {
         if job.has_branch() && !job.is_discarded() {
             view.branch = job.id.branch();
         }
+        if !view.branch.is_empty() {
+            view.publication = db.publication(&view.branch).await?;
+        }
         if job.delivered && !job.is_discarded() {
             view.commit = job.commit_id.clone();
         }

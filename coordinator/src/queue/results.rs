@@ -1,8 +1,8 @@
 //! A job's files as others read them, and the record of a delivery that was made elsewhere.
 
 use agentloop_files::snapshot::{self, Diff};
-use agentloop_proto::v1::{DiffJobResponse, FetchJobResponse, Job};
-use agentloop_proto::{Error, ErrorKind, Result};
+use agentloop_proto::v1::{DiffJobResponse, FetchJobResponse, Job, Publication};
+use agentloop_proto::{Error, ErrorKind, EventKind, Result};
 use agentloop_text as text;
 use tokio::task::block_in_place;
 
@@ -78,6 +78,59 @@ impl Results {
         db.mark_unpublished(job.seq).await?;
         db.commit().await
     }
+
+    /// For a branch that `ctl publish` has pushed. `branch` is that of the job's view.
+    pub async fn record_publication(
+        &self,
+        job: &JobRow,
+        branch: &str,
+        mut publication: Publication,
+    ) -> Result<()> {
+        if branch.is_empty() {
+            return Err(Error::refused(format!("{} has no branch", job.id)));
+        }
+        refuse_malformed(&publication)?;
+        let mut db = self.database.write().await?;
+        let earlier = db.publication(branch).await?.unwrap_or_default();
+        publication.taken_comments.extend(earlier.taken_comments);
+        publication.taken_comments.sort();
+        publication.taken_comments.dedup();
+        db.set_publication(branch, &publication).await?;
+        if (&earlier.commit, &earlier.url) != (&publication.commit, &publication.url) {
+            let Publication {
+                commit,
+                remote,
+                url,
+                ..
+            } = &publication;
+            let message = format!("commit {commit} on {remote} {url}");
+            db.log(Some(job.seq), EventKind::Published, message.trim_end())
+                .await?;
+        }
+        db.mark_unpublished(job.seq).await?;
+        db.commit().await
+    }
+}
+
+fn refuse_malformed(publication: &Publication) -> Result<()> {
+    const MAX_TEXT_BYTES: usize = 2000;
+    const MAX_COMMENTS: usize = 10_000;
+    let url = &publication.url;
+    let is_web_page = url.starts_with("https://") || url.starts_with("http://");
+    let mut texts = vec![&publication.remote, &publication.remote_url, url];
+    texts.extend(&publication.taken_comments);
+    let is_valid = is_commit_id(&publication.commit)
+        && !publication.remote.is_empty()
+        && (url.is_empty() || is_web_page)
+        && publication.taken_comments.len() <= MAX_COMMENTS
+        && texts.iter().all(|text| text.len() <= MAX_TEXT_BYTES);
+    if is_valid {
+        return Ok(());
+    }
+    Err(Error::bad_input(format!(
+        "a publication needs `remote` and a whole `commit` id. Its `url` must be a web page's, no \
+         text may be over {MAX_TEXT_BYTES} bytes, and there may be {MAX_COMMENTS} comments"
+    )))
 }
 
 /// SHA-1 or SHA-256, in hex.

@@ -18,6 +18,7 @@ pub mod lessons;
 #[cfg(test)]
 mod migration_tests;
 pub mod open;
+mod publications;
 pub mod questions;
 pub mod results;
 #[cfg(test)]

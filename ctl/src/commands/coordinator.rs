@@ -4,27 +4,26 @@ use std::path::PathBuf;
 
 use agentloop_coordinator::Coordinator;
 use agentloop_proto::{Error, ErrorKind, Result};
-use agentloop_root::Root;
 use clap::Args;
 use tokio_util::sync::CancellationToken;
 
 use crate::commands::service;
 use crate::connection::host_or_attach;
 use crate::options::PolicyArgs;
-use crate::settings::Settings;
+use crate::settings::{Settings, given_or_default_root};
 use crate::{crash_log, signals};
 
 #[derive(Args)]
 pub struct CoordinatorArgs {
-    /// The folder that holds the queue
+    /// The folder that holds the queue [default: queue in your work folder]
     #[arg(long, value_name = "DIR")]
-    root: PathBuf,
+    root: Option<PathBuf>,
     #[command(flatten)]
     policy: PolicyArgs,
 }
 
 pub async fn run(args: CoordinatorArgs, settings: &Settings) -> Result<()> {
-    let root = Root::new(&args.root)?;
+    let root = given_or_default_root(args.root.as_deref())?;
     if service::is_stopped(&root) {
         return Ok(());
     }

@@ -16,7 +16,7 @@ use crate::consent;
 use crate::ending::Ending;
 use crate::options::{HostArgs, ModelArgs};
 use crate::render;
-use crate::settings::data_folder;
+use crate::settings::default_root;
 
 const ENOUGH_BYTES: u64 = 1 << 30;
 
@@ -29,7 +29,7 @@ enum Finding {
 
 #[derive(Args)]
 pub struct DoctorArgs {
-    /// The root to check [default: your data folder, which `run` uses]
+    /// The root to check [default: queue in your work folder]
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
     #[command(flatten)]
@@ -56,7 +56,7 @@ impl Report {
 }
 
 pub async fn run(args: DoctorArgs) -> Result<Ending> {
-    let root = Root::new(&args.root.unwrap_or_else(data_folder))?;
+    let root = Root::new(&args.root.unwrap_or_else(default_root))?;
     let mut report = Report::default();
     report.add("model", model(&args.model.into()).await);
     match Host::examine(&HostOptions::from(args.host)).await {

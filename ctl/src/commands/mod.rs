@@ -47,7 +47,7 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run one spec, and print its summary
+    /// Run one spec or goal, and print its summary
     Run(run::RunArgs),
     /// Run a spec's setup and checks, and show the first prompt, without calling a model
     Validate(validate::ValidateArgs),

@@ -10,18 +10,20 @@ use agentloop_proto::{Error, JobId, Result, random_secret};
 use agentloop_report::summary::summary;
 use agentloop_root::{JobFolder, Root};
 use agentloop_worker::{ModelOptions, Models, Owner};
-use clap::Args;
+use clap::{ArgGroup, Args};
 
 use crate::commands::one_job::{OneJob, unsuitable};
 use crate::ending::Ending;
+use crate::goals::OneGoal;
 use crate::options::{HostArgs, ModelArgs};
-use crate::render;
 use crate::settings::{Settings, data_folder, in_work_folder};
+use crate::{render, run_index};
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("work").args(["spec", "goal"]).multiple(true).required(true))]
 pub struct RunArgs {
-    /// The spec file
-    spec: PathBuf,
+    #[command(flatten)]
+    what: OneGoal,
     /// The folder for workspace/, runs/ and STOP [default: a new one in your work folder]
     #[arg(long, value_name = "DIR")]
     sandbox: Option<PathBuf>,
@@ -35,7 +37,7 @@ pub struct RunArgs {
 }
 
 pub async fn run(args: RunArgs, settings: &Settings) -> Result<Ending> {
-    let submission = Submission::read(&args.spec)?;
+    let submission = args.what.read()?;
     let spec = submission.spec.clone();
     let models = Models::new(&ModelOptions {
         replay: args.replay,
@@ -50,19 +52,22 @@ pub async fn run(args: RunArgs, settings: &Settings) -> Result<Ending> {
     let root = Root::for_one_job(&sandbox, &data_folder())?;
     let folder = root.job(&job_id);
     refuse_to_overwrite(&root, &folder, &submission)?;
+    let root = root.marked_as_run_of(&job_id)?;
 
-    let folders = submission.folders();
-    let one_job = OneJob::start(submission, &key, root, models, args.host, settings).await?;
+    let _pin = spec
+        .repo
+        .as_ref()
+        .and(submission.folders().first())
+        .map(|repository| BasePin {
+            repository: repository.clone(),
+            job: job_id.clone(),
+        });
+    let one_job =
+        OneJob::start(submission, &key, root.clone(), models, args.host, settings).await?;
+    run_index::remember(&job_id, &root);
     disk::replace(&folder.questions(), "[]\n")?;
     render::note(format!("{job_id} works in {}", folder.path().display()));
     let finished = one_job.finish(async |worker| worker.serve().await).await?;
-    // Only a branch that is still to be made needs its base kept.
-    if let (Some(_), Some(repository)) = (&spec.repo, folders.first())
-        && finished.job.branch.is_empty()
-        && let Err(error) = repo::unpin_base(repository, &job_id)
-    {
-        tracing::warn!(%error, "the pin of the base commit stays");
-    }
 
     // In a queue, a job that has not ended would be held or wait. Here nothing takes it up again.
     let mut job = finished.job;
@@ -83,6 +88,20 @@ pub async fn run(args: RunArgs, settings: &Settings) -> Result<Ending> {
     }
     render::json(&summary(&job));
     Ok(Ending::success_if(job.outcome() == Outcome::Passed))
+}
+
+/// Takes the pin on the job's base out of the repository, however the run ends.
+struct BasePin {
+    repository: PathBuf,
+    job: JobId,
+}
+
+impl Drop for BasePin {
+    fn drop(&mut self) {
+        if let Err(error) = repo::unpin_base(&self.repository, &self.job) {
+            tracing::warn!(%error, "the pin of the base commit stays");
+        }
+    }
 }
 
 const KEPT: &str = "The workspace holds the last finished round.";

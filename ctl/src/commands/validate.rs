@@ -1,9 +1,6 @@
 //! `agentloop validate`.
 
-use std::path::PathBuf;
-
 use agentloop_disk as disk;
-use agentloop_files::submit::Submission;
 use agentloop_proto::{Context, Result, random_secret};
 use agentloop_root::Root;
 use agentloop_text as text;
@@ -11,14 +8,15 @@ use agentloop_worker::{Models, Preview};
 use clap::Args;
 
 use crate::commands::one_job::{OneJob, unsuitable};
+use crate::goals::OneGoal;
 use crate::options::{HostArgs, ModelArgs};
 use crate::render;
 use crate::settings::{Settings, data_folder, work_folder_apart};
 
 #[derive(Args)]
 pub struct ValidateArgs {
-    /// The spec file
-    spec: PathBuf,
+    #[command(flatten)]
+    what: OneGoal,
     /// Accepted so that a `run` command line works here too
     #[command(flatten)]
     pub model: ModelArgs,
@@ -27,7 +25,7 @@ pub struct ValidateArgs {
 }
 
 pub async fn run(args: ValidateArgs, settings: &Settings) -> Result<()> {
-    let submission = Submission::read(&args.spec)?.into_trial();
+    let submission = args.what.read()?.into_trial();
     let spec = submission.spec.clone();
     let parent = work_folder_apart().unwrap_or_else(std::env::temp_dir);
     disk::create_private_folder(&parent)?;

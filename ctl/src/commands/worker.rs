@@ -14,15 +14,15 @@ use tokio_util::sync::CancellationToken;
 use crate::commands::{join, service, worker_status};
 use crate::connection::{Connection, host_or_attach};
 use crate::options::{HostArgs, ModelArgs, PolicyArgs};
-use crate::settings::Settings;
+use crate::settings::{Settings, given_or_default_root};
 use crate::signals::{self, say_and_cancel};
 use crate::{consent, crash_log, render};
 
 #[derive(Args)]
 pub struct WorkerArgs {
-    /// The folder that holds the queue and the workspaces
+    /// The folder that holds the queue and the workspaces [default: queue in your work folder]
     #[arg(long, value_name = "DIR")]
-    root: PathBuf,
+    root: Option<PathBuf>,
     /// Join a remote coordinator, with a string from `ctl token create --role worker`. Needed only
     /// the first time
     #[arg(long, value_name = "STRING")]
@@ -46,7 +46,7 @@ pub struct WorkerArgs {
 }
 
 pub async fn run(args: WorkerArgs, settings: &Settings) -> Result<()> {
-    let root = Root::new(&args.root)?;
+    let root = given_or_default_root(args.root.as_deref())?;
     if args.status {
         return worker_status::print(&root, settings).await;
     }

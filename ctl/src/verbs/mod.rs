@@ -25,26 +25,22 @@ mod token;
 mod usage;
 mod workers;
 
-use std::path::PathBuf;
-
-use agentloop_coordinator::Mode;
+use agentloop_proto::Result;
 use agentloop_proto::link::Link;
-use agentloop_proto::{Error, Result};
-use agentloop_root::Root;
 use clap::{Args, Subcommand};
 
-use crate::connection::Target;
 use crate::ending::Ending;
-use crate::settings::{Settings, require_root};
+use crate::place::Place;
+use crate::run_index;
+use crate::settings::Settings;
 
 #[derive(Args)]
 pub struct CtlArgs {
-    /// The queue's folder on this machine. The service need not be running
-    #[arg(long, value_name = "DIR", global = true)]
-    pub root: Option<PathBuf>,
-    /// A remote coordinator, as a string from `ctl token create --role operator`
-    #[arg(long, value_name = "STRING", global = true)]
-    pub connect: Option<String>,
+    #[command(flatten)]
+    pub place: Place,
+    /// The job that the verb is about, if it is about one.
+    #[arg(skip)]
+    pub job_of_verb: Option<String>,
     #[command(subcommand)]
     verb: Verb,
 }
@@ -52,7 +48,7 @@ pub struct CtlArgs {
 /// JOB is a job's id, or any unique start of it.
 #[derive(Subcommand)]
 pub enum Verb {
-    /// Queue specs, and print each job's id. Their files are read now
+    /// Queue specs or goals, and print each job's id. Their files are read now
     Submit(submit::SubmitArgs),
     /// List jobs, newest first
     List(list::ListArgs),
@@ -107,7 +103,11 @@ pub enum Verb {
 }
 
 pub async fn run(args: CtlArgs, settings: &Settings) -> Result<Ending> {
-    let target = target_of(&args, settings)?;
+    let may_be_new = matches!(args.verb, Verb::Submit(_) | Verb::Notify(_));
+    let target = match &args.job_of_verb {
+        Some(job) => args.place.target_with(job, settings).await?,
+        None => args.place.target(settings, may_be_new)?,
+    };
     match args.verb {
         // These wait without holding the root open, or need no coordinator.
         Verb::Submit(args) => submit::run(&target, args).await,
@@ -116,7 +116,10 @@ pub async fn run(args: CtlArgs, settings: &Settings) -> Result<Ending> {
         verb => {
             let is_remote = target.root().is_none();
             target
-                .with(async |link| run_connected(verb, link, is_remote).await)
+                .with(async |link| {
+                    run_connected(verb, link, is_remote).await?;
+                    run_index::note_new_jobs(&target, link).await
+                })
                 .await?;
             Ok(Ending::Success)
         }
@@ -147,24 +150,5 @@ async fn run_connected(verb: Verb, link: &Link, is_remote: bool) -> Result<()> {
         Verb::Strategy(verb) => strategy::run(link, verb).await,
         Verb::Token(verb) => token::run(link, verb).await,
         Verb::Submit(_) | Verb::Logs(_) | Verb::Notify(_) => unreachable!("`run` takes these"),
-    }
-}
-
-fn target_of(args: &CtlArgs, settings: &Settings) -> Result<Target> {
-    match (&args.root, &args.connect) {
-        (None, Some(remote)) => Ok(Target::Remote(remote.parse()?)),
-        (Some(path), None) => {
-            let mut root = Root::new(path)?;
-            let may_be_new = matches!(args.verb, Verb::Submit(_) | Verb::Notify(_));
-            if !may_be_new || root.credential().exists() {
-                root = require_root(path)?;
-            }
-            Ok(Target::Root(
-                settings.coordinator(&root, Mode::OneCall).into(),
-            ))
-        }
-        _ => Err(Error::bad_input(
-            "give either --root DIR or --connect STRING, or set AGENTLOOP_ROOT",
-        )),
     }
 }

@@ -26,7 +26,7 @@ pub async fn run(link: &Link, args: RetryArgs, is_remote: bool) -> Result<()> {
     };
     // A coordinator reads the files again by itself only on its own machine.
     if is_remote && sources.machine == machine_name() {
-        let spec_dir = PathBuf::from(sources.spec_dir);
+        let spec_dir = PathBuf::from(&sources.spec_dir);
         match Submission::new(
             earlier.spec_json,
             "the job's spec",
@@ -34,6 +34,7 @@ pub async fn run(link: &Link, args: RetryArgs, is_remote: bool) -> Result<()> {
             spec_dir,
         ) {
             Ok(submission) => {
+                let submission = submission.read_like(&sources);
                 let uploaded = submission.upload(link, &request.request_key).await?;
                 render::notes(&uploaded.notes);
                 request.sources = Some(uploaded.sources);

@@ -75,6 +75,13 @@ fn print_facts(job: &Job) {
     print_fact("Changed", &text::list(&progress.files_changed, 20));
     print_fact("Branch", &job.branch);
     print_fact("Commit", &job.commit);
+    if let Some(published) = &job.publication {
+        let place = format!("{} ({})", published.remote, published.remote_url);
+        print_fact(
+            "Published",
+            format!("{place}\n{}", published.url).trim_end(),
+        );
+    }
     print_fact("Worker", &worker);
     print_fact("Submitted", &render::local_time(&job.submitted_at));
     print_fact("Ended", &render::local_time(&job.ended_at));
@@ -113,7 +120,10 @@ fn next_steps(job: &Job) -> Vec<String> {
     }
     let step = match job.status() {
         Status::Done if job.commit.is_empty() => format!("ctl fetch {id}"),
-        Status::Done => format!("ctl diff {id} --full, then git merge {}", job.branch),
+        Status::Done => format!(
+            "ctl diff {id} --full, then ctl publish {id} or git merge {}",
+            job.branch
+        ),
         Status::Held => format!("ctl resume {id}"),
         Status::NeedsHuman => format!("ctl diff {id} --full, then resume, retry or cancel it"),
         Status::Failed => format!("ctl logs {id}, then ctl retry {id}"),

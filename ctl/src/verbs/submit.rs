@@ -8,37 +8,51 @@ use agentloop_proto::link::Link;
 use agentloop_proto::v1::{Job, Outcome};
 use agentloop_proto::{Error, JobId, Result, random_secret};
 use agentloop_report::summary::summary;
+use agentloop_text as text;
 use clap::Args;
 
 use crate::connection::Target;
 use crate::ending::Ending;
 use crate::follow::Follower;
-use crate::render;
 use crate::verbs::fetch;
+use crate::{goals, render};
 
 #[derive(Args)]
 pub struct SubmitArgs {
-    #[arg(value_name = "SPEC", required = true)]
+    /// Spec files. With goals, at most one [default: the repository's agentloop.json]
+    #[arg(value_name = "SPEC", required_unless_present_any = ["goal", "goals"])]
     specs: Vec<PathBuf>,
+    /// Queue a job with this goal in place of the spec's. More goals may follow, each in quotes
+    #[arg(long, value_name = "TEXT")]
+    goal: Vec<String>,
+    /// Queue a job for each line of this file
+    #[arg(long, value_name = "FILE")]
+    goals: Option<PathBuf>,
+    /// Start from the checkout as it stands, with its uncommitted work
+    #[arg(long)]
+    uncommitted: bool,
     /// Follow each job, and print its summary in place of its id
     #[arg(long)]
     wait: bool,
 }
 
-struct SpecFile {
-    path: PathBuf,
+struct NewJob {
+    /// What an error calls it.
+    name: String,
     submission: Submission,
 }
 
 pub async fn run(target: &Target, args: SubmitArgs) -> Result<Ending> {
     // All are read before any is sent, so that a slip in one queues none.
-    let mut specs = Vec::new();
-    for path in args.specs.iter().flat_map(|given| expand(given)) {
-        let mut submission = Submission::read(&path)?;
-        if let Some(root) = target.root() {
-            submission = submission.skipping(root.path())?;
+    let mut specs = if args.goal.is_empty() && args.goals.is_none() {
+        read_specs(&args)?
+    } else {
+        read_goals(&args)?
+    };
+    if let Some(root) = target.root() {
+        for job in &mut specs {
+            job.submission = job.submission.clone().skipping(root.path())?;
         }
-        specs.push(SpecFile { path, submission });
     }
     let jobs = target
         .with(async |link| submit_all(link, specs, args.wait).await)
@@ -55,17 +69,64 @@ pub async fn run(target: &Target, args: SubmitArgs) -> Result<Ending> {
     Ok(Ending::success_if(all_passed))
 }
 
-async fn submit_all(link: &Link, specs: Vec<SpecFile>, will_wait: bool) -> Result<Vec<JobId>> {
+fn read_specs(args: &SubmitArgs) -> Result<Vec<NewJob>> {
     let mut jobs = Vec::new();
-    for SpecFile { path, submission } in specs {
-        let naming_the_file = |error: Error| {
-            Error::new(error.kind, format!("{}: {error}", path.display())).with_source(error)
-        };
+    for path in args.specs.iter().flat_map(|given| expand(given)) {
+        jobs.push(NewJob {
+            name: path.display().to_string(),
+            submission: goals::read(Some(&path), None, args.uncommitted)?,
+        });
+    }
+    Ok(jobs)
+}
+
+fn read_goals(args: &SubmitArgs) -> Result<Vec<NewJob>> {
+    let mut goals = args.goal.clone();
+    let mut specs = Vec::new();
+    for argument in &args.specs {
+        if args.goal.is_empty() || goals::is_spec(argument) {
+            specs.extend(expand(argument));
+        } else if goals::is_stray_word(argument) {
+            return Err(goals::unquoted(argument));
+        } else {
+            goals.push(argument.to_string_lossy().into());
+        }
+    }
+    if specs.len() > 1 {
+        return Err(Error::bad_input(format!(
+            "goals go with one spec, and these are several: {}",
+            text::list(specs.iter().map(|spec| spec.display()), 5)
+        )));
+    }
+    if let Some(file) = &args.goals {
+        goals.extend(goals::read_list(file)?);
+    }
+    let spec = specs.first().map(PathBuf::as_path);
+    let mut jobs = Vec::new();
+    for goal in &goals {
+        jobs.push(NewJob {
+            name: text::quoted(text::one_line(goal, 100)),
+            submission: goals::read(spec, Some(goal), args.uncommitted)?,
+        });
+    }
+    Ok(jobs)
+}
+
+async fn submit_all(link: &Link, specs: Vec<NewJob>, will_wait: bool) -> Result<Vec<JobId>> {
+    let mut jobs = Vec::new();
+    let mut said = Vec::new();
+    for NewJob { name, submission } in specs {
+        let naming_it =
+            |error: Error| Error::new(error.kind, format!("{name}: {error}")).with_source(error);
         let submitted = submission
             .submit(link, &random_secret())
             .await
-            .map_err(naming_the_file)?;
-        render::notes(&submitted.notes);
+            .map_err(naming_it)?;
+        // Goals on one spec all have the same notes.
+        if submitted.notes != said {
+            render::notes(&submitted.notes);
+            said = submitted.notes;
+        }
         if will_wait {
             render::note(format!("{} is queued", submitted.job));
         } else {

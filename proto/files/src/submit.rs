@@ -6,14 +6,20 @@ use agentloop_disk as disk;
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{Snapshot, Sources, SubmitJobRequest};
 use agentloop_proto::{Error, JobId, Result};
-use agentloop_spec::{Spec, locate, read_text};
+use agentloop_secrets::is_secret;
+use agentloop_spec::{RelPath, Spec, locate, read_text, with_goal};
 use agentloop_text as text;
 use tokio::task::spawn_blocking;
 
-use crate::freeze::freeze;
+use crate::freeze::{FrozenJob, freeze};
+use crate::repo::base_branch::base_branch;
 use crate::repo::branch::pin_base;
-use crate::repo::uncommitted::uncommitted_files;
+use crate::repo::uncommitted::{Leave, commit_checkout, uncommitted_files};
+use crate::snapshot::left_out::LeftOut;
 use crate::snapshot::transfer::upload;
+
+/// The spec that holds a project's defaults.
+pub const PROJECT_SPEC: &str = "agentloop.json";
 
 /// A spec that has been read and whose folders exist.
 #[derive(Clone)]
@@ -25,6 +31,8 @@ pub struct Submission {
     /// AgentLoop's own folders, in case the spec's folder holds them.
     own_folders: Vec<PathBuf>,
     is_trial: bool,
+    /// The base is the checkout as it stands.
+    takes_uncommitted: bool,
 }
 
 /// What a person should know about a submit, beside its result.
@@ -42,13 +50,25 @@ pub struct Uploaded {
 
 impl Submission {
     pub fn read(file: &Path) -> Result<Self> {
+        Self::read_with_goal(file, None)
+    }
+
+    /// A goal that is given takes the place of the file's own.
+    pub fn read_with_goal(file: &Path, goal: Option<&str>) -> Result<Self> {
         let spec_dir = match file.parent() {
             Some(folder) if folder != Path::new("") => disk::absolute(folder)?,
             _ => disk::absolute(Path::new("."))?,
         };
-        let default_id = file.file_stem().unwrap_or_default().to_string_lossy();
+        let mut default_id = file.file_stem().unwrap_or_default().to_string_lossy();
         let name = file.display().to_string();
-        Self::new(read_text(file)?, &name, &default_id, spec_dir)
+        let mut json = read_text(file)?;
+        if let Some(goal) = goal {
+            json = with_goal(&json, &name, goal)?;
+            if file.ends_with(PROJECT_SPEC) {
+                default_id = text::shorten(goal, 200);
+            }
+        }
+        Self::new(json, &name, &default_id, spec_dir)
     }
 
     /// `name` is what errors call the spec.
@@ -72,6 +92,7 @@ impl Submission {
             spec_dir,
             own_folders: Vec::new(),
             is_trial: false,
+            takes_uncommitted: false,
         })
     }
 
@@ -90,6 +111,25 @@ impl Submission {
             is_trial: true,
             ..self
         }
+    }
+
+    /// Starts from the checkout as it stands, whatever `base_ref` says.
+    pub fn with_uncommitted(mut self) -> Result<Self> {
+        if self.spec.repo.is_none() {
+            return Err(Error::bad_input(format!(
+                "--uncommitted is for a spec with \"repo\", and {} has none. \
+                 A seed_dir is always taken as it stands",
+                self.name
+            )));
+        }
+        self.takes_uncommitted = true;
+        Ok(self)
+    }
+
+    /// Reads the files in the way that an earlier job's were read.
+    pub fn read_like(mut self, earlier: &Sources) -> Self {
+        self.takes_uncommitted = earlier.repo.as_ref().is_some_and(|home| home.uncommitted);
+        self
     }
 
     /// The folders that the spec names.
@@ -134,8 +174,7 @@ impl Submission {
             let submission = self.clone();
             move || submission.unseen_work()
         });
-        let frozen =
-            spawn_blocking(move || freeze(&self.spec, &self.spec_dir, &self.own_folders)).await??;
+        let (frozen, mut notes) = spawn_blocking(move || self.freeze_now()).await??;
         for parcel in frozen.parcels {
             upload(link, &parcel.store, parcel.frozen).await?;
         }
@@ -143,7 +182,6 @@ impl Submission {
             pin_base(home, &job)?;
         }
 
-        let mut notes = Notes::new();
         if !frozen.secrets_left_out.is_empty() {
             let files = text::list(frozen.secrets_left_out, 20);
             notes.push(format!("secret files stay at home: {files}"));
@@ -161,7 +199,8 @@ impl Submission {
         let unseen_work = unseen_work.await?;
         if !unseen_work.is_empty() {
             notes.push(format!(
-                "the job starts from a commit and will not see uncommitted work: {}",
+                "the job starts from a commit and will not see uncommitted work: {}. \
+                 To include it, add --uncommitted",
                 text::list(unseen_work, 8)
             ));
         }
@@ -207,13 +246,73 @@ impl Submission {
         Ok(sources)
     }
 
+    /// Freezes what a new job starts from.
+    fn freeze_now(mut self) -> Result<(FrozenJob, Notes)> {
+        let mut notes = Notes::new();
+        let mut base_ref = None;
+        if self.takes_uncommitted {
+            notes = self.start_from_checkout()?;
+        } else if let Some(repo) = &self.spec.repo {
+            base_ref = repo.base_ref.as_deref();
+        }
+        let mut frozen = freeze(&self.spec, &self.spec_dir, &self.own_folders)?;
+        if let Some(home) = &mut frozen.sources.repo {
+            home.base_branch = base_branch(Path::new(&home.path), base_ref.unwrap_or("HEAD"))?;
+            home.uncommitted = self.takes_uncommitted;
+        }
+        Ok((frozen, notes))
+    }
+
+    /// Makes a commit of the checkout, and takes that as the base.
+    fn start_from_checkout(&mut self) -> Result<Notes> {
+        let exposed = LeftOut::new(&self.spec);
+        let mut no_work = self.own_folders.clone();
+        no_work.push(self.spec_file());
+        if let Some(holdout) = &self.spec.holdout {
+            no_work.push(disk::absolute(&locate(&self.spec_dir, &holdout.dir))?);
+        }
+        let Some(repo) = &mut self.spec.repo else {
+            return Ok(Notes::new());
+        };
+        let top = disk::absolute(&locate(&self.spec_dir, &repo.path))?;
+        no_work.retain(|own| !top.starts_with(own));
+        let checkout = commit_checkout(&top, |path: &RelPath| {
+            if no_work.iter().any(|own| path.under(&top).starts_with(own)) {
+                Some(Leave::NoWork)
+            } else if is_secret(path) || exposed.is_exposed(path) {
+                Some(Leave::Secret)
+            } else {
+                None
+            }
+        })?;
+        repo.base_ref = Some(checkout.commit);
+        let mut notes = Notes::new();
+        if !checkout.taken.is_empty() {
+            let files = text::list(checkout.taken, 8);
+            notes.push(format!(
+                "the branch starts with a commit of your work on: {files}"
+            ));
+        }
+        if !checkout.left.is_empty() {
+            let files = text::list(checkout.left, 8);
+            notes.push(format!(
+                "changes to secret files and inner repositories stay out: {files}"
+            ));
+        }
+        Ok(notes)
+    }
+
+    fn spec_file(&self) -> PathBuf {
+        let file_name = Path::new(&self.name).file_name().unwrap_or_default();
+        self.spec_dir.join(file_name)
+    }
+
     /// The repository's uncommitted files, but for the spec, which is no work that a job can miss.
     fn unseen_work(&self) -> Vec<String> {
-        let Some(repo) = &self.spec.repo else {
+        let (Some(repo), false) = (&self.spec.repo, self.takes_uncommitted) else {
             return Vec::new();
         };
-        let file_name = Path::new(&self.name).file_name().unwrap_or_default();
-        let spec_file = self.spec_dir.join(file_name);
+        let spec_file = self.spec_file();
         let mut files = uncommitted_files(&locate(&self.spec_dir, &repo.path));
         files.retain(|file| !spec_file.ends_with(file));
         files

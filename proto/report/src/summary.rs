@@ -1,6 +1,6 @@
 //! A job as JSON: what `run` prints, result files hold, and `show --json` extends.
 
-use agentloop_proto::v1::{Job, Outcome, Question};
+use agentloop_proto::v1::{Job, Outcome, Publication, Question};
 use serde_json::{Value, json};
 
 pub fn summary(job: &Job) -> Value {
@@ -73,10 +73,21 @@ pub fn details(job: &Job) -> Value {
     {
         details["stop"]["max_seconds"] = (limits.max_seconds as u64).into();
     }
+    details["published"] = json!(job.publication.as_ref().map(publication));
     details["strategy"] = job.strategy.into();
     details["submitted_at"] = job.submitted_at.clone().into();
     details["ended_at"] = or_null(&job.ended_at).into();
     details
+}
+
+fn publication(published: &Publication) -> Value {
+    json!({
+        "remote": published.remote,
+        "remote_url": published.remote_url,
+        "commit": published.commit,
+        "pull_request": (published.pull_request > 0).then_some(published.pull_request),
+        "url": or_null(&published.url),
+    })
 }
 
 pub fn question(asked: &Question) -> Value {

@@ -11,6 +11,8 @@ pub struct Root {
     path: PathBuf,
     /// For `agentloop run`, whose folder is that of its one job.
     single_job: bool,
+    /// The job of the `run` that made this root. Any later ones have their folders below.
+    run_job: Option<JobId>,
     shared: PathBuf,
     stores: PathBuf,
 }
@@ -23,12 +25,38 @@ impl Root {
             stores: path.join("state").join("objects"),
             path,
             single_job: false,
+            run_job: None,
         };
         // Whatever keeps it from being read will show when the root itself is used.
         if let Ok(elsewhere) = std::fs::read_to_string(root.stores_pointer()) {
             root.stores = elsewhere.into();
         }
+        if let Ok(mark) = std::fs::read_to_string(root.run_mark())
+            && let Some((job, shared)) = mark.split_once('\n')
+        {
+            root.run_job = Some(job.parse()?);
+            root.shared = shared.into();
+        }
         Ok(root)
+    }
+
+    /// Makes this the job's own folder, also for whoever opens it as a root later.
+    pub fn marked_as_run_of(self, job: &JobId) -> Result<Self> {
+        disk::create_private_folder(&self.state())?;
+        let mark = format!("{job}\n{}", self.shared.to_string_lossy());
+        disk::replace(&self.run_mark(), mark)?;
+        Ok(Self {
+            run_job: Some(job.clone()),
+            ..self
+        })
+    }
+
+    fn run_mark(&self) -> PathBuf {
+        self.state().join("run")
+    }
+
+    pub fn is_folder_of_run(&self) -> bool {
+        self.run_job.is_some()
     }
 
     /// `shared` is where settings and lessons are kept from one run to the next.
@@ -68,7 +96,11 @@ impl Root {
     }
 
     pub fn job(&self, job: &JobId) -> JobFolder {
-        if self.single_job {
+        let is_at_top = match &self.run_job {
+            Some(own) => own == job,
+            None => self.single_job,
+        };
+        if is_at_top {
             JobFolder(self.path.clone())
         } else {
             JobFolder(self.sandboxes().join(job.as_str()))

@@ -18,7 +18,7 @@ pub use check::Check;
 pub use check_kind::{CheckKind, CommandCheck, Needle};
 pub use diagnostic::parse_json;
 pub use globs::{GlobList, Globs};
-pub use parse::{MAX_SPEC_BYTES, read_text};
+pub use parse::{MAX_SPEC_BYTES, read_text, with_goal};
 pub use path::RelPath;
 pub use sections::{Benchmark, Holdout, Isolation, Os, Refresh, Repo, Requires, Split, Stop};
 pub use service::Service;

@@ -41,8 +41,33 @@ impl Spec {
     }
 }
 
+/// The text of the same spec with another goal. A commit message that was written for the spec's
+/// own goal goes with that.
+pub fn with_goal(json: &str, name: &str, goal: &str) -> Result<String> {
+    let naming_the_spec = |why| Error::bad_input(format!("{name}{why}"));
+    let json = json.trim_start_matches('\u{feff}');
+    // The person's own text is read first, so that an error shows its place there.
+    let written = read_keys(json).map_err(naming_the_spec)?;
+    let mut keys: Value = parse_json(json).map_err(naming_the_spec)?;
+    keys["goal"] = goal.into();
+    if !written.goal.is_empty()
+        && written.goal != goal
+        && let Some(Value::Object(repo)) = keys.get_mut("repo")
+    {
+        repo.shift_remove("commit_message");
+    }
+    Ok(keys.to_string())
+}
+
 /// An error is worded to follow the spec's name.
 fn parse(json: &str) -> Result<Spec, String> {
+    let mut spec = read_keys(json)?;
+    lift_repo_keys(&mut spec).map_err(|why| format!(": {why}"))?;
+    validate(&spec).map_err(|why| format!(": {why}"))?;
+    Ok(spec)
+}
+
+fn read_keys(json: &str) -> Result<Spec, String> {
     if json.len() > MAX_SPEC_BYTES {
         return Err(format!(": {TOO_LARGE}"));
     }
@@ -52,10 +77,7 @@ fn parse(json: &str) -> Result<Spec, String> {
     if let Some(place) = list_in_place_of_object(&parse_json(json)?) {
         return Err(format!(": {place} must be an object in {{ }}, not a list"));
     }
-    let mut spec: Spec = parse_json(json)?;
-    lift_repo_keys(&mut spec).map_err(|why| format!(": {why}"))?;
-    validate(&spec).map_err(|why| format!(": {why}"))?;
-    Ok(spec)
+    parse_json(json)
 }
 
 /// serde would fill a struct from a list, field by field.
@@ -126,7 +148,10 @@ fn validate(spec: &Spec) -> Result<(), String> {
         r#"at least one check is needed, such as {"type": "command", "argv": ["npm", "test"]}"#;
     let fault = |key: &str, why: &str| Err(format!("{key}: {why}"));
     if spec.goal.trim().is_empty() {
-        return fault("goal", "it is empty. Say what must be true afterwards");
+        return fault(
+            "goal",
+            "it is missing or empty. Say what must be true afterwards, here or with --goal",
+        );
     }
     if spec.checks.is_empty() {
         return fault("checks", ADD_A_CHECK);

@@ -25,7 +25,8 @@ pub struct Spec {
     pub schema: Option<String>,
     /// The start of the job's id. Default: the name of the spec file.
     pub id: Option<String>,
-    /// What must be true afterwards.
+    /// What must be true afterwards. Required, unless `--goal` gives it.
+    #[serde(default)]
     pub goal: String,
     /// Rules that the model is given as written.
     #[serde(default)]

@@ -16,6 +16,7 @@ use std::io::Write;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use agentloop_disk as disk;
+use agentloop_files::submit::PROJECT_SPEC;
 use agentloop_proto::{Context, Error, Result};
 use agentloop_text as text;
 use clap::Args;
@@ -40,7 +41,7 @@ const DETECTORS: [fn(&Project) -> Option<Stack>; 8] = [
 #[derive(Args)]
 pub struct InitArgs {
     /// The spec file to write
-    #[arg(default_value = "agentloop.json")]
+    #[arg(default_value = PROJECT_SPEC)]
     file: PathBuf,
     /// What must be true afterwards
     #[arg(
@@ -78,7 +79,9 @@ pub fn run(args: &InitArgs) -> Result<()> {
     }
     render::note(format!("Wrote {shown} for {names}. Look it over, then:"));
     render::note(format!("  agentloop validate {shown}"));
-    render::note(format!("  agentloop run {shown}"));
+    render::note(format!(
+        "  agentloop run {shown} --goal \"What must be true afterwards\""
+    ));
     Ok(())
 }
 

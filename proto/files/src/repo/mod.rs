@@ -1,10 +1,12 @@
 //! The user's own repository: reading a commit from it, and giving it one branch. Its index and
-//! checkout are never opened.
+//! checkout are never written.
 
 pub(crate) mod add;
+pub(crate) mod base_branch;
 pub(crate) mod branch;
 mod committed;
 mod deliver;
+mod git;
 pub(crate) mod import;
 mod lfs;
 mod local_filters;
@@ -16,5 +18,6 @@ pub(crate) mod uncommitted;
 pub use branch::{discard, pin_base, unpin_base};
 pub use committed::Committed;
 pub use deliver::Delivery;
+pub use git::{Git, GitOutput};
 pub use import::{Imported, import};
-pub use uncommitted::uncommitted_files;
+pub use uncommitted::{UNCOMMITTED_SUBJECT, uncommitted_files};

@@ -1,0 +1,101 @@
+//! Which queue `ctl` and `mcp` talk to.
+
+use std::path::PathBuf;
+
+use agentloop_coordinator::Mode;
+use agentloop_proto::v1::GetJobRequest;
+use agentloop_proto::{Error, ErrorKind, Result};
+use agentloop_root::Root;
+use agentloop_text as text;
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args};
+
+use crate::connection::Target;
+use crate::run_index;
+use crate::settings::{Settings, given_or_default_root, require_root};
+
+#[derive(Args, Clone)]
+pub struct Place {
+    /// The queue's folder on this machine, or the folder of a `run`. The service need not be
+    /// running [default: queue in your work folder]
+    #[arg(long, value_name = "DIR", global = true)]
+    root: Option<PathBuf>,
+    /// A remote coordinator, as a string from `ctl token create --role operator`
+    #[arg(long, value_name = "STRING", global = true)]
+    connect: Option<String>,
+    /// The command line itself says where, so no job is looked for elsewhere.
+    #[arg(skip)]
+    is_named: bool,
+}
+
+impl Place {
+    /// `--root` and `--connect` exclude each other, so the flag for one sets aside the other's
+    /// variable.
+    pub fn prefer_flag_to_variable(&mut self, given: &ArgMatches) {
+        use ValueSource::{CommandLine, EnvVariable};
+        let sources = (given.value_source("root"), given.value_source("connect"));
+        match sources {
+            (Some(CommandLine), Some(EnvVariable)) => self.connect = None,
+            (Some(EnvVariable), Some(CommandLine)) => self.root = None,
+            _ => {}
+        }
+        self.is_named = matches!(sources, (Some(CommandLine), _) | (_, Some(CommandLine)));
+    }
+
+    /// A mistyped `--root` must not become an empty queue, so only some uses may create one.
+    pub fn target(&self, settings: &Settings, may_be_new: bool) -> Result<Target> {
+        if let Some(remote) = &self.connect {
+            if self.root.is_some() {
+                return Err(Error::bad_input(
+                    "give either --root DIR or --connect STRING, not both",
+                ));
+            }
+            return Ok(Target::Remote(remote.parse()?));
+        }
+        let mut root = given_or_default_root(self.root.as_deref())?;
+        let must_exist = self.root.is_some() && !may_be_new;
+        if must_exist || root.credential().exists() {
+            root = require_root(root.path())?;
+        }
+        Ok(at(&root, settings))
+    }
+
+    /// The queue, or else the folder of the `run` that has this job.
+    pub async fn target_with(&self, job: &str, settings: &Settings) -> Result<Target> {
+        let mut runs = Vec::new();
+        if !self.is_named {
+            runs = run_index::starting_with(job)?;
+        }
+        if let Some(run) = runs.iter().find(|run| run.job == job) {
+            return Ok(at(&run.root, settings));
+        }
+        let queue = self.target(settings, false)?;
+        if runs.is_empty() || has_job(&queue, job).await? {
+            return Ok(queue);
+        }
+        if let [only] = &runs[..] {
+            return Ok(at(&only.root, settings));
+        }
+        Err(Error::bad_input(format!(
+            "{} is the start of several jobs: {}. Give more of the id",
+            text::quoted(job),
+            text::list(runs.iter().map(|run| &run.job), 5)
+        )))
+    }
+}
+
+fn at(root: &Root, settings: &Settings) -> Target {
+    Target::Root(settings.coordinator(root, Mode::OneCall).into())
+}
+
+async fn has_job(queue: &Target, job: &str) -> Result<bool> {
+    let request = GetJobRequest { job_id: job.into() };
+    let found = queue
+        .with(async |link| Ok(link.jobs().get_job(request).await?))
+        .await;
+    match found {
+        Ok(_) => Ok(true),
+        Err(error) if error.kind == ErrorKind::NotFound => Ok(false),
+        Err(error) => Err(error),
+    }
+}
