@@ -4,7 +4,12 @@ mod afterwards;
 mod attributes;
 #[cfg(target_os = "linux")]
 mod caches;
+#[cfg(target_os = "linux")]
+mod gitea;
+mod github;
+mod goals;
 mod init;
+mod publishing;
 #[cfg(unix)]
 mod stacks;
 

@@ -2,6 +2,9 @@
 //! program in.
 
 mod browser;
+#[cfg(target_os = "linux")]
+pub mod gitea;
+pub mod github;
 pub mod model;
 #[cfg(target_os = "linux")]
 pub mod namespaces;

@@ -100,13 +100,22 @@ impl Response {
 
 /// Follows no redirect.
 pub fn request(method: &str, url: &str, headers: &[(&str, &str)]) -> Response {
+    request_with_body(method, url, headers, String::new())
+}
+
+pub fn request_with_body(
+    method: &str,
+    url: &str,
+    headers: &[(&str, &str)],
+    body: String,
+) -> Response {
     let client = reqwest::Client::builder()
         .no_proxy()
         .tls_certs_only([])
         .redirect(reqwest::redirect::Policy::none())
         .build()
         .unwrap();
-    let mut request = client.request(method.parse().unwrap(), url);
+    let mut request = client.request(method.parse().unwrap(), url).body(body);
     for (name, value) in headers {
         request = request.header(*name, *value);
     }

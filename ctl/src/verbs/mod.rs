@@ -4,6 +4,7 @@
 //! `run_connected`. `retry.rs` is a short example. Then regenerate `docs/cli.md`.
 
 mod backup;
+mod branch_history;
 mod compare;
 mod diff;
 mod discard;
@@ -14,6 +15,7 @@ mod logs;
 mod notify;
 mod open;
 mod prune;
+mod publish;
 mod retry;
 mod runs;
 mod show;
@@ -71,6 +73,8 @@ pub enum Verb {
     /// Bring a result to this machine: the branch into its repository, or a seed job's files into a
     /// folder
     Fetch(fetch::FetchArgs),
+    /// Push a job's branch, never by force, and open or update its pull request on GitHub or Gitea
+    Publish(publish::PublishArgs),
     /// Remove an ended job's workspace, branch and frozen files
     Discard(discard::DiscardArgs),
     /// List the workers
@@ -112,6 +116,7 @@ pub async fn run(args: CtlArgs, settings: &Settings) -> Result<Ending> {
         // These wait without holding the root open, or need no coordinator.
         Verb::Submit(args) => submit::run(&target, args).await,
         Verb::Logs(args) => logs::run(&target, args).await,
+        Verb::Publish(args) => publish::run(&target, args).await,
         Verb::Notify(notify::NotifyVerb::Test) => notify::test(target.root(), settings).await,
         verb => {
             let is_remote = target.root().is_none();
@@ -149,6 +154,8 @@ async fn run_connected(verb: Verb, link: &Link, is_remote: bool) -> Result<()> {
         Verb::Status => status::run(link).await,
         Verb::Strategy(verb) => strategy::run(link, verb).await,
         Verb::Token(verb) => token::run(link, verb).await,
-        Verb::Submit(_) | Verb::Logs(_) | Verb::Notify(_) => unreachable!("`run` takes these"),
+        Verb::Submit(_) | Verb::Logs(_) | Verb::Publish(_) | Verb::Notify(_) => {
+            unreachable!("`run` takes these")
+        }
     }
 }

@@ -7,23 +7,32 @@ use agentloop_text as text;
 const MAX_SUBJECT_CHARACTERS: usize = 70;
 /// A shorter sentence, such as "Done" or "Bug 12", says nothing by itself.
 const MIN_SENTENCE_CHARACTERS: usize = 15;
+const REFERENCES: [&str; 7] = ["#", "!", "GH-", "gh-", "/issues/", "/pull/", "/pulls/"];
 const ABBREVIATIONS: [&str; 5] = ["e.g", "i.e", "etc", "vs", "cf"];
 
-/// The subject is never a text that was cut off. It is the start of the goal if that stands by
-/// itself, else the start of the model's summary, else made from the files' names.
+/// A change's title, which is never a text that was cut off. It is the start of the goal if that
+/// stands by itself, else the start of the model's summary, else made from the files' names.
+pub fn subject(goal: &str, summary: &str, files: &[String]) -> String {
+    match subject_in(goal.trim(), summary.trim()) {
+        Some(opening) => opening.into(),
+        None => naming_files("Change", files),
+    }
+}
+
+fn subject_in<'a>(goal: &'a str, summary: &'a str) -> Option<&'a str> {
+    opening_of(goal).or(opening_of(summary).filter(|opening| says_enough(opening)))
+}
+
 pub(super) fn message(job: &JobId, goal: &str, summary: &str, edits: &[Edit]) -> String {
     let goal = text::printable(goal.trim());
-    let summary = text::printable(summary.trim());
-    let mut paragraphs = Vec::new();
-    let mut rest_of_goal = goal.as_str();
-    if let Some(opening) = opening_of(&goal) {
-        paragraphs.push(opening.to_owned());
-        rest_of_goal = goal[opening.len()..].trim();
-    } else if let Some(opening) = opening_of(&summary).filter(|opening| says_enough(opening)) {
-        paragraphs.push(opening.to_owned());
-    } else {
-        paragraphs.push(naming_files(edits));
-    }
+    let summary = without_references(&text::printable(summary.trim()));
+    let files: Vec<_> = edits.iter().map(|edit| edit.path.clone()).collect();
+    let only_removes = edits.iter().all(|edit| edit.content.is_none());
+    let mut paragraphs = vec![match subject_in(&goal, &summary) {
+        Some(opening) => opening.to_owned(),
+        None => naming_files(if only_removes { "Remove" } else { "Change" }, &files),
+    }];
+    let rest_of_goal = goal[opening_of(&goal).map_or(0, str::len)..].trim();
     if !rest_of_goal.is_empty() {
         paragraphs.push(text::shorten(rest_of_goal, 4000).into());
     }
@@ -32,6 +41,19 @@ pub(super) fn message(job: &JobId, goal: &str, summary: &str, edits: &[Edit]) ->
     }
     paragraphs.push(format!("AgentLoop-Job: {job}\n"));
     paragraphs.join("\n\n")
+}
+
+/// A forge closes the issue that a commit says it fixes, and that is not for a model to say. An
+/// invisible character before the number makes it no reference.
+fn without_references(summary: &str) -> String {
+    let mut inert = String::new();
+    for character in summary.chars() {
+        if character.is_ascii_digit() && REFERENCES.iter().any(|start| inert.ends_with(start)) {
+            inert.push('\u{200b}');
+        }
+        inert.push(character);
+    }
+    inert
 }
 
 fn fits(subject: &str) -> bool {
@@ -70,20 +92,15 @@ fn first_sentence(line: &str) -> Option<&str> {
     None
 }
 
-fn naming_files(edits: &[Edit]) -> String {
-    let verb = if edits.iter().all(|edit| edit.content.is_none()) {
-        "Remove"
-    } else {
-        "Change"
-    };
+fn naming_files(verb: &str, files: &[String]) -> String {
     for shown in [3, 2, 1] {
-        let paths = text::list(edits.iter().map(|edit| &edit.path), shown);
+        let paths = text::list(files, shown);
         let subject = format!("{verb} {paths}");
         if fits(&subject) {
             return subject;
         }
     }
-    format!("{verb} {}", text::count(edits.len(), "file"))
+    format!("{verb} {}", text::count(files.len(), "file"))
 }
 
 #[cfg(test)]
@@ -126,6 +143,15 @@ mod tests {
             let summary = "Subtract the discount from the price";
             assert_eq!(paragraphs(goal, summary)[..2], [summary, goal]);
         }
+    }
+
+    #[test]
+    fn only_a_person_can_have_a_commit_close_an_issue() {
+        let said = paragraphs("Fix #7", "It also fixes #8.");
+        assert_eq!(
+            said,
+            ["Fix #7", "The model's summary: It also fixes #\u{200b}8."]
+        );
     }
 
     proptest! {

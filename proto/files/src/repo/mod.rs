@@ -20,4 +20,5 @@ pub use committed::Committed;
 pub use deliver::Delivery;
 pub use git::{Git, GitOutput};
 pub use import::{Imported, import};
+pub use message::subject;
 pub use uncommitted::{UNCOMMITTED_SUBJECT, uncommitted_files};
