@@ -43,7 +43,7 @@ fn the_description_tells_a_reviewer_all_and_keeps_what_people_add() {
         "**PASSED**",
         "| tests | Passed",
         "Tests after: 2 passed",
-        "Fixed: test_price.Total.test_none",
+        "Fixed: tests.test_price.Total.test_none",
         "**Open:** Ask @\u{200b}boss?",
         "assumed: No need.",
         "3 model calls",

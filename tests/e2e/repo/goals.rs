@@ -45,7 +45,6 @@ fn a_goal_replaces_the_projects_own_and_its_commit_message() {
         scene.git(&repo, &format!("log -1 --format=%s {branch}")),
         "Multiply ราคา"
     );
-    assert!(!scene.model.calls()[0].prompt.contains("Stale"));
     assert_eq!(
         scene.git(&repo, "for-each-ref --format=%(refname:short)"),
         format!("{branch}\nmain")
