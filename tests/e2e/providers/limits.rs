@@ -31,6 +31,17 @@ fn a_stream_that_stalls_is_cut_and_counted() {
 }
 
 #[test]
+fn an_error_counts_as_a_call_once_the_model_has_written() {
+    let scene = scene();
+    let error = json!({"error": {"type": "overloaded_error", "message": "busy"}});
+    let start = json!({"choices": [{"delta": {"content": "I will"}}]});
+    for (events, llm_calls) in [(vec![error.clone()], 1), (vec![start, error], 2)] {
+        scene.model.script([Reply::Events(events), right()]);
+        assert_eq!(scene.expect("PASSED", quick())["llm_calls"], llm_calls);
+    }
+}
+
+#[test]
 fn a_reply_past_a_limit_changes_nothing_and_the_model_is_told() {
     let too_many = || calls((0..1001).map(|number| put(&format!("{number}.txt"), "x")));
     let too_long = write("long.txt", &"x".repeat(33 << 20));

@@ -108,11 +108,11 @@ impl<'a> Agent<'a> {
             completion.reply.original = None;
         }
         self.work.transcript.push(completion.reply.to_entry());
-        self.act_on(&completion).await?;
+        self.act_on(completion).await?;
         self.end_turn().await
     }
 
-    async fn act_on(&mut self, completion: &Completion) -> Result<(), Halt> {
+    async fn act_on(&mut self, completion: Completion) -> Result<(), Halt> {
         let turn = Turn {
             brief: self.brief,
             workshop: self.workshop,
@@ -120,7 +120,10 @@ impl<'a> Agent<'a> {
             caller: &mut self.caller,
             is_from_elsewhere: completion.is_from_elsewhere,
         };
-        match turn.take(completion).await? {
+        let step = turn.take(&completion).await?;
+        // It may be large, and a round needs the memory.
+        drop(completion);
+        match step {
             Step::Worked { fingerprint } => self.round().note_step(fingerprint),
             Step::Reminded => {}
             Step::Refused { why, about } => self.round().refuse(None, &why, &about),

@@ -75,9 +75,9 @@ impl<'a> Tries<'a> {
             Ok(completion) => completion,
             Err(failure) => return self.recover(failure, started, grant, request).await,
         };
-        let mut said = completion.reply.text.clone();
+        let mut said = vec![&*completion.reply.text];
         for call in &completion.reply.calls {
-            said += &format!("\n{} {}\n", call.name, call.arguments);
+            said.extend(["\n", &call.name, " ", &call.arguments, "\n"]);
         }
         if let Err(error) = records.reply(&said, &replay_line(&completion, request.for_advisor)) {
             tracing::warn!(%error, "a reply is not on record");

@@ -1,13 +1,16 @@
 //! Walking a reply's lines, and taking the bodies of tags from them.
 
+use std::str::Lines;
+
 use agentloop_text as text;
 
 use super::tag::Tag;
 
 pub struct Cursor<'a> {
-    lines: Vec<&'a str>,
-    /// The index of the next line.
-    next: usize,
+    /// The line that was taken last.
+    current: &'a str,
+    given_back: Option<&'a str>,
+    rest: Lines<'a>,
 }
 
 pub fn is_fence(line: &str) -> bool {
@@ -21,30 +24,29 @@ fn indentation(line: &str) -> usize {
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Self {
         Self {
-            lines: text.lines().collect(),
-            next: 0,
+            current: "",
+            given_back: None,
+            rest: text.lines(),
         }
     }
 
     pub fn next_line(&mut self) -> Option<&'a str> {
-        let line = self.lines.get(self.next)?;
-        self.next += 1;
-        Some(line)
+        self.current = self.given_back.take().or_else(|| self.rest.next())?;
+        Some(self.current)
     }
 
-    pub fn ahead(&self) -> &[&'a str] {
-        &self.lines[self.next..]
+    pub fn ahead(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.given_back.into_iter().chain(self.rest.clone())
     }
 
     /// Has the end of the line that was just taken come next, as if it were a line of its own.
     pub fn give_back(&mut self, rest_of_line: &'a str) {
-        self.next -= 1;
-        self.lines[self.next] = rest_of_line;
+        self.given_back = Some(rest_of_line);
     }
 
     /// Goes on after the next `closer`, which may be on the line that was just taken.
     pub fn skip_past(&mut self, closer: &str) {
-        self.next -= 1;
+        self.give_back(self.current);
         while let Some(line) = self.next_line() {
             if let Some((_, after)) = line.split_once(closer) {
                 return self.give_back(after);
@@ -74,24 +76,19 @@ impl<'a> Cursor<'a> {
                 tag.name
             ));
         };
-        let last = self.ahead()[end]
-            .trim_end()
-            .strip_suffix(&closer)
-            .unwrap_or_default();
-
-        let mut lines = Vec::new();
+        let mut body = String::new();
         if !first.trim().is_empty() {
-            lines.push(first);
+            body.extend([first, "\n"]);
         }
-        lines.extend(&self.ahead()[..end]);
+        for _ in 0..end {
+            body.extend([self.next_line().unwrap_or_default(), "\n"]);
+        }
+        let closing = self.next_line().unwrap_or_default().trim_end();
+        let last = closing.strip_suffix(&closer).unwrap_or_default();
         if !last.trim().is_empty() {
-            lines.push(last);
+            body.extend([last, "\n"]);
         }
-        self.next += end + 1;
-        Ok(without_fence(&lines, path)
-            .iter()
-            .flat_map(|line| [line, "\n"])
-            .collect())
+        Ok(inside_fence(&body, path).map(String::from).unwrap_or(body))
     }
 
     /// The place, among the lines ahead, of the one that closes the tag. A closing tag that is
@@ -99,23 +96,28 @@ impl<'a> Cursor<'a> {
     /// does before the next tag of this kind.
     fn find_closer(&self, tag: &Tag) -> Option<usize> {
         let closer = tag.closer();
-        let tag_indentation = indentation(self.lines[self.next - 1]);
-        let ahead = self.ahead();
-        let is_same_kind = |line: &&str| {
+        let tag_indentation = indentation(self.current);
+        let is_same_kind = |line: &str| {
             line.starts_with('<')
                 && Tag::at(line)
                     .is_some_and(|next| next.name == tag.name && next.suffix == tag.suffix)
         };
-        let reach = ahead.iter().position(is_same_kind).unwrap_or(ahead.len());
-        let proper = ahead
-            .iter()
-            .position(|line| line.trim() == closer && indentation(line) <= tag_indentation);
-        match proper {
-            Some(end) if end < reach || !tag.suffix.is_empty() => Some(end),
-            _ => ahead[..reach]
-                .iter()
-                .rposition(|line| line.trim_end().ends_with(&closer)),
+        let mut second_best = None;
+        let mut is_in_reach = true;
+        for (place, line) in self.ahead().enumerate() {
+            if line.trim() == closer && indentation(line) <= tag_indentation {
+                return Some(place);
+            }
+            is_in_reach &= !is_same_kind(line);
+            if is_in_reach && line.trim_end().ends_with(&closer) {
+                second_best = Some(place);
+            }
+            // Only a suffix makes a closing tag sure enough to look further for.
+            if !is_in_reach && tag.suffix.is_empty() {
+                break;
+            }
         }
+        second_best
     }
 
     /// Text that may share its lines with its tags.
@@ -125,8 +127,7 @@ impl<'a> Cursor<'a> {
         }
         let closer = tag.closer();
         let mut line = tag.trailing();
-        let is_closed =
-            line.contains(&closer) || self.ahead().iter().any(|line| line.contains(&closer));
+        let is_closed = line.contains(&closer) || self.ahead().any(|line| line.contains(&closer));
         // A remark that is left open is no reason to refuse the work before it.
         if !is_closed && !line.is_empty() && matches!(tag.name, "lesson" | "summary") {
             return Ok(line.trim().into());
@@ -145,28 +146,14 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// Takes off a code fence around a whole body, except in a kind of file that has fences of its own.
-fn without_fence<'a, 'b>(lines: &'a [&'b str], path: &str) -> &'a [&'b str] {
-    let is_text = |line: &&str| !line.trim().is_empty();
-    let (Some(first), Some(last)) = (
-        lines.iter().position(is_text),
-        lines.iter().rposition(is_text),
-    ) else {
-        return lines;
-    };
-    let is_wrapped = first < last
-        && is_fence(lines[first])
-        && lines[last].trim().trim_start_matches('`').is_empty();
+/// What is in a code fence around a whole body, except in a kind of file that has fences of its own.
+fn inside_fence<'a>(body: &'a str, path: &str) -> Option<&'a str> {
+    let (first, rest) = body.trim().split_once('\n')?;
+    let (inside, last) = rest.split_at(rest.rfind('\n').map_or(0, |end| end + 1));
+    let is_wrapped = is_fence(first) && last.trim().trim_start_matches('`').is_empty();
     let is_prose = [".md", ".mdx", ".markdown", ".txt", ".rst"]
         .iter()
         .any(|ending| path.to_lowercase().ends_with(ending));
-    let is_marked_as_prose = matches!(
-        lines[first].trim().trim_start_matches('`'),
-        "markdown" | "md"
-    );
-    if is_wrapped && (!is_prose || is_marked_as_prose) {
-        &lines[first + 1..last]
-    } else {
-        lines
-    }
+    let is_marked_as_prose = matches!(first.trim().trim_start_matches('`'), "markdown" | "md");
+    (is_wrapped && (!is_prose || is_marked_as_prose)).then_some(inside)
 }

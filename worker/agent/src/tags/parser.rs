@@ -17,6 +17,9 @@ use crate::tools::read::Read;
 use crate::tools::run::Run;
 use crate::tools::search::Search;
 
+/// It serves only as a summary, which is shorter still.
+const MAX_COMMENTARY_BYTES: usize = 64 << 10;
+
 struct Parser<'a> {
     cursor: Cursor<'a>,
     tagged: Tagged,
@@ -128,7 +131,10 @@ impl<'a> Parser<'a> {
         self.tagged.lookalike = self.tagged.lookalike.take().or(lookalike);
         self.is_in_fence ^= is_fence(line);
         self.tagged.has_loose_code |= is_fence(line) || line.starts_with("@@ ");
-        self.tagged.commentary.extend([line, "\n"]);
+        if self.tagged.commentary.len() < MAX_COMMENTARY_BYTES {
+            let line = text::shorten(line, MAX_COMMENTARY_BYTES);
+            self.tagged.commentary.extend([&line, "\n"]);
+        }
         Ok(())
     }
 
@@ -199,11 +205,7 @@ impl<'a> Parser<'a> {
     fn take_edit(&mut self, tag: &Tag<'a>) -> Result<(), String> {
         let path = tag.required("path")?;
         let closer = tag.closer();
-        let mut inside = self
-            .cursor
-            .ahead()
-            .iter()
-            .take_while(|line| line.trim() != closer);
+        let mut inside = self.cursor.ahead().take_while(|line| line.trim() != closer);
         if !inside.any(|line| line.contains("<old") || line.contains("<new")) {
             let content = self.cursor.body(tag, &path)?;
             self.change(Change::Unmarked(Write { path, content }));

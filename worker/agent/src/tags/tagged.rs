@@ -12,7 +12,7 @@ pub struct Tagged {
     pub goes_on: bool,
     pub summary: Option<String>,
     pub lessons: Vec<String>,
-    /// The text outside tags and reasoning.
+    /// The start of the text outside tags and reasoning.
     pub commentary: String,
     /// There is a code fence or a diff outside any tag, which may be an edit in the wrong form.
     pub has_loose_code: bool,

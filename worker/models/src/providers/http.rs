@@ -144,8 +144,15 @@ impl Endpoint {
                 Ok(None) | Err(_) => return Ok(Reading::ToItsEnd(assembly)),
             };
             for data in events.take(chunk.as_ref()) {
-                if !matches!(data.trim_ascii(), b"" | b"[DONE]") {
-                    assembly.take(self.parse::<Assembly>(data)?);
+                if matches!(data.trim_ascii(), b"" | b"[DONE]") {
+                    continue;
+                }
+                match self.parse::<Assembly>(data) {
+                    // What the model has written so far is billed, whatever the error.
+                    Err(Miss::Refused(refusal)) if assembly.progress().bytes > 0 => {
+                        return Err(self.broke_off(self.describe(&refusal)));
+                    }
+                    parsed => assembly.take(parsed?),
                 }
             }
             if assembly.progress().is_too_large() || events.pending_bytes() > MAX_EVENT_BYTES {
@@ -222,10 +229,14 @@ impl Endpoint {
             Ok(Reading::TooLarge) => Ok(Completion::too_large()),
             Err(Miss::Failed(failure)) => Err(failure),
             Err(Miss::Refused(refusal)) => {
-                let message = refusal.describe(&self.host(), self.key.as_deref());
+                let message = self.describe(&refusal);
                 Err(refusal.kind(!request.tools.is_empty()).saying(message))
             }
         }
+    }
+
+    fn describe(&self, refusal: &Refusal) -> String {
+        refusal.describe(&self.host(), self.key.as_deref())
     }
 
     fn broke_off(&self, why: String) -> Miss {

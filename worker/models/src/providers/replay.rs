@@ -47,15 +47,14 @@ struct ToRecord<'a> {
     advisor: bool,
 }
 
-pub fn replay_line(completion: &Completion, advisor: bool) -> String {
+pub fn replay_line(completion: &Completion, advisor: bool) -> impl Serialize {
     let reply = &completion.reply;
-    let line = ToRecord {
+    ToRecord {
         reply: &reply.text,
         calls: (!completion.is_from_elsewhere).then_some(&reply.calls),
         stop: completion.stop,
         advisor,
-    };
-    serde_json::to_string(&line).expect("strings and flags are valid JSON")
+    }
 }
 
 /// The replies that have not been given yet.

@@ -72,10 +72,10 @@ impl TurnEnd {
                 | "cloud_credential_error",
                 _,
             ) => FailureKind::NeedsPerson,
+            _ if signs.has_reply_begun || exact == "request_timeout" => FailureKind::Interrupted,
             (_, Some(status)) => ErrorWords::new(status, &words)
                 .kind()
                 .unwrap_or_else(|| FailureKind::of_status(status, None)),
-            _ if signs.has_reply_begun || exact == "request_timeout" => FailureKind::Interrupted,
             ("rate_limit" | "overloaded", _) => FailureKind::Busy(None),
             ("invalid_request", _) => FailureKind::of_status(400, None),
             _ if exact == "connection_failed" || general == "server_error" => {
