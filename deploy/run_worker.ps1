@@ -5,6 +5,8 @@ Runs an AgentLoop worker, and starts it again after a crash.
 .DESCRIPTION
 Stops when the worker exits with 0 (asked to stop), 2 (bad usage) or 3 (needs a person), with that code.
 Gives up with 1 after 5 crashes in 10 minutes. Further arguments go to the worker.
+The worker asks no question here. Where `agentloop doctor` finds no sandbox, set one up, or add --isolation process
+to give a model's code your own rights.
 
 .EXAMPLE
 powershell -ExecutionPolicy Bypass -File run_worker.ps1 -Root D:\AgentLoopData -DailyCap 300 --slots 2
@@ -35,7 +37,8 @@ $arguments += $WorkerArguments
 
 $crashes = @()
 while ($true) {
-    & $Program @arguments
+    # With no input, it cannot wait for an answer in a window that nobody sees.
+    $null | & $Program @arguments
     $code = $LASTEXITCODE
     if (0, 2, 3 -contains $code) { exit $code }
 

@@ -4,6 +4,7 @@ Registers a scheduled task that starts run_worker.ps1 when you log on.
 
 .DESCRIPTION
 The task runs as you, so the worker has your Claude Code login. Other settings go in the root's agentloop.toml.
+It needs a sandbox, or else -Isolation process, which gives a model's code your own rights.
 -Remove takes the task away again, and -WhatIf only shows it.
 
 .EXAMPLE
@@ -13,6 +14,7 @@ powershell -ExecutionPolicy Bypass -File start_at_logon.ps1 -Root D:\AgentLoopDa
 param(
     [Parameter(Mandatory = $true, ParameterSetName = 'Add')] [string] $Root,
     [Parameter(ParameterSetName = 'Add')] [ValidateRange(0, 2147483647)] [int] $DailyCap,
+    [Parameter(ParameterSetName = 'Add')] [ValidateSet('sandbox', 'process')] [string] $Isolation,
     [Parameter(Mandatory = $true, ParameterSetName = 'Remove')] [switch] $Remove,
     [string] $TaskName = 'AgentLoop'
 )
@@ -29,8 +31,17 @@ $script = Join-Path $PSScriptRoot 'run_worker.ps1'
 # Windows Terminal ignores -WindowStyle Hidden, so PowerShell is given a console that has no window.
 $arguments = "--headless powershell.exe -NoProfile -NonInteractive -ExecutionPolicy Bypass -File `"$script`" -Root `"$folder`""
 if ($PSBoundParameters.ContainsKey('DailyCap')) { $arguments += " -DailyCap $DailyCap" }
+if ($Isolation) { $arguments += " --isolation $($Isolation.ToLowerInvariant())" }
 
 if ($PSCmdlet.ShouldProcess("conhost.exe $arguments", "Start at logon as the task $TaskName")) {
+    # Otherwise the task would end at each logon, and nobody would see why.
+    $beside = Join-Path (Split-Path $PSScriptRoot -Parent) 'agentloop.exe'
+    $program = if (Test-Path -LiteralPath $beside) { $beside } else { 'agentloop' }
+    $refusal = if (-not $Isolation) { & $program doctor --root $folder | Select-String 'no model is called' }
+    if ($refusal) {
+        [Console]::Error.WriteLine("$refusal`nNothing was registered. Set up the sandbox, or add -Isolation process.")
+        exit 3
+    }
     $user = [Security.Principal.WindowsIdentity]::GetCurrent().Name
     $task = @{
         TaskName = $TaskName

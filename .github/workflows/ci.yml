@@ -40,6 +40,48 @@ jobs:
           name: ${{ matrix.archive }}
           path: ${{ matrix.archive }}
 
+  confinement:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-24.04, windows-latest, macos-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 60
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: |
+          python -m pip install pytest
+          echo "TEST_TOOLS_PYTHON=$(python -c 'import sys; print(sys.executable)')" >> "$GITHUB_ENV"
+      - run: cargo test --workspace --locked -- consent limits services
+      - name: Landlock by default, and namespaces with the AppArmor profile
+        if: runner.os == 'Linux'
+        run: |
+          cargo test --workspace --locked -- --ignored under_landlock
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=1
+          sudo cp target/debug/agentloop /usr/local/bin/
+          replay() { agentloop run goals/slugify.json --replay goals/slugify.replay.jsonl | jq -r .confinement; }
+          test "$(replay)" = landlock
+          sudo apparmor_parser --replace deploy/apparmor/agentloop
+          test "$(replay)" = namespaces
+      - name: Set up sandbox-runtime
+        if: runner.os != 'Linux'
+        run: |
+          npm install --global @anthropic-ai/sandbox-runtime@0.0.84
+          if [ "$RUNNER_OS" = Windows ]; then srt windows-install; fi
+      - name: Real toolchains and attempts to get out, in sandbox-runtime
+        if: runner.os != 'Linux'
+        run: cargo test --workspace --locked -- --ignored --test-threads 1 srt
+
   release:
     if: startsWith(github.ref, 'refs/tags/v')
     needs: build

@@ -49,7 +49,11 @@ pub fn sandbox() -> Value {
     let spec = scene.spec(json!({"checks": ([checks, vec![shop::file_check()]].concat())}));
     // Each of the 25 runs on the base and after the edit.
     let each = |level| median_ms(5, || run(&scene, &spec, 1, &["--isolation", level])) / 50.0;
-    json!({"check_ms": each("process"), "sandboxed_check_ms": each("sandbox")})
+    json!({
+        "check_ms": each("process"),
+        "sandboxed_check_ms": each("sandbox"),
+        "landlock_check_ms": each("landlock"),
+    })
 }
 
 /// A provider reuses a prefix only up to a cache mark, so this counts what repeats a request that

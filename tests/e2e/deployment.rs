@@ -141,6 +141,67 @@ fn the_scripts_keep_to_what_windows_powershell_knows() {
 }
 
 #[test]
+#[ignore = "needs pwsh"]
+fn no_logon_task_is_registered_that_would_only_wait_for_consent() {
+    let mut scene = scene();
+    scene.write(
+        "bin/agentloop",
+        "#!/bin/sh\necho 'Until then no model is called'\n",
+    );
+    fs::set_permissions(
+        scene.path("bin/agentloop"),
+        fs::Permissions::from_mode(0o755),
+    )
+    .unwrap();
+    let rest = std::env::split_paths(&scene.env["PATH"]);
+    let path = std::env::join_paths([scene.path("bin")].into_iter().chain(rest));
+    scene.env.insert("PATH".into(), path.unwrap());
+    let logon = in_project("deploy/start_at_logon.ps1");
+    let start = ["-File", logon.to_str().unwrap(), "-Root", "root"];
+    powershell(&scene, &start).fails_saying(3, "-Isolation process");
+    let accepting = [&start[..], &["-Isolation", "Process", "-WhatIf"]].concat();
+    assert_says(
+        powershell(&scene, &accepting).exits(0),
+        "--isolation process",
+    );
+}
+
+/// Debian 12's own parser is older than the rule that the profile is for.
+#[test]
+#[ignore = "needs AppArmor 4"]
+fn the_apparmor_profile_compiles() {
+    let tools = std::env::var_os("CI_TOOLS").expect("it names the tools' folder");
+    let top = std::path::Path::new(&tools).join("apparmor");
+    let libraries = top.join(format!("usr/lib/{}-linux-gnu", std::env::consts::ARCH));
+    let mut names = fs::read_dir(&libraries)
+        .unwrap()
+        .map(|it| it.unwrap().path());
+    let loader = names.find(|path| path.to_string_lossy().contains("/ld-linux"));
+    let rules = top.join("etc/apparmor.d");
+    let mut parser = scene().tool(loader.unwrap());
+    parser
+        .current_dir(&top)
+        .arg("--library-path")
+        .arg(libraries)
+        .arg(top.join("usr/sbin/apparmor_parser"))
+        .args([
+            "--config-file",
+            "/dev/null",
+            "--skip-kernel-load",
+            "--skip-cache",
+        ])
+        .args([
+            "--features-file".as_ref(),
+            rules.join("abi/4.0").as_os_str(),
+        ])
+        .args(["--base".as_ref(), rules.as_os_str()])
+        .args(["--Include".as_ref(), rules.as_os_str()])
+        .arg(in_project("deploy/apparmor/agentloop"));
+    Scene::output(&mut parser).exits(0);
+    assert_says(Scene::output(parser.arg("--debug")).exits(0), "userns");
+}
+
+#[test]
 #[ignore = "needs systemd and kubernetes-validate"]
 fn units_and_manifests_are_valid() {
     let scene = scene();

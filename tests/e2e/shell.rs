@@ -334,3 +334,31 @@ fn what_refresh_made_for_an_abandoned_try_is_not_delivered() {
     let summary = scene.expect("PASSED", json!({"refresh": refresh}));
     assert_eq!(summary["files_changed"], json!(["m0_1.txt", SOURCE]));
 }
+
+#[cfg(unix)]
+#[test]
+fn setup_never_runs_on_the_models_edits() {
+    let scene = scene();
+    let ran = json!(scene.path("ran"));
+    let script = format!(
+        "open({ran}, 'a').write('mine ')\n__import__('os').makedirs('node_modules/a')\n\
+         open('node_modules/a/index.js', 'w')\n"
+    );
+    let seed = scene.folder(&shop::files_with(&[("prepare.py", &script)]));
+    // A change to what setup installed makes it run again.
+    scene.model.script([
+        calls([
+            put("prepare.py", &script.replace("mine", "the model")),
+            run("echo x > node_modules/a/index.js"),
+        ]),
+        calls([fix(), finish()]),
+    ]);
+    scene.run(&scene.spec(json!({
+        "seed_dir": seed,
+        "setup": [["python", "prepare.py"]],
+        "writable": ["shop/**", "prepare.py"],
+        "shell": true,
+    })));
+    assert_says(scene.read("ran"), "mine mine ");
+    assert_eq!(scene.read("ran").replace("mine ", ""), "");
+}

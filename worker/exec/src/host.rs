@@ -121,7 +121,7 @@ impl Host {
             said += " that has no loopback";
         }
         if !flaws.is_empty() {
-            said += &format!(" ({flaws})");
+            said += &format!(", since a better one does not work here ({flaws})");
         }
         said
     }

@@ -162,5 +162,5 @@ fn is_out_of_sight(path: &Path, plan: &Plan) -> bool {
         && path.parent().is_some()
         && !path.starts_with("/proc")
         && !path.starts_with("/dev");
-    is_ordinary && path.canonicalize().is_ok_and(|real| !plan.can_read(&real))
+    is_ordinary && plan.keeps_out_of(path)
 }

@@ -36,7 +36,7 @@ pub async fn try_services(setting: Setting<'_>, workspace: &mut Workspace<'_>) -
     let only_services = Invocation {
         words: &[],
         trust: Trust::Check {
-            network: !setting.host.has_private_loopback(),
+            network: !spec.needs_private_loopback(),
         },
         folder: "",
         env: Default::default(),

@@ -108,6 +108,11 @@ impl Workspace<'_> {
         if let Some(failure) = failure {
             self.checkout
                 .accept(changes, &Edits::new(), Rest::Installed)?;
+            if self.commands.has_overflowed.get() {
+                self.checkout.disown_refresh();
+                self.commands.prepare_refresh()?;
+                self.clear_leftovers().await?;
+            }
             return Ok(Installed::Failed(failure));
         }
 

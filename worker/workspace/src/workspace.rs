@@ -83,9 +83,6 @@ impl<'a> Workspace<'a> {
             was_free_to_write: false,
         };
         if let Some(failure) = workspace.run_setup().await? {
-            if workspace.commands.has_overflowed.get() {
-                disk::remove(&setting.folder.workspace())?;
-            }
             let said = format!("{}\n{}", failure.heading, condense(&failure.output, 1500));
             return Err(Error::refused(said.trim_end()));
         }

@@ -127,12 +127,29 @@ pub fn end_descendants(groups: &[u32]) {
 }
 
 fn children() -> Vec<Pid> {
-    let children = children_by_parent().remove(&std::process::id());
-    let ids = children.into_iter().flatten();
+    let own = ids_of("self");
+    let Some(in_proc) = own.first() else {
+        return Vec::new();
+    };
+    let children = children_by_parent().remove(in_proc).unwrap_or_default();
+    let as_we_know_it = |child: &u32| ids_of(&child.to_string()).get(own.len() - 1).copied();
+    let ids = children.iter().filter_map(as_we_know_it);
     ids.map(|id| Pid::from_raw(id as i32)).collect()
 }
 
-/// Of all processes in sight. Empty where there is no `/proc`.
+/// A process's id in `/proc`, and then in each namespace down to its own. Those differ where
+/// `/proc` is of a namespace above, as in sandbox-runtime.
+pub fn ids_of(name_in_proc: &str) -> Vec<u32> {
+    // It may have ended.
+    let status = std::fs::read(format!("/proc/{name_in_proc}/status")).unwrap_or_default();
+    let status = String::from_utf8_lossy(&status);
+    let field = |name| status.lines().find_map(|line| line.strip_prefix(name));
+    // A kernel without namespaces has only the second.
+    let ids = field("NSpid:").or(field("Pid:")).unwrap_or_default();
+    ids.split_whitespace().flat_map(str::parse).collect()
+}
+
+/// Of all processes in sight, by their ids in `/proc`. Empty where there is no `/proc`.
 pub fn children_by_parent() -> HashMap<u32, Vec<u32>> {
     let mut children: HashMap<u32, Vec<u32>> = HashMap::new();
     for name in disk::names_in(Path::new("/proc")) {

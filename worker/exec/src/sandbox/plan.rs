@@ -74,6 +74,11 @@ impl Plan {
         }
     }
 
+    /// Whether it exists, and cannot be read.
+    pub fn keeps_out_of(&self, path: &Path) -> bool {
+        dunce::canonicalize(path).is_ok_and(|real| !self.can_read(&real))
+    }
+
     /// Whether it has been hidden by name, also if it is a link to such a file.
     pub fn hides(&self, path: &Path) -> bool {
         dunce::canonicalize(path).is_ok_and(|real| self.paths.get(&real) == Some(&Access::Hidden))

@@ -169,8 +169,9 @@ fn files(plan: &Plan) -> Value {
         // There each rule is written on every file beneath it, so only those that matter are given.
         // Its account cannot enter a profile, nor the root's state, and it can read all the rest.
         let mut out_of_reach = with(Access::Private);
-        closed.retain(|folder| !writable.iter().any(|path| path.starts_with(folder)));
         out_of_reach.extend(closed.clone());
+        out_of_reach.extend(dunce::canonicalize(std::env::temp_dir()));
+        closed.retain(|folder| !writable.iter().any(|path| path.starts_with(folder)));
         readable.retain(|path| out_of_reach.iter().any(|folder| path.starts_with(folder)));
     } else if plan.traits.shows_the_rest {
         closed.extend(with(Access::Private));

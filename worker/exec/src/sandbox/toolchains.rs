@@ -57,7 +57,9 @@ impl Toolchains {
         closed.extend(self.home.clone());
         if traits.shows_the_rest {
             closed.extend(PERSONAL.split_whitespace().map(PathBuf::from));
-            closed.push(std::env::temp_dir());
+            if cfg!(unix) {
+                closed.push(std::env::temp_dir());
+            }
             closed.retain(|folder| folder.is_absolute());
             closed = closed.iter().flat_map(dunce::canonicalize).collect();
         }

@@ -96,7 +96,8 @@ pub fn room_for_files(folder: &Path) -> Option<Space> {
 fn members() -> Vec<u32> {
     let mut children = os::children_by_parent();
     let mut members = Vec::new();
-    let mut parents = vec![std::process::id()];
+    let mut parents = os::ids_of("self");
+    parents.truncate(1);
     while let Some(parent) = parents.pop() {
         let found = children.remove(&parent).unwrap_or_default();
         members.extend(&found);
