@@ -1,8 +1,9 @@
 //! `bench`, `evolve`, strategies and the record of lessons.
 
 mod held_out;
+mod interruptions;
 
-use agentloop_tests::model::{Gate, Reply, computed, text, write};
+use agentloop_tests::model::{Reply, computed, text, write};
 use agentloop_tests::{Browser, Scene, shop, until};
 use serde_json::{Value, json};
 
@@ -81,27 +82,6 @@ mod repo {
         assert_says(lab(&scene, "bench", &[]).exits(0), "1 of 1 passed");
         assert_eq!(scene.git(&repo, "branch --format=%(refname:short)"), "main");
     }
-}
-
-#[test]
-fn an_interrupted_run_goes_on_and_repeats_no_job() {
-    let scene = scene();
-    let gate = Gate::default();
-    for name in ["a", "b", "c"] {
-        goal(&scene, name, json!({}));
-    }
-    scene
-        .model
-        .script([shop::right(), gate.holding(shop::right()), shop::right()]);
-    let mut first = scene.start(&["bench", "suite", "--root", "root"]);
-    gate.wait_until_reached();
-    first.kill();
-    gate.open();
-    let score = lab(&scene, "bench", &["--json"]).json();
-    assert_eq!(score["run_id"], 1);
-    assert_eq!(score["passed"], 3);
-    assert_eq!(scene.jobs().len(), 3);
-    assert_eq!(scene.model.call_count(), 4);
 }
 
 #[test]

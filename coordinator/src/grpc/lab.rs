@@ -43,10 +43,30 @@ impl Lab for Handlers {
         .await
     }
 
+    async fn open_attempt(
+        &self,
+        request: Request<OpenAttemptRequest>,
+    ) -> Reply<OpenAttemptResponse> {
+        self.handle(Operator, request, async |parts, _, request| {
+            parts.experiments.open_attempt(request.key).await
+        })
+        .await
+    }
+
+    async fn close_attempt(
+        &self,
+        request: Request<CloseAttemptRequest>,
+    ) -> Reply<CloseAttemptResponse> {
+        self.handle(Operator, request, async |parts, _, request| {
+            parts.experiments.close_attempt(request).await?;
+            Ok(CloseAttemptResponse {})
+        })
+        .await
+    }
+
     async fn open_run(&self, request: Request<OpenRunRequest>) -> Reply<OpenRunResponse> {
         self.handle(Operator, request, async |parts, _, request| {
-            let run = request.run.unwrap_or_default();
-            let run_id = parts.experiments.open_run(&request.key, run).await?;
+            let run_id = parts.experiments.open_run(request).await?;
             Ok(OpenRunResponse { run_id })
         })
         .await

@@ -1,16 +1,27 @@
 //! Strategies and benchmark runs. A run's jobs are ordinary ones that carry its id.
 
+use std::collections::BTreeMap;
+
 use agentloop_proto::v1::{
-    ListStrategiesResponse, Run, SpendHeldOutRequest, Strategy, TrialResult,
+    Attempt, CloseAttemptRequest, ListStrategiesResponse, OpenAttemptResponse, OpenRunRequest, Run,
+    SpendHeldOutRequest, Strategy, TrialResult,
 };
-use agentloop_proto::{Error, ErrorKind, EventKind, Result};
+use agentloop_proto::{Error, ErrorKind, EventKind, Result, random_secret};
 use agentloop_text as text;
+use serde::{Deserialize, Serialize};
 
 use crate::store::database::{Database, Reader, Transaction};
 use crate::store::facts::Fact;
 
 /// Each look at held-out goals is another chance of a lucky promotion.
 const HELD_OUT_USES: u32 = 5;
+
+/// How far an open attempt has come.
+#[derive(Serialize, Deserialize)]
+struct Progress {
+    id: String,
+    run_by_step: BTreeMap<String, u32>,
+}
 
 pub struct Experiments {
     pub database: Database,
@@ -38,23 +49,61 @@ impl Experiments {
 
     pub async fn use_strategy(&self, version: u32, reason: &str) -> Result<()> {
         let mut db = self.database.write().await?;
-        let version = existing_version(&mut db, version).await?;
-        db.set_fact(Fact::Strategy, &version).await?;
-        let message = format!("version {version}. {reason}");
-        db.log_once(None, EventKind::StrategyUsed, message.trim_end())
-            .await?;
+        adopt_strategy(&mut db, version, reason).await?;
         db.commit().await
     }
 
-    /// Returns the id of a new run, or of the unfinished one with the same key.
-    pub async fn open_run(&self, key: &str, mut run: Run) -> Result<u32> {
-        run.label = text::one_line(&run.label, 200);
+    pub async fn open_attempt(&self, key: String) -> Result<OpenAttemptResponse> {
         let mut db = self.database.write().await?;
-        run.strategy = existing_version(&mut db, run.strategy).await?;
-        if let Some(unfinished) = db.unfinished_run(key, run.strategy).await? {
-            return Ok(unfinished);
+        let open = db.fact(Fact::Attempt(&key)).await?;
+        let progress = open.unwrap_or_else(|| Progress {
+            id: random_secret(),
+            run_by_step: BTreeMap::new(),
+        });
+        db.set_fact(Fact::Attempt(&key), &progress).await?;
+        db.commit().await?;
+        Ok(OpenAttemptResponse {
+            has_begun: !progress.run_by_step.is_empty(),
+            attempt: Some(Attempt {
+                key,
+                id: progress.id,
+            }),
+        })
+    }
+
+    pub async fn close_attempt(&self, request: CloseAttemptRequest) -> Result<()> {
+        let attempt = request.attempt.unwrap_or_default();
+        let mut db = self.database.write().await?;
+        if progress_of(&mut db, &attempt).await?.is_none() {
+            return Ok(());
         }
-        let run_id = db.insert_run(key, &run).await?;
+        if let Some(promotion) = request.promotion {
+            adopt_strategy(&mut db, promotion.version, &promotion.reason).await?;
+        }
+        db.forget_fact(Fact::Attempt(&attempt.key)).await?;
+        db.commit().await
+    }
+
+    /// Returns the run's id.
+    pub async fn open_run(&self, request: OpenRunRequest) -> Result<u32> {
+        let run = request.run.unwrap_or_default();
+        let mut db = self.database.write().await?;
+        let Some(attempt) = request.attempt else {
+            let run_id = unfinished_or_new_run(&mut db, &request.key, run).await?;
+            db.commit().await?;
+            return Ok(run_id);
+        };
+        let Some(mut progress) = progress_of(&mut db, &attempt).await? else {
+            return Err(Error::refused(
+                "the same command, started elsewhere, has finished this work",
+            ));
+        };
+        if let Some(run_id) = progress.run_by_step.get(&request.step) {
+            return Ok(*run_id);
+        }
+        let run_id = unfinished_or_new_run(&mut db, &request.key, run).await?;
+        progress.run_by_step.insert(request.step, run_id);
+        db.set_fact(Fact::Attempt(&attempt.key), &progress).await?;
         db.commit().await?;
         Ok(run_id)
     }
@@ -78,7 +127,7 @@ impl Experiments {
         Ok(runs)
     }
 
-    /// Returns how many uses are left. A request without a key only asks.
+    /// Returns how many uses are left.
     pub async fn spend_held_out(&self, request: SpendHeldOutRequest) -> Result<u32> {
         let mut db = self.database.write().await?;
         let used = db
@@ -91,13 +140,36 @@ impl Experiments {
             )));
         }
         let left = HELD_OUT_USES - used;
-        if request.request_key.is_empty() {
+        if request.only_ask || request.request_key.is_empty() {
             return Ok(left);
         }
         db.use_held_out(&request.goals, &request.request_key)
             .await?;
         db.commit().await?;
         Ok(left - 1)
+    }
+}
+
+async fn adopt_strategy(db: &mut Transaction, version: u32, reason: &str) -> Result<()> {
+    let version = existing_version(db, version).await?;
+    db.set_fact(Fact::Strategy, &version).await?;
+    let message = format!("version {version}. {reason}");
+    db.log_once(None, EventKind::StrategyUsed, message.trim_end())
+        .await
+}
+
+/// `None` once it has been closed.
+async fn progress_of(db: &mut Transaction, attempt: &Attempt) -> Result<Option<Progress>> {
+    let open: Option<Progress> = db.fact(Fact::Attempt(&attempt.key)).await?;
+    Ok(open.filter(|progress| progress.id == attempt.id))
+}
+
+async fn unfinished_or_new_run(db: &mut Transaction, key: &str, mut run: Run) -> Result<u32> {
+    run.label = text::one_line(&run.label, 200);
+    run.strategy = existing_version(db, run.strategy).await?;
+    match db.unfinished_run(key, run.strategy).await? {
+        Some(run_id) => Ok(run_id),
+        None => db.insert_run(key, &run).await,
     }
 }
 

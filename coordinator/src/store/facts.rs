@@ -20,6 +20,8 @@ pub enum Fact<'a> {
     TidiedSince,
     /// The last event that the channel with this fingerprint has dealt with.
     Notified(&'a str),
+    /// The open attempt of `bench` or `evolve` with this key.
+    Attempt(&'a str),
 }
 
 impl Fact<'_> {
@@ -30,6 +32,7 @@ impl Fact<'_> {
             Self::Strategy => "strategy".into(),
             Self::TidiedSince => "tidied since".into(),
             Self::Notified(channel) => format!("notified {channel}"),
+            Self::Attempt(key) => format!("attempt {key}"),
         }
     }
 }
@@ -49,6 +52,15 @@ impl<C: Connection> Db<C> {
 }
 
 impl Transaction {
+    pub async fn forget_fact(&mut self, fact: Fact<'_>) -> Result<()> {
+        sqlx::query("DELETE FROM facts WHERE name = ?")
+            .bind(fact.stored_name())
+            .execute(self.sql())
+            .await
+            .explained()?;
+        Ok(())
+    }
+
     pub async fn set_fact(
         &mut self,
         fact: Fact<'_>,

@@ -1,10 +1,7 @@
 //! One attempt to better the current strategy, with real jobs.
 
-use agentloop_proto::link::Link;
-use agentloop_proto::v1::{
-    ListStrategiesRequest, SpendHeldOutRequest, Strategy, TrialResult, UseStrategyRequest,
-};
-use agentloop_proto::{Error, Result, random_secret};
+use agentloop_proto::v1::{SpendHeldOutRequest, Strategy, TrialResult, UseStrategyRequest};
+use agentloop_proto::{Error, Result};
 use agentloop_report::benchmark::Score;
 use agentloop_spec::Split;
 
@@ -23,31 +20,40 @@ pub struct Evolution<'a> {
 }
 
 impl<'a> Evolution<'a> {
-    pub fn new(lab: &'a Lab, plan: Plan) -> Self {
-        Self {
+    /// Begins an attempt, or takes up the same one where it stopped. The budget may differ.
+    pub async fn open(lab: &'a Lab, plan: Plan) -> Result<Self> {
+        let current = lab.current_strategy().await?;
+        let goals = [&*plan.training, &*plan.held_out].concat();
+        let settings = format!(
+            "evolve from strategy {}, {} candidates, {} times",
+            current.version, plan.candidates, plan.repeat
+        );
+        Ok(Self {
             lab,
-            runner: Runner::with_budget(lab, plan.budget),
+            runner: Runner::open(lab, &goals, &settings, Some(plan.budget)).await?,
             plan,
-            current: Strategy::default(),
-        }
+            current,
+        })
     }
 
     /// Tries new strategies against the current one. `None` if none did better in training.
     pub async fn challenge(&mut self) -> Result<Option<Finding>> {
-        // An empty key only asks. Training is not worth its cost if no use is left to judge it by.
-        self.count_held_out_use(String::new()).await?;
-        self.current = current_strategy(&self.lab.link).await?;
+        // Training is not worth its cost if no use is left to judge it by.
+        let request = SpendHeldOutRequest {
+            only_ask: true,
+            ..self.held_out_use()
+        };
+        self.ask_for(request).await?;
         selection::challenge(self, self.current.version, self.plan.repeat).await
     }
 
-    /// Gives new jobs the finding's candidate.
-    pub async fn promote(&self, finding: &Finding) -> Result<()> {
-        let request = UseStrategyRequest {
+    /// Ends the attempt. If there is a winner, new jobs get its candidate.
+    pub async fn conclude(&self, winner: Option<&Finding>) -> Result<()> {
+        let promotion = winner.map(|finding| UseStrategyRequest {
             version: finding.candidate,
             reason: finding.held_out.to_string(),
-        };
-        self.lab.link.lab().use_strategy(request).await?;
-        Ok(())
+        });
+        self.runner.close(promotion).await
     }
 
     /// The strategy that was in use when it was challenged.
@@ -56,36 +62,23 @@ impl<'a> Evolution<'a> {
     }
 
     pub fn calls_used(&self) -> u32 {
-        self.plan.budget - self.calls_left()
+        self.runner.calls_used()
     }
 
-    fn calls_left(&self) -> u32 {
-        self.runner.calls_left().unwrap_or(self.plan.budget)
+    /// However often an attempt asks, it is one use.
+    fn held_out_use(&self) -> SpendHeldOutRequest {
+        SpendHeldOutRequest {
+            goals: self.plan.held_out.iter().map(Goal::fingerprint).collect(),
+            request_key: self.runner.attempt_id().into(),
+            only_ask: false,
+        }
     }
 
     /// Returns how many uses are left.
-    async fn count_held_out_use(&self, request_key: String) -> Result<u32> {
-        let request = SpendHeldOutRequest {
-            goals: self.plan.held_out.iter().map(Goal::fingerprint).collect(),
-            request_key,
-        };
-        let reply = self.lab.link.lab().spend_held_out(request).await?;
-        Ok(reply.into_inner().uses_left)
+    async fn ask_for(&self, request: SpendHeldOutRequest) -> Result<u32> {
+        let call = || async { self.lab.link.lab().spend_held_out(request.clone()).await };
+        Ok(self.lab.ask(call).await?.uses_left)
     }
-}
-
-async fn current_strategy(link: &Link) -> Result<Strategy> {
-    let reply = link.lab().list_strategies(ListStrategiesRequest {}).await?;
-    let listed = reply.into_inner();
-    let version = listed.current;
-    let found = listed
-        .strategies
-        .into_iter()
-        .find(|strategy| strategy.version == version);
-    Ok(found.unwrap_or(Strategy {
-        version,
-        ..Strategy::default()
-    }))
 }
 
 impl Arena for Evolution<'_> {
@@ -115,12 +108,13 @@ impl Arena for Evolution<'_> {
 
     async fn spend_held_out(&mut self, repeat: u32) -> Result<()> {
         // A use is not spent on a comparison that could not be finished.
-        if self.calls_left() < self.plan.held_out_jobs(repeat) {
+        if self.runner.calls_left() < Some(self.plan.held_out_jobs(repeat)) {
             return Err(Error::refused(
-                "the rest of the budget cannot cover the held-out goals. Nothing was promoted",
+                "the rest of the budget cannot cover the held-out goals. \
+                 Nothing was promoted; with a larger --budget it goes on from here",
             ));
         }
-        let uses_left = self.count_held_out_use(random_secret()).await?;
+        let uses_left = self.ask_for(self.held_out_use()).await?;
         self.lab.say(format!(
             "after this, the held-out goals can be used {uses_left} more times"
         ));

@@ -55,7 +55,7 @@ impl Proposal {
 }
 
 /// Stores up to `count` new strategies, and returns their versions.
-pub async fn propose(
+pub(crate) async fn propose(
     lab: &Lab,
     runner: &mut Runner<'_>,
     current: &Strategy,
@@ -78,19 +78,31 @@ pub async fn propose(
         .await?;
     let job_id = run.trials.first().map_or("", |trial| &trial.job_id);
 
-    let mut proposals = read_proposals(&lab.link, job_id).await?;
+    let written = read_written_file(lab, job_id).await?;
+    let mut proposals = match parse_proposals(&written, job_id) {
+        Ok(proposals) => proposals,
+        Err(unusable) => {
+            // Going on would only find the same file again.
+            runner.close(None).await?;
+            return Err(unusable);
+        }
+    };
     proposals.truncate(count as usize);
     let mut versions = Vec::new();
     for proposal in proposals {
         let request = AddStrategyRequest {
             strategy: Some(proposal.applied_to(current)),
         };
-        match lab.link.lab().add_strategy(request).await {
-            Ok(added) => versions.push(added.into_inner().version),
-            Err(refused) => lab.say(format!("a proposal is left out: {}", refused.message())),
+        let call = || async { lab.link.lab().add_strategy(request.clone()).await };
+        match lab.ask(call).await {
+            Ok(added) if versions.contains(&added.version) => {}
+            Ok(added) => versions.push(added.version),
+            Err(error) if error.kind == ErrorKind::BadInput => {
+                lab.say(format!("a proposal is left out: {}", error.message));
+            }
+            Err(error) => return Err(error),
         }
     }
-    versions.dedup();
     Ok(versions)
 }
 
@@ -109,19 +121,20 @@ fn proposing_goal(folder: PathBuf, count: u32) -> Result<Goal> {
     })
 }
 
-async fn read_proposals(link: &Link, job_id: &str) -> Result<Vec<Proposal>> {
+async fn read_written_file(lab: &Lab, job_id: &str) -> Result<Vec<u8>> {
     let request = FetchJobRequest {
         with_base: false,
         job_id: job_id.into(),
     };
-    let mut edits = link.jobs().fetch_job(request).await?.into_inner().edits;
+    let call = || async { lab.link.jobs().fetch_job(request.clone()).await };
     // The job may write only that one file.
-    let written = edits
-        .pop()
-        .and_then(|edit| edit.content)
-        .unwrap_or_default();
+    let edit = lab.ask(call).await?.edits.pop();
+    Ok(edit.and_then(|edit| edit.content).unwrap_or_default())
+}
+
+fn parse_proposals(written: &[u8], job_id: &str) -> Result<Vec<Proposal>> {
     let unusable = format!("the advisor's job {job_id} left no usable proposals.json");
-    let json = text::decode_exactly(&written).context(&unusable)?;
+    let json = text::decode_exactly(written).context(&unusable)?;
     parse_json(&json).context(&unusable)
 }
 

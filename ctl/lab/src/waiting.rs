@@ -32,14 +32,23 @@ impl<'a> Waiter<'a> {
         }
     }
 
+    /// Returns the run as it stands when they have ended, or can go no further.
     pub async fn wait_for_submitted_jobs(&mut self) -> Result<Run> {
+        let run = self.look().await?;
+        if first_open(&run).is_none() {
+            return Ok(run);
+        }
         match &self.lab.own_worker {
             Some(worker) => self.work_with(worker).await?,
             None => self.watch_fleet().await?,
         }
-        let run = self.look().await?;
-        let Some(waiting) = first_open(&run) else {
-            return Ok(run);
+        self.look().await
+    }
+
+    /// The error says why a job has not ended.
+    pub async fn require_ended(&self, run: &Run) -> Result<()> {
+        let Some(waiting) = first_open(run) else {
+            return Ok(());
         };
         let why = if self.lab.interrupted.is_cancelled() {
             "interrupted".into()

@@ -1,7 +1,8 @@
 //! `agentloop bench`.
 
-use agentloop_lab::{Purpose, Runner, read_suite};
+use agentloop_lab::{benchmark, read_suite};
 use agentloop_proto::Result;
+use agentloop_proto::v1::Run;
 use agentloop_report::benchmark::Score;
 use clap::{Args, value_parser};
 
@@ -29,13 +30,15 @@ pub async fn run(args: BenchArgs, settings: &Settings) -> Result<()> {
     let goals = read_suite(&args.lab.dir)?;
     let session = LabSession::start(args.lab, settings).await?;
     let root = session.lab.root.path().display().to_string();
-    let ran = Runner::new(&session.lab)
-        .run(Purpose::Benchmark, &goals, args.repeat, args.strategy)
-        .await;
+    let show = |run: &Run| show_score(run, &root, args.json);
+    let ran = benchmark(&session.lab, &goals, args.repeat, args.strategy, show).await;
     session.close().await;
-    let run = ran?;
-    if args.json {
-        render::json(&render::run_as_json(&run));
+    ran
+}
+
+fn show_score(run: &Run, root: &str, as_json: bool) {
+    if as_json {
+        render::json(&render::run_as_json(run));
     } else {
         render::line(Score::of(&run.trials).to_string());
     }
@@ -44,5 +47,4 @@ pub async fn run(args: BenchArgs, settings: &Settings) -> Result<()> {
          To compare: agentloop ctl --root \"{root}\" compare OTHER {0}",
         run.run_id, run.strategy
     ));
-    Ok(())
 }

@@ -1,6 +1,6 @@
 //! `agentloop evolve`.
 
-use agentloop_lab::{Evolution, Plan, read_suite};
+use agentloop_lab::{Evolution, Lab, Plan, read_suite};
 use agentloop_proto::Result;
 use clap::{Args, value_parser};
 
@@ -35,14 +35,19 @@ pub async fn run(args: EvolveArgs, settings: &Settings) -> Result<()> {
         plan.budget
     ));
     let session = LabSession::start(args.lab, settings).await?;
-    let mut evolution = Evolution::new(&session.lab, plan);
+    let evolved = evolve(&session.lab, plan).await;
+    session.close().await;
+    evolved
+}
+
+async fn evolve(lab: &Lab, plan: Plan) -> Result<()> {
+    let mut evolution = Evolution::open(lab, plan).await?;
     let evolved = challenge_and_promote(&mut evolution).await;
     render::note(format!(
         "{} calls were used; the strategies are in {}",
         evolution.calls_used(),
-        session.lab.root.path().display()
+        lab.root.path().display()
     ));
-    session.close().await;
     evolved
 }
 
@@ -54,7 +59,7 @@ async fn challenge_and_promote(evolution: &mut Evolution<'_>) -> Result<()> {
             "Strategy {current} stays: no candidate did better in training, \
              so the held-out goals were not used."
         ));
-        return Ok(());
+        return evolution.conclude(None).await;
     };
     let candidate = finding.candidate;
     render::line(format!(
@@ -62,12 +67,13 @@ async fn challenge_and_promote(evolution: &mut Evolution<'_>) -> Result<()> {
         finding.held_out
     ));
     if finding.is_promoted() {
-        evolution.promote(&finding).await?;
+        evolution.conclude(Some(&finding)).await?;
         render::line(format!(
             "Strategy {candidate} is promoted. `ctl strategy use {current}` goes back."
         ));
     } else {
         render::line(format!("Strategy {current} stays."));
+        evolution.conclude(None).await?;
     }
     Ok(())
 }

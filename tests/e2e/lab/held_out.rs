@@ -49,11 +49,26 @@ fn the_budget_must_cover_the_repeats_that_were_asked_for() {
 #[test]
 fn a_sixth_use_is_refused_before_any_call() {
     let scene = suite_with_a_winner();
+    // Other settings make it another attempt.
+    let repeats = |left: u32| (12 + left).to_string();
     for left in (0..5).rev() {
-        let said = evolve(&scene, &[]).stderr;
+        let said = evolve(&scene, &["--repeat", &repeats(left)]).stderr;
         assert_says(said, &format!("can be used {left} more times"));
     }
     let calls = scene.model.call_count();
-    evolve(&scene, &[]).fails_saying(1, "has been used 5 times");
+    evolve(&scene, &["--repeat", &repeats(5)]).fails_saying(1, "has been used 5 times");
+    // The attempt that has had the last use may still go on.
+    let said = evolve(&scene, &["--repeat", &repeats(0)]).stderr;
+    assert_says(said, "can be used 0 more times");
     assert_eq!(scene.model.call_count(), calls);
+}
+
+#[test]
+fn a_larger_budget_goes_on_and_counts_what_was_spent() {
+    let scene = suite_with_a_winner();
+    evolve(&scene, &["--budget", "200"]).fails_saying(1, "cannot cover the held-out goals");
+    let said = evolve(&scene, &["--budget", "202"]).stderr;
+    assert_says(&*said, "can be used 4 more times");
+    assert_says(said, "10 calls were used");
+    assert_eq!(scene.model.call_count(), 10);
 }
