@@ -9,13 +9,17 @@ on:
 permissions:
   contents: read
 
+env:
+  # A new Windows has no Visual C++ runtime.
+  CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: -C target-feature=+crt-static
+
 jobs:
   build:
     strategy:
       fail-fast: false
       matrix:
         include:
-          - {os: ubuntu-22.04, program: agentloop, archive: agentloop-linux-x64.tar.gz}
+          - {os: ubuntu-24.04, program: agentloop, archive: agentloop-linux-x64.tar.gz}
           - {os: windows-latest, program: agentloop.exe, archive: agentloop-windows-x64.zip}
     runs-on: ${{ matrix.os }}
     timeout-minutes: 60
@@ -28,12 +32,21 @@ jobs:
         with:
           python-version: "3.12"
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
+      - name: Allow the sandbox's user namespaces
+        if: runner.os == 'Linux'
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: cargo fmt --all --check
       - run: cargo clippy --workspace --all-targets --locked -- -D warnings
       - run: cargo test --workspace --locked
       - name: Test with real toolchains
         run: cargo test --workspace --locked -- --ignored honest_work cheats::node
-      - run: cargo build --release --locked
+      - if: runner.os == 'Windows'
+        run: cargo build --release --locked
+      - name: Build against the C library of Ubuntu 22.04, so that it runs there too
+        if: runner.os == 'Linux'
+        run: >-
+          docker run --rm --user "$(id -u)" --env HOME --volume "$HOME:$HOME" --workdir "$PWD"
+          buildpack-deps:jammy "$HOME/.cargo/bin/cargo" build --release --locked
       - run: deploy/package.sh "target/release/${{ matrix.program }}" "${{ matrix.archive }}"
       - uses: actions/upload-artifact@v4
         with:
@@ -81,6 +94,19 @@ jobs:
       - name: Real toolchains and attempts to get out, in sandbox-runtime
         if: runner.os != 'Linux'
         run: cargo test --workspace --locked -- --ignored --test-threads 1 srt
+
+  # No release is made for macOS, so none waits for this.
+  macos:
+    runs-on: macos-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: rustup toolchain install 1.95 --profile minimal --component clippy && rustup default 1.95
+      - run: cargo clippy --workspace --all-targets --locked -- -D warnings
+      - run: cargo test --workspace --locked
 
   release:
     if: startsWith(github.ref, 'refs/tags/v')
