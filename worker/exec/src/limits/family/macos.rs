@@ -14,7 +14,7 @@ pub struct Family(System);
 impl Family {
     /// The system has a limit on each user's processes already.
     pub fn found(_: &Limits, _largest_file: Option<u64>) -> io::Result<Self> {
-        Ok(Self(System::new()))
+        System::new().map(Self).map_err(io::Error::other)
     }
 
     pub fn usage(&mut self, _exact_above: u64) -> Usage {
@@ -44,8 +44,11 @@ impl Family {
 /// macOS has no such order.
 pub fn go_first_when_memory_runs_out() {}
 
+/// Without bounds if the system does not say.
 pub fn machine_memory() -> u64 {
-    let mut system = System::new();
+    let Ok(mut system) = System::new() else {
+        return u64::MAX;
+    };
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
     system.total_memory()
 }
