@@ -14,15 +14,15 @@ const HOARD: &str = "hoard = [b'x' * (20 << 20) for _ in range(20) if not time.s
 /// The default, the other mechanism of Linux, and none.
 fn at_each_level(test: impl Fn(Scene)) {
     test(scene());
-    let mut others = vec!["process"];
-    #[cfg(target_os = "linux")]
-    if agentloop_tests::namespaces::has_landlock() {
-        others.push("landlock");
-    }
-    for isolation in others {
+    let test_with = |isolation| {
         let mut scene = scene();
         scene.set_option("ISOLATION", isolation);
         test(scene);
+    };
+    test_with("process");
+    #[cfg(target_os = "linux")]
+    if agentloop_tests::namespaces::has_landlock() {
+        test_with("landlock");
     }
 }
 
