@@ -8,7 +8,7 @@ use clap::{Arg, ArgAction};
 use crate::settings::Settings;
 
 /// Flags that say where to start or what to do this once.
-const NOT_IN_FILE: [&str; 3] = ["root", "connect", "status"];
+const NOT_IN_FILE: [&str; 4] = ["root", "connect", "connect_file", "status"];
 
 pub struct SettingsFile {
     /// The values for flags, by the flag's id and as they would be typed.

@@ -134,7 +134,10 @@ impl<'a> LeasedJob<'a> {
             sources: granted.sources.unwrap_or_default(),
             folder: worker.root.job(&JobId::try_from(granted.job_id)?),
         };
-        let materials = fetcher.materials(&worker.root, &spec, host).await?;
+        let mut materials = fetcher.materials(&worker.root, &spec, host).await?;
+        materials
+            .private_folders
+            .extend(worker.secret_files.clone());
         let secrets = materials.base.secrets();
         lease.events.hide(secrets.clone());
         let base = materials.base.tree.clone();

@@ -28,7 +28,7 @@ pub use agentloop_exec::{
     Host, HostOptions, LimitOptions, Wanted, sandbox_advice, supervise_if_asked,
 };
 pub use agentloop_models::{
-    Checkup, Effort, ModelOptions, Models, Provider, ToolForm, check_claude,
+    Checkup, Effort, ModelOptions, Models, Provider, ToolForm, check_claude, read_secret,
 };
 pub use cache::evict_unused;
 pub use job::Preview;

@@ -1,5 +1,7 @@
 //! A worker's settings.
 
+use std::path::PathBuf;
+
 use agentloop_exec::Host;
 use agentloop_models::Models;
 use agentloop_proto::link::Link;
@@ -14,6 +16,8 @@ pub struct Worker {
     pub models: Models,
     pub slots: usize,
     pub labels: Vec<String>,
+    /// Files with keys or a connect string, which commands must not read wherever they lie.
+    pub secret_files: Vec<PathBuf>,
     pub stop_when_idle: bool,
     /// If not 0, it takes only the jobs of this benchmark run.
     pub only_run: u32,
@@ -35,6 +39,7 @@ impl Worker {
             models,
             slots: 1,
             labels: Vec::new(),
+            secret_files: agentloop_models::key_files(),
             stop_when_idle: false,
             only_run: 0,
             reuses_workspaces: true,

@@ -41,6 +41,12 @@ fn gauges(status: &GetStatusResponse) -> String {
         "Queued jobs that no cap or STOP file holds back.",
         runnable,
     );
+    let running = status.jobs.get(Status::Running.name()).unwrap_or(&0);
+    text += &gauge(
+        "slots_wanted",
+        "The queue's depth plus the jobs that are running.",
+        runnable + running,
+    );
     text += &gauge(
         "workers_online",
         "Workers that have been heard from within a lease.",

@@ -7,7 +7,7 @@ use agentloop_disk::{self as disk, Lock};
 use agentloop_proto::link::ConnectString;
 use agentloop_proto::{Error, ErrorKind, Result};
 use agentloop_root::Root;
-use agentloop_worker::{Host, Models, Worker};
+use agentloop_worker::{Host, Models, Worker, read_secret};
 use clap::{Args, value_parser};
 use tokio_util::sync::CancellationToken;
 
@@ -27,6 +27,9 @@ pub struct WorkerArgs {
     /// the first time
     #[arg(long, value_name = "STRING")]
     connect: Option<String>,
+    /// As --connect, with the string in a file, so that no other process can see it
+    #[arg(long, value_name = "PATH", conflicts_with = "connect")]
+    connect_file: Option<PathBuf>,
     /// How many jobs to run at once
     #[arg(long, value_name = "N", default_value_t = 1)]
     #[arg(value_parser = value_parser!(u16).range(1..=1024))]
@@ -54,7 +57,7 @@ pub async fn run(args: WorkerArgs, settings: &Settings) -> Result<()> {
         return Ok(());
     }
     agentloop_coordinator::refuse_foreign(&root.database())?;
-    let invitation = args.connect.as_deref().map(str::parse).transpose()?;
+    let invitation = invitation(&args)?;
     let models = Models::new(&args.model.clone().into())?;
     let host = Host::examine(&args.host.clone().into()).await?;
     let _lock = lock(&root).await?;
@@ -76,7 +79,7 @@ pub async fn run(args: WorkerArgs, settings: &Settings) -> Result<()> {
         None => Ok(()),
         Some(Err(error)) => Err(error),
         Some(Ok(connection)) => {
-            let worker = Worker {
+            let mut worker = Worker {
                 slots: args.slots.into(),
                 labels: args.host.label,
                 stop_when_idle: args.stop_when_idle,
@@ -84,6 +87,7 @@ pub async fn run(args: WorkerArgs, settings: &Settings) -> Result<()> {
                 abort,
                 ..Worker::new(connection.link.clone(), root.clone(), host, models)
             };
+            worker.secret_files.extend(args.connect_file);
             serve(worker, connection, &root).await
         }
     };
@@ -91,6 +95,14 @@ pub async fn run(args: WorkerArgs, settings: &Settings) -> Result<()> {
         crash_log::record_error(&root, error);
     }
     served
+}
+
+fn invitation(args: &WorkerArgs) -> Result<Option<ConnectString>> {
+    let written = match &args.connect_file {
+        Some(file) => Some(read_secret(file)?),
+        None => args.connect.clone(),
+    };
+    written.as_deref().map(str::parse).transpose()
 }
 
 async fn connect(

@@ -2,6 +2,7 @@
 
 mod call;
 mod failure;
+mod keys;
 mod limits;
 mod messages;
 mod models;
@@ -12,6 +13,7 @@ mod transcript;
 
 pub use call::{Backend, Completion, Connection, Request, Stop, ToolSpec};
 pub use failure::{Failure, FailureKind};
+pub use keys::{key_files, read_secret};
 pub use limits::{MAX_ACTIONS, MAX_REPLY_BYTES};
 pub use messages::as_text;
 pub use models::Models;

@@ -11,6 +11,7 @@ use super::http::{Address, Endpoint, Miss, secret_header};
 use super::output_limit::OutputLimit;
 use crate::call::{Backend, Completion, Connection, Request, ToolSpec};
 use crate::failure::Failure;
+use crate::keys::key_from;
 use crate::messages::{Answered, Message, ModelMessage, UserMessage, messages};
 use crate::options::{Effort, ModelOptions, how_to_get_a_model, variable};
 
@@ -36,10 +37,10 @@ impl Anthropic {
             let value = secret_header(&workspace, "ANTHROPIC_WORKSPACE_ID")?;
             headers.insert("anthropic-workspace-id", value);
         }
-        let key = if let Some(key) = variable("ANTHROPIC_API_KEY") {
+        let key = if let Some(key) = key_from("ANTHROPIC_API_KEY")? {
             headers.insert("x-api-key", secret_header(&key, "ANTHROPIC_API_KEY")?);
             key
-        } else if let Some(token) = variable("ANTHROPIC_AUTH_TOKEN") {
+        } else if let Some(token) = key_from("ANTHROPIC_AUTH_TOKEN")? {
             let value = secret_header(&format!("Bearer {token}"), "ANTHROPIC_AUTH_TOKEN")?;
             headers.insert(AUTHORIZATION, value);
             token

@@ -14,8 +14,9 @@ use super::openai_stream::{Assembly, model_message};
 use super::output_limit::OutputLimit;
 use crate::call::{Backend, Completion, Connection, Request, ToolSpec};
 use crate::failure::Failure;
+use crate::keys::key_from;
 use crate::messages::{Answered, Message, messages};
-use crate::options::{Effort, ModelOptions, variable};
+use crate::options::{Effort, ModelOptions};
 
 const ADDRESS: Address = Address {
     variable: "OPENAI_BASE_URL",
@@ -41,7 +42,7 @@ struct Quirks {
 
 impl OpenAi {
     pub fn new(options: &ModelOptions) -> Result<Self> {
-        let key = variable("OPENAI_API_KEY");
+        let key = key_from("OPENAI_API_KEY")?;
         let mut headers = HeaderMap::new();
         if let Some(key) = &key {
             let value = secret_header(&format!("Bearer {key}"), "OPENAI_API_KEY")?;

@@ -117,7 +117,8 @@ impl Access {
             || settings.contains_key(KEY_HELPER);
         if options.use_api_key && !has_key {
             return Err(Error::bad_input(
-                "--use-api-key is given, but ANTHROPIC_API_KEY is not set",
+                "--use-api-key is given, but ANTHROPIC_API_KEY is not set. For a key in a file, \
+                 use --provider anthropic",
             ));
         }
         let uses_login = !has_key && !CLOUDS.iter().any(|cloud| is_set(&env, cloud));
