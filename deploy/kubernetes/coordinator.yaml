@@ -6,6 +6,7 @@ spec:
   selector: {app.kubernetes.io/name: agentloop-coordinator}
   ports:
     - {name: grpc, port: 7700}
+    - {name: metrics, port: 7701}
 ---
 # One replica: it owns a SQLite file. Workers keep their jobs while it restarts.
 apiVersion: apps/v1
@@ -24,13 +25,19 @@ spec:
       automountServiceAccountToken: false
       # The Service would otherwise set variables that start with AGENTLOOP_.
       enableServiceLinks: false
-      securityContext: {runAsNonRoot: true, fsGroup: 10001, fsGroupChangePolicy: OnRootMismatch}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: coordinator
           image: agentloop
-          args: [coordinator, --listen, "0.0.0.0:7700"]
+          args: [coordinator, --listen, "0.0.0.0:7700", --metrics, "0.0.0.0:7701"]
           ports:
             - {name: grpc, containerPort: 7700}
+            - {name: metrics, containerPort: 7701}
           readinessProbe:
             tcpSocket: {port: grpc}
             periodSeconds: 5

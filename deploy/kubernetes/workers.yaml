@@ -1,4 +1,4 @@
-# Needs the Secret `agentloop-worker` with AGENTLOOP_CONNECT and ANTHROPIC_API_KEY; see docs/fleet.md.
+# Needs the Secret `agentloop-worker` with the keys `connect` and `api-key`; see docs/fleet.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -15,13 +15,19 @@ spec:
       terminationGracePeriodSeconds: 900
       automountServiceAccountToken: false
       enableServiceLinks: false
-      securityContext: {runAsNonRoot: true, fsGroup: 10001}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        fsGroup: 10001
+        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: worker
           image: agentloop
           args: [worker, --provider, anthropic]
-          envFrom:
-            - secretRef: {name: agentloop-worker}
+          # As files, the secrets are in no process's environment, and checks cannot read them.
+          env:
+            - {name: AGENTLOOP_CONNECT_FILE, value: /secrets/connect}
+            - {name: ANTHROPIC_API_KEY_FILE, value: /secrets/api-key}
           # Ready means in touch with the coordinator. Alive means still trying, so an outage there restarts no worker.
           readinessProbe:
             exec:
@@ -42,6 +48,9 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: data, mountPath: /data}
+            - {name: secrets, mountPath: /secrets, readOnly: true}
       volumes:
         - name: data
           emptyDir: {}
+        - name: secrets
+          secret: {secretName: agentloop-worker, defaultMode: 0440}

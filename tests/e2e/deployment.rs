@@ -220,7 +220,7 @@ fn units_and_manifests_are_valid() {
         assert!(verified.code == Some(0), "{verified:?}");
         assert!(!verified.stderr.contains(name), "{verified:?}");
     }
-    let manifests = ["coordinator", "workers"]
+    let manifests = ["coordinator", "workers", "network-policy"]
         .map(|name| in_project(&format!("deploy/kubernetes/{name}.yaml")));
     Scene::output(
         scene

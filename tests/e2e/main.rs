@@ -19,6 +19,8 @@ mod evidence;
 mod faults;
 mod fleet;
 mod honest_work;
+#[cfg(target_os = "linux")]
+mod kubernetes;
 mod lab;
 mod levels;
 mod limits;
@@ -32,6 +34,7 @@ mod review;
 mod run;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod secret_files;
 mod secrets;
 mod services;
 mod shell;

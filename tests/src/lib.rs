@@ -3,11 +3,15 @@
 
 mod browser;
 #[cfg(target_os = "linux")]
+pub mod cluster;
+#[cfg(target_os = "linux")]
 pub mod gitea;
 pub mod github;
 pub mod model;
 #[cfg(target_os = "linux")]
 pub mod namespaces;
+#[cfg(target_os = "linux")]
+pub mod podman;
 mod process;
 mod python;
 mod scale;

@@ -64,6 +64,15 @@ fn test_name() -> String {
 /// exists. Returns true there. In the first process it returns false, once that run has passed or
 /// has been skipped.
 pub fn entered() -> bool {
+    enter(&["--map-root-user", "--mount", "--net"])
+}
+
+/// As [`entered`], for a test that must stay the real root. Only the network is its own.
+pub fn entered_own_network() -> bool {
+    enter(&["--net"])
+}
+
+fn enter(unshare_flags: &[&str]) -> bool {
     if std::env::var_os(MARK).is_some() {
         succeed(Command::new(python()).args(["-c", START_LOOPBACK]));
         return true;
@@ -72,7 +81,7 @@ pub fn entered() -> bool {
         return false;
     }
     let mut again = Command::new("unshare");
-    again.args(["--map-root-user", "--mount", "--net"]);
+    again.args(unshare_flags);
     again.arg(std::env::current_exe().unwrap());
     again.args([&test_name(), "--exact", "--include-ignored", "--nocapture"]);
     let printed = succeed(again.env(MARK, "1"));
