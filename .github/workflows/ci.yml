@@ -40,6 +40,12 @@ jobs:
       - run: cargo test --workspace --locked
       - name: Test with real toolchains
         run: cargo test --workspace --locked -- --ignored honest_work cheats::node
+      - name: Run a job in Docker
+        if: runner.os == 'Linux'
+        run: |
+          cp -r goals "$RUNNER_TEMP"
+          jq '.image = "docker.io/library/python:3.12-alpine"' goals/slugify.json > "$RUNNER_TEMP/goals/slugify.json"
+          target/debug/agentloop run "$RUNNER_TEMP/goals/slugify.json" --replay goals/slugify.replay.jsonl --engine docker
       - if: runner.os == 'Windows'
         run: cargo build --release --locked
       - name: Build against the C library of Ubuntu 22.04, so that it runs there too

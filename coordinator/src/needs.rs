@@ -52,6 +52,7 @@ pub struct Needs {
     pub sandbox: bool,
     pub python: bool,
     pub private_loopback: bool,
+    pub engine: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -61,6 +62,7 @@ pub struct Offer {
     pub sandbox: bool,
     pub python: bool,
     pub private_loopback: bool,
+    pub engine: bool,
 }
 
 impl Offer {
@@ -71,6 +73,7 @@ impl Offer {
             sandbox: worker.isolation.parse() == Ok(Isolation::Sandbox),
             python: worker.has_python,
             private_loopback: worker.has_private_loopback,
+            engine: worker.has_engine,
         }
     }
 }
@@ -80,9 +83,10 @@ impl Needs {
         Self {
             os: spec.requires.os.map(Platform::from),
             labels: spec.requires.labels.clone(),
-            sandbox: spec.requires.isolation == Some(Isolation::Sandbox),
+            sandbox: spec.needs_sandbox(),
             python: spec.needs_python(),
             private_loopback: spec.needs_private_loopback(),
+            engine: spec.image.is_some(),
         }
     }
 
@@ -93,7 +97,8 @@ impl Needs {
         let has_sandbox = offer.sandbox || !self.sandbox;
         let has_python = offer.python || !self.python;
         let has_loopback = offer.private_loopback || !self.private_loopback;
-        has_os && has_labels && has_sandbox && has_python && has_loopback
+        let has_engine = offer.engine || !self.engine;
+        has_os && has_labels && has_sandbox && has_python && has_loopback && has_engine
     }
 
     /// For a person. Empty if any worker will do.
@@ -113,6 +118,9 @@ impl Needs {
         }
         if self.private_loopback {
             phrases.push("a private loopback for its services".into());
+        }
+        if self.engine {
+            phrases.push("Podman or Docker for its image".into());
         }
         phrases.join(" and ")
     }

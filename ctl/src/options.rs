@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use agentloop_worker::{
-    Effort, HostOptions, LimitOptions, ModelOptions, Provider, ToolForm, Wanted,
+    Effort, HostOptions, LimitOptions, ModelOptions, Provider, ToolForm, Wanted, WantedEngine,
 };
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
@@ -111,6 +111,9 @@ pub struct HostArgs {
     /// The disk space that a command may take [default: half of the disk, and never the last of it]
     #[arg(long, value_name = "MB", value_parser = value_parser!(u32).range(1..))]
     disk_limit: Option<u32>,
+    /// What runs a spec's "image" [default: the first of podman and docker that answers]
+    #[arg(long, value_parser = one_of::<WantedEngine>(&["podman", "docker", "none"]))]
+    engine: Option<WantedEngine>,
     /// Offer this to specs that ask for it in requires.labels
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub label: Vec<String>,
@@ -123,6 +126,7 @@ impl From<HostArgs> for HostOptions {
             pass_env: args.pass_env,
             sandbox_read: args.sandbox_read,
             isolation: args.isolation,
+            engine: args.engine,
             limits: LimitOptions {
                 memory_mb: args.memory_limit,
                 processes: args.process_limit,

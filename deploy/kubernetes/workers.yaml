@@ -23,7 +23,8 @@ spec:
       containers:
         - name: worker
           image: agentloop
-          args: [worker, --provider, anthropic]
+          # On a node where nothing can confine a check, the worker does not start.
+          args: [worker, --provider, anthropic, --isolation, sandbox]
           # As files, the secrets are in no process's environment, and checks cannot read them.
           env:
             - {name: AGENTLOOP_CONNECT_FILE, value: /secrets/connect}
@@ -42,6 +43,7 @@ spec:
             timeoutSeconds: 5
           resources:
             requests: {cpu: "1", memory: 1Gi}
+            # A command is stopped at three quarters of this, before the kernel would end the whole pod.
             limits: {memory: 4Gi}
           securityContext:
             allowPrivilegeEscalation: false

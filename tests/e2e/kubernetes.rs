@@ -3,9 +3,9 @@
 use std::fs;
 
 use agentloop_tests::cluster::Cluster;
-use agentloop_tests::model::Gate;
+use agentloop_tests::model::{Gate, write};
 use agentloop_tests::podman::{self, podman};
-use agentloop_tests::shop::{self, FIXED, SOURCE, right_after, wrong};
+use agentloop_tests::shop::{self, FIXED, SOURCE, right};
 use agentloop_tests::{Scene, namespaces, request, until_true};
 use serde_json::{Value, json};
 
@@ -29,6 +29,28 @@ fn manifest(name: &str) -> String {
 
 fn apply(cluster: &Cluster, name: &str) {
     cluster.kubectl(&["apply", "--validate=strict", "-f", &manifest(name)]);
+}
+
+/// With the scripted model, and with so little memory that a check can soon use it up.
+fn apply_workers_for_test(scene: &Scene, cluster: &Cluster) {
+    let model = format!("AGENTLOOP_BASE_URL={}", scene.model.url);
+    scene.write("workers.yaml", fs::read(manifest("workers")).unwrap());
+    for change in [
+        &["set", "env", &model][..],
+        &[
+            "set",
+            "resources",
+            "--requests=memory=1Mi",
+            "--limits=memory=1000Mi",
+        ],
+    ] {
+        let in_file = ["--local", "-f", "workers.yaml", "-o", "yaml"];
+        scene.write(
+            "workers.yaml",
+            cluster.kubectl(&[change, &in_file].concat()),
+        );
+    }
+    cluster.kubectl(&["apply", "--validate=strict", "-f", "workers.yaml"]);
 }
 
 fn passes_probe(scene: &Scene, cluster: &Cluster, pod: &str, container: &str, probe: &str) -> bool {
@@ -106,7 +128,9 @@ fn a_job_passes_through_the_manifests_pods_while_its_worker_is_scaled_away() {
     let ctl = |args: &[&str]| scene.call(&[&["ctl", "--connect", &operator], args].concat());
 
     let gate = Gate::default();
-    scene.model.script([gate.holding(wrong(1)), right_after(1)]);
+    let hoard = "import time\nhoard = [b'x' * 2**24 for _ in range(99) if not time.sleep(0.02)]\n";
+    let greedy = write(SOURCE, &format!("{hoard}{FIXED}"));
+    scene.model.script([gate.holding(greedy), right()]);
     let repo = scene.repo(&shop::FILES);
     let checks = [shop::unittest(), shop::python(SECRETS_ARE_CLOSED)];
     let spec = scene.spec(json!({"repo": {"path": repo}, "checks": checks}));
@@ -124,19 +148,7 @@ fn a_job_passes_through_the_manifests_pods_while_its_worker_is_scaled_away() {
         ]
         .concat(),
     );
-    let model = format!("AGENTLOOP_BASE_URL={}", scene.model.url);
-    let scripted = cluster.kubectl(&[
-        "set",
-        "env",
-        "--local",
-        "-f",
-        &manifest("workers"),
-        &model,
-        "-o",
-        "yaml",
-    ]);
-    scene.write("workers.yaml", scripted);
-    cluster.kubectl(&["apply", "--validate=strict", "-f", "workers.yaml"]);
+    apply_workers_for_test(scene, &cluster);
     let pods = cluster.pods("agentloop-worker", 2);
     let first = cluster.run_pod(&pods[0]);
     gate.wait_until_reached();
@@ -172,6 +184,8 @@ fn a_job_passes_through_the_manifests_pods_while_its_worker_is_scaled_away() {
     });
     assert_eq!(shown["outcome"], "PASSED", "{shown:#}");
     assert_eq!(shown["llm_calls"], 2, "the first worker's round is kept");
+    assert_says(scene.model.prompt(1), "using more than 750 MB of memory");
+    assert_eq!(shown["isolation"], "sandbox");
     assert_eq!(scene.model.calls()[1].headers["x-api-key"], KEY);
     let branch = ctl(&["fetch", &job]).exits(0);
     assert_eq!(

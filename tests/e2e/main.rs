@@ -20,6 +20,8 @@ mod faults;
 mod fleet;
 mod honest_work;
 #[cfg(target_os = "linux")]
+mod images;
+#[cfg(target_os = "linux")]
 mod kubernetes;
 mod lab;
 mod levels;

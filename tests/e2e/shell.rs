@@ -243,10 +243,7 @@ fn a_fix_whose_program_is_missing_is_refused_before_any_call() {
     let scene = scene();
     let spec = scene.spec(json!({"fix": [["blackk", "."]]}));
     scene.call(&["validate", &spec]).fails_saying(1, "blackk");
-    assert_says(
-        scene.run(&spec)["message"].clone(),
-        "not on this worker's PATH",
-    );
+    assert_says(scene.run(&spec)["message"].clone(), "not on the PATH");
     assert_eq!(scene.model.call_count(), 0);
 }
 

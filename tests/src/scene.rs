@@ -287,6 +287,8 @@ fn bare_environment(home: &Path) -> BTreeMap<String, OsString> {
     env.insert("USERPROFILE".into(), home.into());
     env.insert("AGENTLOOP_DATA".into(), home.join("data").into());
     env.insert("AGENTLOOP_PYTHON".into(), python().into());
+    // Otherwise each worker would ask this machine's own Podman or Docker whether it answers.
+    env.insert("AGENTLOOP_ENGINE".into(), "none".into());
     env.insert("LANG".into(), "C.UTF-8".into());
     env
 }

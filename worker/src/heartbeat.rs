@@ -45,6 +45,7 @@ impl Presence {
             os: std::env::consts::OS.into(),
             labels: worker.labels.clone(),
             isolation: worker.host.isolation().to_string(),
+            has_engine: worker.host.engine.is_ok(),
             has_private_loopback: worker.host.has_private_loopback(),
             slots: worker.slots as u32,
             version: VERSION.into(),

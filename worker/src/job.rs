@@ -39,6 +39,8 @@ struct LeasedJob<'a> {
     worker: &'a Worker,
     lease: &'a Lease<'a>,
     host: &'a Host,
+    /// Why no command can run, which ends the job as a failed setup does.
+    unusable_image: Option<String>,
     spec: Spec,
     limits: Limits,
     strategy: v1::Strategy,
@@ -89,7 +91,7 @@ pub async fn run(
 pub async fn preview(worker: &Worker, granted: v1::Lease, token: LeaseToken) -> Result<Preview> {
     let lease = Lease::new(worker, token, 0.0, CancellationToken::new());
     let job = LeasedJob::open(worker, &lease, granted).await?;
-    let prepared = LocalWorkshop::prepare(job.setting(), &job.fetcher).await;
+    let prepared = job.open_workshop().await;
     lease.events.flush().await;
     let mut workshop = prepared?;
     let base = workshop.judge.base_verdict.clone();
@@ -124,7 +126,14 @@ impl<'a> LeasedJob<'a> {
     async fn open(worker: &'a Worker, lease: &'a Lease<'a>, granted: v1::Lease) -> Result<Self> {
         let models = models_for(worker, &granted);
         let spec = Spec::parse(&granted.spec_json, "the job's spec")?;
-        let host = worker.host.for_job(&spec).await?;
+        let folder = worker.root.job(&JobId::try_from(granted.job_id)?);
+        let (host, unusable_image) = match worker.host.for_job(&spec, &folder).await {
+            Ok(host) => (host, None),
+            Err(error) if error.kind == ErrorKind::Refused => {
+                (worker.host.clone(), Some(error.message))
+            }
+            Err(error) => return Err(error),
+        };
         let host = lease.host.get_or_init(|| host);
         let mut strategy = granted.strategy.unwrap_or_default();
         strategy.lessons.extend(granted.lessons);
@@ -132,7 +141,7 @@ impl<'a> LeasedJob<'a> {
             link: worker.link.clone(),
             token: lease.token.clone(),
             sources: granted.sources.unwrap_or_default(),
-            folder: worker.root.job(&JobId::try_from(granted.job_id)?),
+            folder,
         };
         let mut materials = fetcher.materials(&worker.root, &spec, host).await?;
         materials
@@ -148,12 +157,20 @@ impl<'a> LeasedJob<'a> {
             worker,
             lease,
             host,
+            unusable_image,
             spec,
             strategy,
             models,
             fetcher,
             materials,
         })
+    }
+
+    async fn open_workshop(&self) -> Result<LocalWorkshop<'_>> {
+        if let Some(why) = &self.unusable_image {
+            return Err(Error::refused(why.clone()));
+        }
+        LocalWorkshop::prepare(self.setting(), &self.fetcher).await
     }
 
     fn setting(&self) -> Setting<'_> {
@@ -293,7 +310,7 @@ impl<'a> LeasedJob<'a> {
 
     /// `None` if the job is wanted back meanwhile, since its next lease starts afresh anyway.
     async fn prepare(&self, is_new: bool) -> Option<Result<LocalWorkshop<'_>>> {
-        let preparing = LocalWorkshop::prepare(self.setting(), &self.fetcher);
+        let preparing = self.open_workshop();
         let preparing = self.lease.wanted_back.run_until_cancelled(preparing);
         if is_new {
             return preparing.await;

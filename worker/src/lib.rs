@@ -25,7 +25,7 @@ mod workshop;
 
 pub use agentloop_agent::{Owner, Pause};
 pub use agentloop_exec::{
-    Host, HostOptions, LimitOptions, Wanted, sandbox_advice, supervise_if_asked,
+    Host, HostOptions, LimitOptions, Wanted, WantedEngine, sandbox_advice, supervise_if_asked,
 };
 pub use agentloop_models::{
     Checkup, Effort, ModelOptions, Models, Provider, ToolForm, check_claude, read_secret,

@@ -129,6 +129,7 @@ impl<C: Connection> Db<C> {
                AND (?5 OR NOT needs ->> 'sandbox')
                AND (?6 OR NOT needs ->> 'python')
                AND (?9 OR needs ->> 'private_loopback' IS NOT TRUE)
+               AND (?10 OR needs ->> 'engine' IS NOT TRUE)
                AND NOT EXISTS (SELECT 1 FROM json_each(needs, '$.labels')
                                WHERE value NOT IN (SELECT value FROM json_each(?7)))
              ORDER BY due_at, seq LIMIT 1))";
@@ -142,6 +143,7 @@ impl<C: Connection> Db<C> {
             .bind(Json(&offer.labels))
             .bind(MAX_FAULTS - 1)
             .bind(offer.private_loopback)
+            .bind(offer.engine)
             .fetch_optional(self.sql())
             .await
             .explained()

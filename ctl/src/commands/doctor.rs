@@ -63,6 +63,7 @@ pub async fn run(args: DoctorArgs) -> Result<Ending> {
         Ok(host) => {
             report.add("python", python(&host));
             report.add("sandbox", sandbox(&host));
+            report.add("images", engine(&host));
             report.add("limits", limits(&host));
         }
         Err(error) => report.add("options", Finding::Problem(error.message)),
@@ -140,6 +141,14 @@ fn sandbox(host: &Host) -> Finding {
         warning += &format!(". You have accepted that, in {}", record.display());
     }
     Finding::Warning(warning)
+}
+
+fn engine(host: &Host) -> Finding {
+    match &host.engine {
+        Ok(engine) => Finding::Fine(format!("{} answers", engine.name())),
+        // Most specs name no image, so this is no cause for a warning.
+        Err(lack) => Finding::Fine(format!("jobs with an \"image\" will not run here: {lack}")),
+    }
 }
 
 fn limits(host: &Host) -> Finding {

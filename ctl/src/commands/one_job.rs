@@ -7,9 +7,9 @@ use agentloop_proto::link::Link;
 use agentloop_proto::v1::Job;
 use agentloop_proto::{Error, JobId, Result};
 use agentloop_root::Root;
-use agentloop_spec::{Isolation, Spec};
+use agentloop_spec::Spec;
 use agentloop_text as text;
-use agentloop_worker::{Host, HostOptions, Models, Worker};
+use agentloop_worker::{Host, HostOptions, Models, Wanted, WantedEngine, Worker};
 
 use crate::connection::{Connection, host_or_attach};
 use crate::consent;
@@ -49,11 +49,21 @@ impl OneJob {
         agentloop_worker::evict_unused(&root.stores());
         let calls_model = !models.is_replay;
         let labels = host.label.clone();
-        let options = HostOptions::from(host);
+        let has_image = submission.spec.image.is_some();
+        let mut options = HostOptions::from(host);
+        if has_image {
+            // The container is the sandbox, so the machine needs none, nor the owner's consent.
+            options.isolation = Some(Wanted::Process);
+        } else {
+            options.engine = Some(WantedEngine::None);
+        }
         let examining = tokio::spawn(async move { Host::examine(&options).await });
         let connection = host_or_attach(&settings.coordinator(&root, Mode::OneJob)).await?;
         let host = free_root_on_error(examining.await?, &root)?;
         free_root_on_error(require_loopback(&submission.spec, &host), &root)?;
+        if has_image {
+            free_root_on_error(host.require_engine(), &root)?;
+        }
         if calls_model {
             free_root_on_error(consent::require(&host), &root)?;
         }
@@ -142,7 +152,7 @@ pub fn unsuitable(spec: &Spec, job: &Job) -> Error {
     if let Some(os) = spec.requires.os {
         needs.push(format!("the OS {os}"));
     }
-    if spec.requires.isolation == Some(Isolation::Sandbox) {
+    if spec.needs_sandbox() {
         needs.push("a sandbox".into());
     }
     if spec.needs_python() {

@@ -119,6 +119,10 @@ fn lift_repo_keys(spec: &mut Spec) -> Result<(), String> {
         &mut repo.expose_to_checks,
         &mut spec.expose_to_checks,
     )?;
+    // It says where the job runs, as `requires` does, so it may stand at the top level too.
+    if repo.image.is_some() {
+        lift("image", &mut repo.image, &mut spec.image)?;
+    }
     lift("setup", &mut repo.setup, &mut spec.setup)?;
     lift("services", &mut repo.services, &mut spec.services)?;
     lift("fix", &mut repo.fix, &mut spec.fix)?;

@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use crate::check::Check;
 use crate::globs::GlobList;
+use crate::image::ImageName;
 use crate::service::Service;
 use crate::values::{Amount, Argv, Count, Step};
 
@@ -54,6 +55,8 @@ pub struct Repo {
     pub(crate) setup: Option<Vec<Step>>,
     /// Servers, such as a database, that run in the sandbox while a check or the model's command does.
     pub(crate) services: Option<Vec<Service>>,
+    /// A container image that every command runs in, so that the worker needs no toolchain.
+    pub(crate) image: Option<ImageName>,
     /// Formatters and generators to run before each round's checks. Their changes join the result.
     pub(crate) fix: Option<Vec<Step>>,
     /// Whether the model may run commands. Default: where the checks have a sandbox.

@@ -9,7 +9,8 @@ use serde::Deserialize;
 use crate::check::Check;
 use crate::check_kind::CommandCheck;
 use crate::globs::GlobList;
-use crate::sections::{Benchmark, Holdout, Refresh, Repo, Requires, Stop};
+use crate::image::ImageName;
+use crate::sections::{Benchmark, Holdout, Isolation, Refresh, Repo, Requires, Stop};
 use crate::service::Service;
 use crate::values::{Amount, Argv, Count, Step};
 
@@ -49,6 +50,8 @@ pub struct Spec {
     pub context: Option<GlobList>,
     /// Globs of secret files that commands need. The model still cannot read them.
     pub expose_to_checks: Option<GlobList>,
+    /// A container image that every command runs in, so that the worker needs no toolchain.
+    pub image: Option<ImageName>,
     /// Commands to run once, on the untouched files, with the network.
     pub setup: Option<Vec<Step>>,
     /// Servers, such as a database, that run in the sandbox while a check or the model's command does.
@@ -126,7 +129,8 @@ impl Spec {
     /// Whether a check that has no network is to reach services.
     pub fn needs_private_loopback(&self) -> bool {
         let mut checks = self.commands().chain(self.hidden_commands());
-        !self.services().is_empty() && checks.any(|check| !check.network)
+        // A container always has one.
+        self.image.is_none() && !self.services().is_empty() && checks.any(|check| !check.network)
     }
 
     pub fn fix(&self) -> &[Step] {
@@ -154,8 +158,13 @@ impl Spec {
         checks.chain(steps).chain(refresh).chain(services)
     }
 
+    /// Whether the worker must have a sandbox of its own. A container is one.
+    pub fn needs_sandbox(&self) -> bool {
+        self.image.is_none() && self.requires.isolation == Some(Isolation::Sandbox)
+    }
+
     pub fn needs_python(&self) -> bool {
-        self.all_argvs().any(|argv| argv.program() == "python")
+        self.image.is_none() && self.all_argvs().any(|argv| argv.program() == "python")
     }
 
     pub(crate) fn written_folders(&self) -> Vec<WrittenFolder<'_>> {

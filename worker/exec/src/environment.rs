@@ -74,6 +74,22 @@ pub fn looks_secret(name: &str, value: &str) -> bool {
 
 /// `passed` are the names given with `--pass-env`.
 pub(crate) fn for_commands(passed: &[String]) -> Environment {
+    let mut env = keeping(KEPT, passed);
+    if let Some(flags) = saved_go_flags(&env) {
+        env.entry("GOFLAGS".into()).or_insert(flags);
+    }
+    env
+}
+
+/// An image has its own toolchains, so it gets nothing that names a path on this machine.
+pub(crate) fn for_containers(passed: &[String]) -> Environment {
+    keeping(
+        "TZ GOPRIVATE GONOPROXY GONOSUMDB GOSUMDB GOINSECURE",
+        passed,
+    )
+}
+
+fn keeping(kept: &str, passed: &[String]) -> Environment {
     let mut env = Environment::new();
     for (name, value) in FIXED {
         env.insert(variable_name(name), value.into());
@@ -81,12 +97,9 @@ pub(crate) fn for_commands(passed: &[String]) -> Environment {
     for (name, value) in own_environment() {
         let is_passed = passed.iter().any(|wanted| variable_name(wanted) == name);
         let is_plain_address = is_listed(ADDRESSES, &name) && !value.contains('@');
-        if is_passed || is_plain_address || is_listed(KEPT, &name) {
+        if is_passed || is_plain_address || is_listed(kept, &name) {
             env.insert(name, value);
         }
-    }
-    if let Some(flags) = saved_go_flags(&env) {
-        env.entry("GOFLAGS".into()).or_insert(flags);
     }
     env
 }

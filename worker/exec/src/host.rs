@@ -1,14 +1,19 @@
 //! What this machine offers to commands, found once when the worker starts.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use agentloop_disk as disk;
 use agentloop_proto::{Error, Result};
+use agentloop_root::JobFolder;
 use agentloop_spec::{Isolation, Spec};
 
+use crate::container::engine::{Engine, WantedEngine};
+use crate::container::image::Image;
+use crate::container::survey::{Request, survey};
 use crate::environment::{self, Environment};
 use crate::limits::amounts::Limits;
 use crate::limits::machine::{self, LimitOptions};
+use crate::os;
 use crate::python::find_python;
 use crate::sandbox::choice::{self, Choice, Toolchains, Wanted};
 use crate::sandbox::mechanism::Sandbox;
@@ -20,6 +25,7 @@ pub struct HostOptions {
     pub sandbox_read: Vec<PathBuf>,
     pub isolation: Option<Wanted>,
     pub limits: LimitOptions,
+    pub engine: Option<WantedEngine>,
 }
 
 #[derive(Debug, Clone)]
@@ -33,7 +39,13 @@ pub struct Host {
     pub limits: Limits,
     /// What every command starts from.
     pub env: Environment,
+    /// Or why there is none, and what to do.
+    pub engine: Result<Engine, String>,
+    /// For a job that has one. The Python, the sandbox and the variables are then the image's.
+    pub image: Option<Image>,
     toolchains: Toolchains,
+    pass_env: Vec<String>,
+    sandbox_read: Vec<PathBuf>,
 }
 
 impl Host {
@@ -59,7 +71,9 @@ impl Host {
         let python = find_python(options.python.as_deref())?;
         let env = environment::for_commands(&options.pass_env);
         let toolchains = Toolchains::find(&env, python.as_deref(), &readable);
-        let Choice { sandbox, flaws } = choice::choose(options.isolation, &toolchains).await?;
+        let choosing = choice::choose(options.isolation, &toolchains);
+        let (choice, engine) = tokio::join!(choosing, Engine::find(options.engine));
+        let Choice { sandbox, flaws } = choice?;
         let host = Self {
             python,
             sandbox,
@@ -67,7 +81,11 @@ impl Host {
             wanted: options.isolation,
             limits: machine::limits(options.limits),
             env,
+            engine,
+            image: None,
             toolchains,
+            pass_env: options.pass_env.clone(),
+            sandbox_read: readable,
         };
         let confinement = host.describe_confinement();
         tracing::debug!(?host.python, ?host.limits, confinement, "examined this machine");
@@ -75,12 +93,61 @@ impl Host {
     }
 
     /// The machine as one job's commands find it. This is where a job gets its mechanism.
-    pub async fn for_job(&self, _: &Spec) -> Result<Self> {
+    /// A refusal means that its image cannot be used.
+    pub async fn for_job(&self, spec: &Spec, folder: &JobFolder) -> Result<Self> {
         let mut host = self.clone();
+        if let Some(name) = &spec.image {
+            let request = Request {
+                name,
+                spec,
+                job: folder.path(),
+                home: &folder.scratch().join("home"),
+                passed: &self.pass_env,
+                readable: &self.sandbox_read,
+            };
+            let surveyed = survey(self.require_engine()?, request).await?;
+            host.sandbox = Some(surveyed.sandbox);
+            host.flaws.clear();
+            host.env = surveyed.env;
+            host.image = Some(surveyed.image);
+            let find = |name| host.locate(name, host.env.get("PATH"), folder.path());
+            host.python = os::PYTHON_NAMES.iter().copied().find_map(find);
+            return Ok(host);
+        }
         if let Some(sandbox) = &mut host.sandbox {
             choice::hide_credentials(sandbox, &self.toolchains);
         }
         Ok(host)
+    }
+
+    pub fn require_engine(&self) -> Result<&Engine> {
+        let refusal =
+            |lack| Error::refused(format!("\"image\" needs Podman or Docker, but {lack}"));
+        self.engine.as_ref().map_err(refusal)
+    }
+
+    /// Where a command with this `PATH` finds a program.
+    pub fn locate(
+        &self,
+        program: &str,
+        path: Option<impl AsRef<str>>,
+        cwd: &Path,
+    ) -> Option<PathBuf> {
+        match &self.image {
+            Some(image) => image.locate(program, path?.as_ref(), cwd),
+            // The only error of `which` is that there is no such program.
+            None => which::which_in(program, path.as_ref().map(AsRef::<str>::as_ref), cwd).ok(),
+        }
+    }
+
+    /// The words that run a line of shell.
+    pub fn shell_command(&self, line: &str) -> Vec<String> {
+        let Some(image) = &self.image else {
+            return os::shell_command(line);
+        };
+        let has_bash = image.locate("/bin/bash", "", Path::new("/")).is_some();
+        let shell = if has_bash { "/bin/bash" } else { "/bin/sh" };
+        vec![shell.into(), "-c".into(), line.into()]
     }
 
     pub fn isolation(&self) -> Isolation {

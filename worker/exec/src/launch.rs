@@ -29,6 +29,9 @@ pub struct Launch {
     pub services: Vec<Service>,
     /// Whether the program runs even if a service does not start.
     pub can_do_without_services: bool,
+    /// For a program that has a server do its work. Unless it ends well, it is run again with
+    /// these, to stop that. If it does end well, its helpers are left to finish tidying up.
+    pub undo_args: Vec<String>,
 }
 
 /// A server that a program needs beside it.
@@ -62,6 +65,7 @@ pub(crate) struct Relayed {
     pub launch: Launch,
     /// Variables that the sandbox sets and the program needs: those with one of these in their name.
     pub inherited: Vec<String>,
+    pub is_in_container: bool,
 }
 
 /// What a supervisor tells the worker. It writes these as lines of JSON on a pipe of its own, so

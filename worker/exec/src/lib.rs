@@ -7,6 +7,7 @@
 
 pub mod awake;
 mod capture;
+mod container;
 mod dialogue;
 mod environment;
 mod host;
@@ -23,13 +24,15 @@ mod service;
 mod supervisor;
 
 pub use capture::Listener;
+pub use container::engine::{Engine, WantedEngine};
+pub use container::image::Image;
 pub use dialogue::Dialogue;
 pub use environment::{Environment, looks_secret, own_environment, variable_name};
 pub use host::{Host, HostOptions};
 pub use launch::{Ending, Finished, Launch, Service, StartFailure};
 pub use limits::amounts::{Allowance, Excess, Limits};
 pub use limits::machine::LimitOptions;
-pub use os::{SHELL_NAME, VENV_PROGRAMS, python_folder, shell_command};
+pub use os::{SHELL_NAME, VENV_PROGRAMS, python_folder};
 pub use run::{run, run_in};
 pub use sandbox::choice::{Wanted, advice as sandbox_advice};
 pub use sandbox::credentials::holds_credential;

@@ -6,6 +6,7 @@ use std::process::{ChildStdin, Command, Stdio, exit};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
+use crate::container::inside::{self, SURVEY_ARGUMENT};
 use crate::environment::own_environment;
 use crate::launch::{
     Ending, INNER_SUPERVISOR_ARGUMENT, Launch, Relayed, Report, SUPERVISOR_ARGUMENT, Service,
@@ -22,6 +23,7 @@ use crate::service::{self, StartedService};
 const SERVICE_POLL: Duration = Duration::from_millis(10);
 /// A sandbox's own program gets this long to tidy up once its command has ended.
 const WRAPPERS_GRACE: Duration = Duration::from_secs(5);
+const TIME_TO_UNDO: Duration = Duration::from_secs(60);
 const FOR_EVER: Duration = Duration::from_secs(1 << 30);
 
 /// Call it first in `main`, before any thread exists. It returns only if this process is no
@@ -34,6 +36,7 @@ pub fn supervise_if_asked() {
         Some(SUPERVISOR_ARGUMENT) => Supervisor::for_worker(),
         Some(INNER_SUPERVISOR_ARGUMENT) => Supervisor::inside(Path::new(&second)),
         Some(CANARY_ARGUMENT) => exit(canaries::try_each(&second.to_string_lossy())),
+        Some(SURVEY_ARGUMENT) => exit(inside::list_programs(Path::new(&second))),
         _ => return,
     };
     let code = match supervisor {
@@ -97,6 +100,7 @@ impl Supervisor {
         let Relayed {
             mut launch,
             inherited,
+            is_in_container,
         } = serde_json::from_slice(&bytes).map_err(own_failure)?;
         let mut env = own_environment();
         env.retain(|name, _| inherited.iter().any(|it| name.to_uppercase().contains(it)));
@@ -111,6 +115,9 @@ impl Supervisor {
         })?;
         // On Windows, sandbox-runtime promises no stdin, and its Job Object ends what is inside.
         supervisor.has_lifeline = !cfg!(windows);
+        if is_in_container {
+            inside::shield_supervisor().map_err(sandboxes_failure)?;
+        }
         Ok(supervisor)
     }
 
@@ -142,7 +149,12 @@ impl Supervisor {
         if let Ending::Exited(code) = ending {
             service::stop_all(&mut self.services, code != 0);
         }
-        os::end_descendants(&self.started);
+        if self.order.launch.undo_args.is_empty() {
+            os::end_descendants(&self.started);
+        } else if ending != Ending::Exited(0) {
+            os::end_descendants(&self.started);
+            undo(&self.order.launch);
+        }
         if let (Ending::Exited(code), Some(watch)) = (&ending, &mut self.watch)
             && let Some(excess) = watch.last_look(*code != 0)
         {
@@ -186,7 +198,7 @@ impl Supervisor {
         let ending = self.wait(FOR_EVER).unwrap_or(Ending::TimedOut);
         if ending == Ending::TimedOut && self.order.pipes == Pipes::Relayed {
             // Its stdin is closed now too, upon which the inner supervisor ends.
-            self.wait(WRAPPERS_GRACE);
+            return Ok(self.wait(WRAPPERS_GRACE).unwrap_or(ending));
         }
         Ok(ending)
     }
@@ -265,6 +277,29 @@ impl Supervisor {
             }
         }
         None
+    }
+}
+
+fn undo(launch: &Launch) {
+    let mut command = Command::new(&launch.program);
+    command
+        .args(&launch.undo_args)
+        .env_clear()
+        .envs(&launch.env);
+    // It complains if there is nothing to undo.
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    let (sender, done) = mpsc::channel();
+    std::thread::spawn(move || sender.send(command.status()));
+    if !matches!(done.recv_timeout(TIME_TO_UNDO), Ok(Ok(_))) {
+        // The worker may be gone.
+        let _ = writeln!(
+            io::stderr(),
+            "[{} did not tidy up]",
+            launch.program.display()
+        );
     }
 }
 

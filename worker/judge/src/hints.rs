@@ -107,7 +107,8 @@ pub fn may_fail_line(done: &Checked) -> Option<String> {
 
 /// What the sandbox seems to have stopped, and the setting that allows it.
 pub fn about_sandbox(command: &CommandCheck, output: &str, plan: &Plan) -> Option<String> {
-    if let Some(path) = path_out_of_sight(output, plan) {
+    let is_image = plan.traits.has_own_system;
+    if !is_image && let Some(path) = path_out_of_sight(output, plan) {
         return Some(format!(
             "it cannot see {path}. Start the worker with --sandbox-read {path}"
         ));
@@ -121,11 +122,14 @@ pub fn about_sandbox(command: &CommandCheck, output: &str, plan: &Plan) -> Optio
         );
     }
     if output.contains("Read-only file system") || output.contains("EROFS") {
-        return Some(
-            "it can write only in the workspace and the temporary folder. Change that, or use \
-             --isolation process"
-                .into(),
-        );
+        let way_out = if is_image {
+            ""
+        } else {
+            ", or use --isolation process"
+        };
+        return Some(format!(
+            "it can write only in the workspace and the temporary folder. Change that{way_out}"
+        ));
     }
     if !lacks_network || command.network {
         return None;

@@ -80,7 +80,13 @@ impl Inquiry<'_> {
             Ending::NotStarted(failure) if is_in_workspace(program) => {
                 return self.script_cannot_start(failure);
             }
-            Ending::NotStarted(failure) => return Ok(cannot_start(program, failure)),
+            Ending::NotStarted(failure) => {
+                return Ok(cannot_start(
+                    program,
+                    failure,
+                    self.setting.spec.image.is_some(),
+                ));
+            }
             Ending::Exited(code) if *code == self.command.expect_exit => {
                 return Ok(self.lacks_report());
             }
@@ -273,9 +279,13 @@ fn is_in_workspace(program: &str) -> bool {
     program.contains(['/', '\\']) && !Path::new(program).is_absolute()
 }
 
-fn cannot_start(program: &str, failure: &StartFailure) -> Option<String> {
+fn cannot_start(program: &str, failure: &StartFailure, has_image: bool) -> Option<String> {
     match failure {
         StartFailure::NoFolder { .. } => None,
+        StartFailure::NotFound { .. } if has_image => Some(format!(
+            "{program} is not on the image's PATH. Choose an \"image\" that has it"
+        )),
+        _ if has_image => Some(text::one_line(&failure.to_string(), 300)),
         StartFailure::NotFound { .. } if program == "python" => {
             Some("no Python was found. Install one, or name it with --python".into())
         }

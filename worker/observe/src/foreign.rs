@@ -65,6 +65,10 @@ impl<'a> Origins<'a> {
         }
         let sites: BTreeSet<_> = journals.iter().flat_map(|journal| &journal.sites).collect();
         for site in sites {
+            // This machine's folder of that name is not the image's.
+            if self.setting.host.image.is_some() && !site.starts_with(self.setting.folder.path()) {
+                continue;
+            }
             let users = journals
                 .iter()
                 .filter(|journal| journal.sites.contains(site));

@@ -106,6 +106,12 @@ impl<'a> Commands<'a> {
             }
         }
 
+        let mut outside_env = &host.env;
+        if let Some(image) = &host.image {
+            disk::create_folder(&image.home)?;
+            outside_env = &image.outside_env;
+        }
+
         let mask = Mask::new(materials.base.secrets().clone(), &job.workspace());
         Ok(Self {
             host,
@@ -116,7 +122,7 @@ impl<'a> Commands<'a> {
             has_overflowed: Cell::new(false),
             mask,
             installed: Vec::new(),
-            caches: Caches::new(&host.env, &job.scratch()),
+            caches: Caches::new(outside_env, &job.scratch()),
         })
     }
 
@@ -147,7 +153,8 @@ impl<'a> Commands<'a> {
 
     /// The environment may be of a Python that setup itself chose.
     fn allow_python_of_venv(&mut self) {
-        if let Some(programs) = self.venv_programs()
+        if self.host.image.is_none()
+            && let Some(programs) = self.venv_programs()
             && let Ok(python) = programs.join("python").canonicalize()
             && let Some(installation) = python.ancestors().nth(2)
             && installation.join("include").is_dir()
@@ -315,7 +322,7 @@ impl<'a> Commands<'a> {
     fn sandbox_for(&self, trust: Trust) -> Option<Sandbox> {
         let mut sandbox = self.sandbox.clone()?;
         sandbox.plan.network = match trust {
-            Trust::Setup if !sandbox.plan.traits.confines_setup => return None,
+            Trust::Setup if !sandbox.plan.traits.has_own_system => return None,
             Trust::Setup | Trust::Refresh => true,
             Trust::Fix | Trust::Shell => false,
             Trust::Check { network } => network,
@@ -323,16 +330,18 @@ impl<'a> Commands<'a> {
         Some(sandbox)
     }
 
-    /// The only error of `which` is that there is no such program.
     fn locate(&self, program: &str, env: &Environment, cwd: &Path) -> Option<PathBuf> {
         // On Windows no environment has a `python3`, and the one on PATH is the Store's stub.
         let is_python = program == "python" || (cfg!(windows) && program == "python3");
         if !is_python {
             let program = program.replace('\\', MAIN_SEPARATOR_STR);
-            return which::which_in(program, env.get("PATH"), cwd).ok();
+            return self.host.locate(&program, env.get("PATH"), cwd);
         }
         if let Some(programs) = self.venv_programs()
-            && let Ok(python) = which::which(programs.join("python"))
+            && let python = programs.join("python")
+            && let Some(python) = self
+                .host
+                .locate(&python.to_string_lossy(), env.get("PATH"), cwd)
         {
             return Some(python);
         }
@@ -383,8 +392,14 @@ impl<'a> Commands<'a> {
         for folder in temporary.into_iter().chain([&*throwaway]) {
             plan.allow(folder, Access::Write);
         }
+        match &self.host.image {
+            Some(image) if trust == Trust::Setup => plan.allow(&image.home, Access::Write),
+            Some(image) => image.lend_home(plan),
+            None => {}
+        }
         match trust {
-            Trust::Setup | Trust::Refresh => self.caches.for_refresh(env, Some(plan)),
+            Trust::Setup => self.caches.for_setup(env),
+            Trust::Refresh => self.caches.for_refresh(env, Some(plan)),
             Trust::Fix | Trust::Shell | Trust::Check { .. } => {
                 self.caches.for_confined(env, plan, &throwaway)?;
             }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use agentloop_admit::{Admission, Objection};
-use agentloop_exec::{self as exec, Finished};
+use agentloop_exec::Finished;
 use agentloop_output::{Printout, gist};
 use agentloop_project::{Edits, Project, Unmasked, unmask};
 use agentloop_proto::{EventKind, Result};
@@ -101,7 +101,7 @@ impl Workspace<'_> {
         env.extend(environment::shared_with_model(self.setting.spec));
         env.retain(|name, value| name == "PATH" || project.hide_secrets(value) == *value);
         self.begin_free_writing(project, Sees::Masks)?;
-        let words = exec::shell_command(line);
+        let words = self.setting.host.shell_command(line);
         let invocation = Invocation {
             words: &words,
             trust: Trust::Shell,

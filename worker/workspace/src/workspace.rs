@@ -98,7 +98,7 @@ impl<'a> Workspace<'a> {
             let may_come_later = spec.refresh.is_some() || program.contains(['/', '\\']);
             if !may_come_later && !self.commands.can_find(program) {
                 return Err(Error::refused(format!(
-                    "\"fix\" runs {}, which is not on this worker's PATH. Install it, in \
+                    "\"fix\" runs {}, which is not on the PATH. Install it, in \
                      \"setup\" if you like, or correct its name.",
                     text::quoted(program)
                 )));

@@ -11,7 +11,7 @@ use agentloop_disk as disk;
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
-use nix::unistd::{Pid, setsid};
+use nix::unistd::{Pid, getgid, getuid, setsid};
 
 pub const VENV_PROGRAMS: &str = "bin";
 pub const PYTHON_NAMES: &[&str] = &["python3", "python"];
@@ -53,6 +53,10 @@ pub fn detach(_: &mut Command) {}
 
 pub fn decode_output(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
+}
+
+pub fn user_and_group() -> (u32, u32) {
+    (getuid().as_raw(), getgid().as_raw())
 }
 
 pub fn exit_code(status: ExitStatus) -> i32 {

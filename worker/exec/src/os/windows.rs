@@ -39,6 +39,11 @@ pub fn shell_command(line: &str) -> Vec<String> {
     words.map(String::from).into()
 }
 
+/// Files here have no such owners.
+pub fn user_and_group() -> (u32, u32) {
+    (0, 0)
+}
+
 /// A folder for `PATH` in which `python` is this Python.
 pub fn python_folder(python: &Path, spare_folder: &Path) -> io::Result<PathBuf> {
     Ok(python.parent().unwrap_or(spare_folder).into())

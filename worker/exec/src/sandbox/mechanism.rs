@@ -7,6 +7,7 @@ use super::confinement::Confinement;
 use super::linux::{landlock::Landlock, namespaces::Namespaces};
 use super::plan::Plan;
 use super::srt::Srt;
+use crate::container::invocation::Container;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) enum Mechanism {
@@ -15,6 +16,7 @@ pub(crate) enum Mechanism {
     #[cfg(target_os = "linux")]
     Landlock,
     Srt(Srt),
+    Container(Box<Container>),
 }
 
 impl Mechanism {
@@ -25,6 +27,7 @@ impl Mechanism {
             #[cfg(target_os = "linux")]
             Self::Landlock => &Landlock,
             Self::Srt(srt) => srt,
+            Self::Container(container) => container.as_ref(),
         }
     }
 }

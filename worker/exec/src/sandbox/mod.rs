@@ -5,12 +5,12 @@
 
 pub mod canaries;
 pub mod choice;
-mod confinement;
+pub mod confinement;
 pub mod credentials;
 #[cfg(target_os = "linux")]
-mod linux;
+pub mod linux;
 pub mod mechanism;
 pub mod plan;
-mod proof;
+pub mod proof;
 mod srt;
-mod toolchains;
+pub mod toolchains;

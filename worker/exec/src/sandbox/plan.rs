@@ -15,8 +15,8 @@ pub struct Traits {
     pub shows_the_rest: bool,
     /// Whether ordinary tools are known to work differently in it.
     pub may_change_results: bool,
-    /// Whether `setup` runs in it too, with the network.
-    pub confines_setup: bool,
+    /// Whether its system and toolchains are not this machine's. `setup` then runs in it too.
+    pub has_own_system: bool,
 }
 
 /// What `127.0.0.1` is to a command.
@@ -77,6 +77,12 @@ impl Plan {
     /// Whether it exists, and cannot be read.
     pub fn keeps_out_of(&self, path: &Path) -> bool {
         dunce::canonicalize(path).is_ok_and(|real| !self.can_read(&real))
+    }
+
+    /// Whether it can be read, with nothing hidden below it.
+    pub(crate) fn shows_all_of(&self, path: &Path) -> bool {
+        let mut hidden = self.paths_with(Access::Hidden);
+        self.can_read(path) && !hidden.any(|hidden| hidden.starts_with(path))
     }
 
     /// Whether it has been hidden by name, also if it is a link to such a file.

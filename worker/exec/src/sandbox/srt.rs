@@ -94,7 +94,7 @@ impl Confinement for Srt {
             has_private_folders: false,
             shows_the_rest: !is_linux,
             may_change_results: true,
-            confines_setup: false,
+            has_own_system: false,
         }
     }
 
@@ -114,6 +114,7 @@ impl Confinement for Srt {
         let mut relayed = Relayed {
             launch: launch.clone(),
             inherited: Vec::new(),
+            is_in_container: false,
         };
         if cfg!(windows) {
             // Without its settings, git would refuse a folder that another account owns.

@@ -84,6 +84,11 @@ pub fn is_systems(folder: &Path) -> bool {
         .any(|system| Path::new(system) == folder)
 }
 
+/// Where toolchains are installed in a home folder.
+pub fn in_home(home: &Path) -> impl Iterator<Item = PathBuf> {
+    IN_HOME.split_whitespace().map(|name| home.join(name))
+}
+
 fn is_below_root(path: &Path) -> bool {
     path.is_absolute() && path.parent().is_some()
 }
@@ -105,7 +110,7 @@ fn toolchain_paths(
         paths.extend(paths_in(env, variable));
     }
     if let Some(home) = home {
-        paths.extend(IN_HOME.split_whitespace().map(|name| home.join(name)));
+        paths.extend(in_home(home));
     }
 
     let mut program_folders = paths_in(env, "PATH");

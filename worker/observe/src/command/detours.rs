@@ -1,8 +1,10 @@
 //! Stand-ins on `PATH`, for a wrapper that would drop our variables or silence cargo.
 
 use std::io::Write;
+use std::path::Path;
 
 use agentloop_disk as disk;
+use agentloop_exec::Host;
 use agentloop_proto::{Context, Result};
 
 use crate::command::mentions::{Mentions, Use};
@@ -14,7 +16,7 @@ const PYTHON_PROGRAMS: [&str; 7] = [
 ];
 
 /// Returns `path` with the stand-ins first, if any is called for.
-pub fn lay(probe: &Probe, mentions: &Mentions, path: &str) -> Result<Option<String>> {
+pub fn lay(host: &Host, probe: &Probe, mentions: &Mentions, path: &str) -> Result<Option<String>> {
     let mut programs = Vec::new();
     if mentions.python_path != Use::None {
         programs.extend(PYTHON_PROGRAMS);
@@ -29,7 +31,7 @@ pub fn lay(probe: &Probe, mentions: &Mentions, path: &str) -> Result<Option<Stri
         programs.push("cargo");
     }
     // A script may ask whether a program is there.
-    programs.retain(|program| which::which_in(program, Some(path), "/").is_ok());
+    programs.retain(|program| host.locate(program, Some(path), Path::new("/")).is_some());
     if programs.is_empty() {
         return Ok(None);
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use agentloop_exec::{Environment, variable_name};
+use agentloop_exec::{Environment, Host, variable_name};
 use agentloop_project::Project;
 use agentloop_proto::Result;
 use agentloop_rules::runners::program_name;
@@ -34,7 +34,7 @@ pub struct Prepared<'a> {
     pub narrowed: Option<Runner>,
     /// Cargo prints more than the check asked for.
     pub is_louder: bool,
-    inherited: &'a Environment,
+    host: &'a Host,
 }
 
 impl<'a> Prepared<'a> {
@@ -51,7 +51,7 @@ impl<'a> Prepared<'a> {
             env: Environment::new(),
             narrowed: None,
             is_louder: false,
-            inherited: &setting.host.env,
+            host: setting.host,
         };
         for (name, value) in DEFAULTS {
             prepared.env.insert(variable_name(name), value.into());
@@ -99,7 +99,7 @@ impl<'a> Prepared<'a> {
     ) -> Result<()> {
         let path = self.env.get("PATH").cloned().or(workspace.path_of_checks());
         if let Some(path) = path
-            && let Some(path) = lay_detours(probe, mentions, &path)?
+            && let Some(path) = lay_detours(self.host, probe, mentions, &path)?
         {
             self.env.insert("PATH".into(), path);
             self.is_louder = mentions.quiet_cargo;
@@ -206,7 +206,7 @@ impl<'a> Prepared<'a> {
     }
 
     fn prepend(&mut self, name: &str, start: &str, separator: &str) {
-        let value = match self.env.get(name).or(self.inherited.get(name)) {
+        let value = match self.env.get(name).or(self.host.env.get(name)) {
             Some(rest) if !rest.is_empty() => format!("{start}{separator}{rest}"),
             _ => start.to_owned(),
         };
@@ -219,6 +219,6 @@ use crate::command::detours::lay as lay_detours;
 
 /// A stand-in would have to be a program here, as a script cannot pass its words on unchanged.
 #[cfg(windows)]
-fn lay_detours(_: &Probe, _: &Mentions, _: &str) -> Result<Option<String>> {
+fn lay_detours(_: &Host, _: &Probe, _: &Mentions, _: &str) -> Result<Option<String>> {
     Ok(None)
 }

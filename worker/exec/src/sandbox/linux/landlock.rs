@@ -42,7 +42,7 @@ impl Confinement for Landlock {
             has_private_folders: false,
             shows_the_rest: false,
             may_change_results: false,
-            confines_setup: false,
+            has_own_system: false,
         }
     }
 

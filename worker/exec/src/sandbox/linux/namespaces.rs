@@ -35,7 +35,7 @@ impl Confinement for Namespaces {
             has_private_folders: true,
             shows_the_rest: false,
             may_change_results: false,
-            confines_setup: false,
+            has_own_system: false,
         }
     }
 
