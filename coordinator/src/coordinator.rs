@@ -27,6 +27,7 @@ use crate::publish::result_files::{ResultFiles, WITH_RESULT_FILE};
 use crate::publish::service_files::ServiceFiles;
 use crate::queue::access::{Access, load_owner_secret};
 use crate::queue::budget::Budget;
+use crate::queue::chains::Chains;
 use crate::queue::fleet::Fleet;
 use crate::queue::publishing::{Publishing, Waiter};
 use crate::queue::reaper::Reaper;
@@ -269,6 +270,11 @@ fn publisher(
         publishing: given.publishing.clone(),
         waiters,
         lessons: parts.lessons.shelf.clone(),
+        chains: Chains {
+            database: given.database.clone(),
+            fleet: given.fleet.clone(),
+            rereading: parts.results.rereading.clone(),
+        },
         result_files: None,
         service_files: None,
         problems: given.problems.clone(),

@@ -31,6 +31,7 @@ use crate::queue::publishing::Publishing;
 use crate::queue::reports::Reports;
 use crate::queue::rereading::Rereading;
 use crate::queue::results::Results;
+use crate::queue::sequels::Sequels;
 use crate::queue::stores::Stores;
 use crate::queue::tokens::Credentials;
 use crate::queue::verbs::Verbs;
@@ -61,6 +62,7 @@ pub struct Parts {
     pub sessions: Sessions,
 
     pub intake: Intake,
+    pub sequels: Sequels,
     /// `None` unless this coordinator takes files from it.
     pub inbox: Option<Inbox>,
     pub verbs: Verbs,
@@ -124,6 +126,21 @@ impl Parts {
             syncing: Arc::default(),
             chores: given.question_chores.clone(),
         };
+        let intake = Intake {
+            database: database.clone(),
+            fleet: fleet.clone(),
+            root: root.clone(),
+            mode: config.mode,
+            stores: stores.clone(),
+            ceilings: config.ceilings,
+            allowed_paths: config.allowed_paths.clone(),
+            own_link: given.own_link.clone(),
+        };
+        let results = Results {
+            database: database.clone(),
+            stores: stores.clone(),
+            rereading: rereading.clone(),
+        };
         Self {
             access: given.access.clone(),
             credentials: Credentials {
@@ -133,22 +150,18 @@ impl Parts {
                 root: root.clone(),
             },
             sessions: Sessions::new(web_address, given.clock.clone()),
-            intake: Intake {
-                database: database.clone(),
-                fleet: fleet.clone(),
-                root: root.clone(),
-                mode: config.mode,
-                stores: stores.clone(),
-                ceilings: config.ceilings,
-                allowed_paths: config.allowed_paths.clone(),
-                own_link: given.own_link.clone(),
+            sequels: Sequels {
+                intake: intake.clone(),
+                views: views.clone(),
+                results: results.clone(),
             },
+            intake,
             inbox: inbox(config, given),
             verbs: Verbs {
                 database: database.clone(),
                 fleet: fleet.clone(),
                 root: root.clone(),
-                rereading: rereading.clone(),
+                rereading,
                 workspaces: workspaces.clone(),
             },
             clearing: Clearing {
@@ -208,11 +221,7 @@ impl Parts {
                 questions,
             },
             views,
-            results: Results {
-                database: database.clone(),
-                stores: stores.clone(),
-                rereading,
-            },
+            results,
             stores,
             reports: Reports {
                 database: database.clone(),

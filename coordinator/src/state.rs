@@ -20,8 +20,10 @@ pub enum State {
     Held { reason: String },
     /// Final, unless the outcome is one that needs a person.
     Ended(Outcome),
-    /// Final.
-    Cancelled,
+    /// Final. It had needed a person, and one has made another job from it.
+    FollowedUp(Outcome),
+    /// Final. `reason` is empty if a person did it.
+    Cancelled { reason: String },
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -40,6 +42,9 @@ pub enum Transition {
     Cancel,
     /// Also ends a running job. Its worker finds that the lease is gone.
     CancelNow,
+    /// The worker finds that there is nothing to do.
+    Dismiss(String),
+    FollowUp,
 }
 
 impl Transition {
@@ -56,13 +61,20 @@ impl Transition {
 }
 
 impl State {
+    fn cancelled() -> Self {
+        Self::Cancelled {
+            reason: String::new(),
+        }
+    }
+
     pub fn status(&self) -> Status {
         match self {
             Self::Queued { .. } => Status::Queued,
             Self::Running { .. } => Status::Running,
             Self::Held { .. } => Status::Held,
             Self::Ended(outcome) => outcome.status().unwrap_or(Status::Failed),
-            Self::Cancelled => Status::Cancelled,
+            Self::FollowedUp(_) => Status::Failed,
+            Self::Cancelled { .. } => Status::Cancelled,
         }
     }
 
@@ -73,8 +85,11 @@ impl State {
             Self::Queued { faults, .. } => after_queued(faults, transition),
             Self::Running { hold, faults } => after_running(hold, faults, transition),
             Self::Held { .. } => after_held(transition),
-            Self::Ended(_) if status == Status::NeedsHuman => after_waiting(transition),
-            Self::Ended(_) | Self::Cancelled => None,
+            Self::Ended(outcome) if status == Status::NeedsHuman => match transition {
+                Transition::FollowUp => Some(Self::FollowedUp(outcome)),
+                _ => after_waiting(transition),
+            },
+            Self::Ended(_) | Self::FollowedUp(_) | Self::Cancelled { .. } => None,
         };
         next.ok_or_else(|| {
             let advice = advice(status, transition);
@@ -89,7 +104,7 @@ fn after_queued(faults: u32, transition: &Transition) -> Option<State> {
         Transition::Hold(reason) => Some(State::Held {
             reason: reason.clone(),
         }),
-        Transition::Cancel | Transition::CancelNow => Some(State::Cancelled),
+        Transition::Cancel | Transition::CancelNow => Some(State::cancelled()),
         _ => None,
     }
 }
@@ -118,7 +133,10 @@ fn after_running(hold: Option<String>, faults: u32, transition: &Transition) -> 
             faults,
         },
         (Transition::Resume, Some(_)) => State::Running { hold: None, faults },
-        (Transition::CancelNow, _) => State::Cancelled,
+        (Transition::CancelNow, _) => State::cancelled(),
+        (Transition::Dismiss(reason), _) => State::Cancelled {
+            reason: reason.clone(),
+        },
         _ => return None,
     };
     Some(next)
@@ -140,7 +158,7 @@ fn after_waiting(transition: &Transition) -> Option<State> {
             reason: String::new(),
             faults: 0,
         }),
-        Transition::Cancel | Transition::CancelNow => Some(State::Cancelled),
+        Transition::Cancel | Transition::CancelNow => Some(State::cancelled()),
         _ => None,
     }
 }
@@ -159,7 +177,9 @@ fn advice(status: Status, transition: &Transition) -> &'static str {
         (
             _,
             Transition::Hold(_) | Transition::Resume | Transition::Cancel | Transition::CancelNow,
-        ) => "It has ended; `retry` starts a new job from its spec",
+        ) => {
+            "It has ended; `revise` goes on from its edits, and `retry` starts a new job from its spec"
+        }
         _ => "A worker cannot do that to it",
     }
 }
@@ -176,6 +196,8 @@ mod tests {
             3 => Just(Transition::Lose("lost".into())),
             3 => Just(Transition::Fail("failed".into())),
             1 => Just(Transition::CancelNow),
+            1 => Just(Transition::FollowUp),
+            1 => Just(Transition::Dismiss("needless".into())),
             1 => Just(Transition::Checkpoint),
             1 => Just(Transition::Release("released".into())),
             1 => Just(Transition::Hold("held".into())),
@@ -206,6 +228,8 @@ mod tests {
                 (Queued | Held, Hold(_)) => Some(Held),
                 (Queued | Held | NeedsHuman, Cancel) => Some(Cancelled),
                 (Queued | Held | NeedsHuman | Running, CancelNow) => Some(Cancelled),
+                (Running, Dismiss(_)) => Some(Cancelled),
+                (NeedsHuman, FollowUp) => Some(Failed),
                 (Held | NeedsHuman, Resume) => Some(Queued),
                 (Running, Checkpoint | Hold(_)) => Some(Running),
                 (Running, Resume) if self.is_hold_pending => Some(Running),

@@ -13,6 +13,11 @@ impl WorkerId {
         Self("local".into())
     }
 
+    /// No token has this id.
+    pub fn nobody() -> Self {
+        Self(String::new())
+    }
+
     pub fn of_token(token_id: &str) -> Self {
         Self(token_id.into())
     }

@@ -46,6 +46,8 @@ pub enum EventKind {
     Resumed,
     /// A person ended the job.
     Cancelled,
+    /// Another job was made from this one.
+    FollowedUp,
     /// The job has an outcome.
     Ended,
     /// The model asked something that the advisor may answer.

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use agentloop_text as text;
 
 use crate::error::{Error, Result};
-use crate::v1::{Outcome, Status};
+use crate::v1::{Outcome, Relation, Status};
 
 impl Status {
     pub const ALL: [Self; 7] = [
@@ -78,5 +78,26 @@ impl Outcome {
     /// Whether a repo job that ends this way gets its branch.
     pub fn is_delivered(self) -> bool {
         matches!(self, Self::Passed | Self::NeedsReview)
+    }
+}
+
+impl Relation {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Unspecified => "",
+            Self::Retry => "retry",
+            Self::Revision => "revision",
+            Self::Rebase => "rebase",
+            Self::After => "after",
+        }
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::from_str_name(&format!("RELATION_{}", name.to_uppercase()))
+    }
+
+    /// Whether the job starts with the earlier one's edits.
+    pub fn carries_edits(self) -> bool {
+        matches!(self, Self::Revision | Self::Rebase)
     }
 }

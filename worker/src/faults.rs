@@ -8,6 +8,7 @@ use std::path::Path;
 use agentloop_agent::{Halt, Owner, Pause};
 use agentloop_disk as disk;
 use agentloop_proto::link::Link;
+use agentloop_proto::v1::ReleaseLeaseRequest;
 use agentloop_proto::{Context, Error, ErrorKind, Result};
 use agentloop_root::{JobFolder, Root};
 use tokio_util::sync::CancellationToken;
@@ -18,6 +19,8 @@ use crate::tidying::{Need, Tidying};
 pub enum Fault {
     /// The job is only given back.
     Nobodys(String),
+    /// The job has nothing to do.
+    Needless(String),
     Jobs(String),
     Others(Pause),
 }
@@ -26,6 +29,7 @@ impl Fault {
     pub fn of(halt: Halt, root: &Root, folder: &JobFolder, tidying: &Tidying) -> Self {
         let error = match halt {
             Halt::Release | Halt::End(..) => return Self::Nobodys(String::new()),
+            Halt::Needless(reason) => return Self::Needless(reason),
             Halt::StepAside(pause) => return Self::Others(pause),
             Halt::Failed(error) => error,
         };
@@ -51,16 +55,21 @@ impl Fault {
 
     /// Says whether the worker should pause.
     pub async fn hand_back(self, lease: &Lease<'_>, lost: &CancellationToken) -> Option<Pause> {
-        let is_jobs = matches!(self, Self::Jobs(_));
-        let (reason, pause) = match self {
-            Self::Nobodys(reason) | Self::Jobs(reason) => (reason, None),
+        let mut request = ReleaseLeaseRequest {
+            failed: matches!(self, Self::Jobs(_)),
+            needless: matches!(self, Self::Needless(_)),
+            ..ReleaseLeaseRequest::default()
+        };
+        let pause;
+        (request.reason, pause) = match self {
+            Self::Nobodys(reason) | Self::Needless(reason) | Self::Jobs(reason) => (reason, None),
             Self::Others(pause) => (pause.describe(), Some(pause)),
         };
         lease.events.flush().await;
         let out_of_patience =
             async { tokio::join!(lost.cancelled(), tokio::time::sleep(Link::BRIEFLY)) };
         let released = tokio::select! {
-            released = lease.release(reason, is_jobs) => released.is_ok(),
+            released = lease.release(request) => released.is_ok(),
             _ = out_of_patience => false,
         };
         if !released {

@@ -50,6 +50,7 @@ impl Fetcher {
             base,
             exposed,
             read_only: sources.read_only.clone(),
+            has_models_work: sources.has_models_work,
             git: None,
             spares: None,
             private_folders,

@@ -2,14 +2,15 @@
 
 use std::panic::AssertUnwindSafe;
 
-use agentloop_agent::{Agent, Brief, Halt, Memory, Pause, Work, read_memory};
+use agentloop_agent::{Agent, Brief, Halt, Memory, Pause, Work};
 use agentloop_exec::Host;
 use agentloop_journal::Records;
-use agentloop_models::{Models, Transcript};
-use agentloop_project::{Project, edit_from_wire};
+use agentloop_judge::Verdict;
+use agentloop_models::Models;
+use agentloop_project::Project;
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{self, Limits, Outcome};
-use agentloop_proto::{Context, Error, ErrorKind, JobId, LeaseToken, Result};
+use agentloop_proto::{Error, ErrorKind, JobId, LeaseToken, Result};
 use agentloop_rules::PathRules;
 use agentloop_spec::{Isolation, Spec};
 use agentloop_workspace::{Materials, Setting, strip};
@@ -20,6 +21,7 @@ use crate::faults::Fault;
 use crate::files::Fetcher;
 use crate::held::Held;
 use crate::lease::Lease;
+use crate::restore;
 use crate::tidying::Tidying;
 use crate::worker::Worker;
 use crate::workshop::LocalWorkshop;
@@ -44,6 +46,7 @@ struct LeasedJob<'a> {
     spec: Spec,
     limits: Limits,
     strategy: v1::Strategy,
+    inheritance: Option<v1::Inheritance>,
     models: Models,
     fetcher: Fetcher,
     materials: Materials,
@@ -60,7 +63,10 @@ pub async fn run(
     tidying: &Tidying,
 ) -> Result<Option<Pause>> {
     let folder = worker.root.job(&granted.job_id.parse()?);
-    let checkpoint = granted.checkpoint.take().unwrap_or_default();
+    let mut checkpoint = granted.checkpoint.take().unwrap_or_default();
+    if let Some(inheritance) = &mut granted.inheritance {
+        checkpoint.edits = std::mem::take(&mut inheritance.edits);
+    }
     let active_seconds = checkpoint
         .progress
         .as_ref()
@@ -95,7 +101,7 @@ pub async fn preview(worker: &Worker, granted: v1::Lease, token: LeaseToken) -> 
     lease.events.flush().await;
     let mut workshop = prepared?;
     let base = workshop.judge.base_verdict.clone();
-    let mut work = job.restore(v1::Checkpoint::default())?;
+    let mut work = restore::work(&job.materials.base, v1::Checkpoint::default())?;
     work.memory = Memory::starting_from(&work.project, &base);
     let prompt = Agent::new(job.brief(), &mut workshop, &mut work).preview()?;
     Ok(Preview {
@@ -154,6 +160,7 @@ impl<'a> LeasedJob<'a> {
             rules: PathRules::new(&spec, base, &materials.read_only, cfg!(windows))?,
             records: Records::open(fetcher.folder.runs(), secrets.clone())?,
             limits: granted.limits.unwrap_or_else(|| spec.limits()),
+            inheritance: granted.inheritance,
             worker,
             lease,
             host,
@@ -200,30 +207,6 @@ impl<'a> LeasedJob<'a> {
         }
     }
 
-    /// A job that has not started has a checkpoint of format 0, with nothing in it.
-    fn restore(&self, checkpoint: v1::Checkpoint) -> Result<Work> {
-        let mut project = Project::new(self.materials.base.clone());
-        for edit in checkpoint.edits {
-            let (path, content) = edit_from_wire(edit)?;
-            project.edits.insert(path, content);
-        }
-        let memory = match checkpoint.format {
-            0 => Memory::default(),
-            format => read_memory(format, &checkpoint.state, &project)?,
-        };
-        let mut entries = Vec::new();
-        for entry in &checkpoint.transcript {
-            entries.push(serde_json::from_str(entry).context("the job's conversation is damaged")?);
-        }
-        let work = Work {
-            project,
-            memory,
-            transcript: Transcript::new(entries),
-        };
-        self.lease.note_saved(&work);
-        Ok(work)
-    }
-
     /// `Ok` when the job has ended and the coordinator knows.
     async fn work_to_the_end(
         &self,
@@ -231,7 +214,8 @@ impl<'a> LeasedJob<'a> {
         lost: &CancellationToken,
     ) -> Result<(), Halt> {
         let is_new = checkpoint.format == 0;
-        let mut work = self.restore(checkpoint)?;
+        let mut work = restore::work(&self.materials.base, checkpoint)?;
+        self.lease.note_saved(&work);
         let mut workshop = None;
         let max_seconds = self.limits.max_seconds;
         let halt = tokio::select! {
@@ -299,13 +283,32 @@ impl<'a> LeasedJob<'a> {
             Some(Err(error)) => return Halt::Failed(error),
             None => return Halt::Release,
         };
-        if is_new {
-            work.memory = Memory::starting_from(&work.project, &workshop.judge.base_verdict);
+        if is_new && let Err(halt) = self.begin(work, &workshop.judge.base_verdict) {
+            return halt;
         }
         if let Err(error) = workshop.workspace.show(&work.project.edits) {
             return Halt::Failed(error);
         }
         Agent::new(self.brief(), workshop, work).run().await
+    }
+
+    /// For a job that has not started, once the checks have run on its base.
+    fn begin(&self, work: &mut Work, verdict: &Verdict) -> Result<(), Halt> {
+        let base = Project::new(self.materials.base.clone());
+        work.memory = Memory::starting_from(&base, verdict);
+        if let Some(inheritance) = &self.inheritance {
+            work.inherit(restore::earlier(inheritance, &work.project)?);
+        } else if self.spec.only_if_failing && verdict.failures.is_empty() {
+            let why = "the checks pass on the base, and the spec has only_if_failing";
+            if self.worker.root.is_for_one_job() {
+                return Err(Halt::End(
+                    Outcome::NoChanges,
+                    format!("No call was made: {why}."),
+                ));
+            }
+            return Err(Halt::Needless(why.into()));
+        }
+        Ok(())
     }
 
     /// `None` if the job is wanted back meanwhile, since its next lease starts afresh anyway.

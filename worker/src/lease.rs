@@ -88,6 +88,7 @@ impl<'a> Lease<'a> {
             test_names: Some(memory.test_names.clone()),
             isolation: host.isolation().to_string(),
             confinement: host.confinement().into(),
+            hidden_failures: memory.all_holdout_failures,
             replay: is_replay,
         };
         let has_learned = outcome == Outcome::Passed && !is_replay;
@@ -107,13 +108,12 @@ impl<'a> Lease<'a> {
         Ok(())
     }
 
-    /// `has_failed` counts against the job, like a lease that is lost.
-    pub async fn release(&self, reason: String, has_failed: bool) -> Result<()> {
+    /// It adds the token and the time to the request.
+    pub async fn release(&self, why: v1::ReleaseLeaseRequest) -> Result<()> {
         let request = &v1::ReleaseLeaseRequest {
             lease_token: self.token.to_string(),
-            reason,
             active_seconds: self.clock.active_time().as_secs_f64(),
-            failed: has_failed,
+            ..why
         };
         self.call(|link| async move { link.work().release_lease(request.clone()).await })
             .await?;

@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use agentloop_agent::{Commanded, Judged, Workshop};
+use agentloop_files::repo::has_conflict_marks;
 use agentloop_judge::{HiddenFiles, Judge, Ruling, Verdict};
 use agentloop_output::Printout;
+use agentloop_project::Project;
 use agentloop_proto::Result;
 use agentloop_root::JobFolder;
 use agentloop_spec::RelPath;
+use agentloop_text as text;
 use agentloop_workspace::{Draft, Fixed, Installed, Setting, Workspace};
 
 use crate::faults::check_room;
@@ -65,6 +68,26 @@ impl<'a> LocalWorkshop<'a> {
     }
 }
 
+/// A rebase leaves these for the model. No check need notice them, as in a README.
+fn open_conflicts(project: &Project) -> Option<String> {
+    let mut marked = Vec::new();
+    for (path, content) in &project.edits {
+        if content
+            .iter()
+            .any(|content| has_conflict_marks(&content.bytes))
+        {
+            marked.push(path);
+        }
+    }
+    (!marked.is_empty()).then(|| {
+        format!(
+            "There are conflicts between <<<<<<< and >>>>>>> in {}. Keep what both sides meant, \
+             and remove the marks.",
+            text::list(marked, 10)
+        )
+    })
+}
+
 #[async_trait::async_trait(?Send)]
 impl Workshop for LocalWorkshop<'_> {
     async fn run(
@@ -96,6 +119,13 @@ impl Workshop for LocalWorkshop<'_> {
     }
 
     async fn judge(&mut self, draft: Draft) -> Result<Judged> {
+        if let Some(why) = open_conflicts(&draft.project) {
+            return Ok(Judged {
+                draft,
+                verdict: Verdict::default().overruled("conflicts", &why),
+                remarks: Vec::new(),
+            });
+        }
         let Fixed { draft, mut remarks } = match self.install_and_fix(draft.clone()).await? {
             Prepared::Ready(fixed) => fixed,
             Prepared::NotInstalled(failure) => {

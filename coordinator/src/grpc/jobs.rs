@@ -1,5 +1,6 @@
 //! The `Jobs` service. A new verb's handler goes here; `cancel_job` is the pattern.
 
+use agentloop_files::repo::Delivered;
 use agentloop_proto::TokenKind::Operator;
 use agentloop_proto::v1::jobs_server::Jobs;
 use agentloop_proto::v1::*;
@@ -142,9 +143,37 @@ impl Jobs for Handlers {
         .await
     }
 
+    async fn revise_job(&self, request: Request<ReviseJobRequest>) -> Reply<ReviseJobResponse> {
+        self.handle(Operator, request, async |parts, caller, request| {
+            let job = parts.jobs.before_verb(&request.job_id).await?;
+            let accepted = parts.sequels.revise(&caller, &job, request).await?;
+            Ok(ReviseJobResponse {
+                job_id: accepted.id.to_string(),
+                notes: accepted.notes,
+            })
+        })
+        .await
+    }
+
+    async fn rebase_job(&self, request: Request<RebaseJobRequest>) -> Reply<RebaseJobResponse> {
+        self.handle(Operator, request, async |parts, caller, request| {
+            let job = parts.jobs.before_verb(&request.job_id).await?;
+            let accepted = parts.sequels.rebase(&caller, &job, request).await?;
+            Ok(RebaseJobResponse {
+                job_id: accepted.id.to_string(),
+                notes: accepted.notes,
+            })
+        })
+        .await
+    }
+
     async fn fetch_job(&self, request: Request<FetchJobRequest>) -> Reply<FetchJobResponse> {
         self.handle(Operator, request, async |parts, _, request| {
-            let CurrentJob { row, view } = parts.jobs.get(&request.job_id).await?;
+            let mut job = parts.views.find(&request.job_id).await?;
+            if request.latest_on_branch {
+                job = parts.views.latest_on_branch(job).await?;
+            }
+            let CurrentJob { row, view } = parts.jobs.show(job).await?;
             if request.with_base {
                 parts.results.rereading.ensure_base(&row).await?;
             }
@@ -176,7 +205,11 @@ impl Jobs for Handlers {
     ) -> Reply<RecordDeliveryResponse> {
         self.handle(Operator, request, async |parts, _, request| {
             let job = parts.jobs.before_verb(&request.job_id).await?;
-            parts.results.record_delivery(&job, &request.commit).await?;
+            let delivered = Delivered {
+                branch: request.branch,
+                commit: request.commit,
+            };
+            parts.results.record_delivery(&job, delivered).await?;
             let job = Some(parts.jobs.after_verb(&job).await?);
             Ok(RecordDeliveryResponse { job })
         })

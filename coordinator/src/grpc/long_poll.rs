@@ -43,6 +43,10 @@ pub async fn acquire_lease(
         // Read first: a file that leaves the inbox after this is in the queue by the time it does.
         let expects_no_file = request.report_idle
             && (only_run.is_some() || parts.inbox.as_ref().is_none_or(Inbox::is_empty));
+        if request.report_idle {
+            // A job that has just passed may have others waiting for it.
+            parts.views.publishing.wait_for_pass().await?;
+        }
         // Spawned, so that a caller who leaves cannot stop it between a commit and what follows.
         let attempt = tokio::spawn(try_lease(parts.clone(), applicant.clone())).await?;
         let mut next_look = deadline;

@@ -26,10 +26,10 @@ pub struct Lessons {
 
 impl Lessons {
     pub async fn choose_for(&self, found: &FoundJob<'_>) -> Result<ChosenLessons> {
-        if found.strategy.without_learned_lessons {
+        if found.parts.strategy.without_learned_lessons {
             return Ok(ChosenLessons::default());
         }
-        match LessonsFile::read(self.shelf.file_for(&found.inputs.sources)) {
+        match LessonsFile::read(self.shelf.file_for(&found.parts.inputs.sources)) {
             Ok(file) => self.choose_from(&file, &found.job).await,
             Err(error) => {
                 // A job can do without lessons.

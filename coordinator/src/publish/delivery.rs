@@ -42,10 +42,7 @@ pub async fn deliver_here(database: &Database, job: &JobRow) -> Result<JobRow> {
 
     let mut db = database.write().await?;
     match delivered {
-        Ok(commit) => {
-            tracing::debug!(job = %job.id, commit, "delivered");
-            db.record_delivery(job.seq, &commit).await?;
-        }
+        Ok(delivered) => db.record_delivery(job.seq, &delivered).await?,
         Err(error) => {
             tracing::warn!(job = %job.id, %error, "cannot make the branch");
             let why = format!("the branch was not made: {error}. Then run `fetch`");

@@ -1,4 +1,5 @@
-//! The task that does what follows a job's end: its branch, its lessons and its result file.
+//! The task that does what follows a job's end: its branch, the jobs that wait for it, its lessons
+//! and its result file.
 //!
 //! SQLite and a git ref cannot commit together. So each step can be repeated, and a job is marked
 //! as published only after all of them; the next start finishes whatever a crash cut short. A job
@@ -18,6 +19,7 @@ use crate::problems::Problems;
 use crate::publish::delivery::deliver_here;
 use crate::publish::result_files::ResultFiles;
 use crate::publish::service_files::ServiceFiles;
+use crate::queue::chains::Chains;
 use crate::queue::publishing::{Publishing, Waiter};
 use crate::store::database::Database;
 use crate::store::job_row::{JobRow, JobSeq};
@@ -35,6 +37,7 @@ pub struct Publisher {
     pub publishing: Publishing,
     pub waiters: mpsc::UnboundedReceiver<Waiter>,
     pub lessons: Shelf,
+    pub chains: Chains,
     /// `None` for `agentloop run`, which has no result files.
     pub result_files: Option<ResultFiles>,
     /// `None` for `agentloop run`, which has no `status.json` or `events.log`.
@@ -162,6 +165,9 @@ impl Publisher {
         } else {
             deliver_here(&self.database, job).await?
         };
+        if job.has_passed() {
+            self.chains.start_jobs_after(&job).await?;
+        }
         // A lessons file that cannot be read is not this job's failure, so the job goes on.
         if job.status().has_ended()
             && let Err(error) = learn_from(&self.database, &self.lessons, &job).await

@@ -76,7 +76,7 @@ impl Calls {
         let stops = self.look_for_stops(token);
         let mut db = self.database.write().await?;
         let mut job = db.running_job(LeaseClaim { token, worker }).await?;
-        let spent = db.job_spend(job.seq).await?;
+        let spent = db.job_spend(job.whole()).await?;
         let mut call_number = spent.calls;
         let reserved_before = db.model_of_open_call(&request.call_key, worker).await?;
         if reserved_before.is_none() {
@@ -99,7 +99,10 @@ impl Calls {
             db.reserve_call(call).await?;
             call_number += 1;
         }
-        let questions = db.questions(job.seq).await?;
+        let questions = db.questions(job.whole()).await?;
+        if job.attempt_of.is_some() {
+            job = db.job(job.whole()).await?;
+        }
         db.commit().await?;
         tracing::debug!(job = %job.id, call_number, model = request.model, "reserved a call");
         let response = ReserveCallResponse {

@@ -120,9 +120,9 @@ impl Checkpoints {
                 _ => EventKind::Note,
             };
             let line = NewEvent {
-                job: Some(job.seq),
+                job: Some(job.whole()),
                 kind,
-                message: &text::one_line(&event.message, MAX_LINE_BYTES),
+                message: &job.in_log(&text::one_line(&event.message, MAX_LINE_BYTES)),
                 detail: &event.detail,
                 outcome: None,
             };
@@ -144,6 +144,7 @@ impl Checkpoints {
         let token = &request.lease_token;
         let mut db = self.database.write().await?;
         let job = db.running_job(LeaseClaim { token, worker }).await?;
+        let job = db.job(job.whole()).await?;
         let known = db.question_rows(job.seq).await?.len();
         let question = db.record_question(job.seq, &asked).await?;
         let is_new = question.question_id as usize > known;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agentloop_files::repo;
+use agentloop_files::repo::{self, Delivered};
 use agentloop_proto::v1::PruneRequest;
 use agentloop_proto::{Error, EventKind, Result};
 use agentloop_root::Root;
@@ -40,8 +40,8 @@ impl Clearing {
         }
         let inputs = self.database.read().await?.inputs(job.seq).await?;
         let mut removed = Vec::new();
-        if !leave_branch && block_in_place(|| remove_branch(&job, &inputs))? {
-            removed.push(format!("the branch {}", job.id.branch()));
+        if !leave_branch {
+            removed.extend(block_in_place(|| remove_branch(&job, &inputs))?);
         }
         let folder = self.root.job(&job.id);
         if block_in_place(|| folder.remove_workspace())? {
@@ -119,11 +119,18 @@ impl Clearing {
     }
 }
 
-/// Says whether there was one.
-fn remove_branch(job: &JobRow, inputs: &Inputs) -> Result<bool> {
+/// Says what it removed.
+fn remove_branch(job: &JobRow, inputs: &Inputs) -> Result<Option<String>> {
+    let (Some(path), Some(home)) = (inputs.repo_here(), &inputs.sources.repo) else {
+        return Ok(None);
+    };
     let has_branch = !job.commit_id.is_empty() && !job.is_discarded();
-    match inputs.repo_here() {
-        Some(path) if has_branch || path.exists() => repo::discard(path, &job.id, &job.commit_id),
-        _ => Ok(false),
+    if !has_branch && !path.exists() {
+        return Ok(None);
     }
+    let delivered = Delivered {
+        branch: job.branch.clone(),
+        commit: job.commit_id.clone(),
+    };
+    repo::discard(home, &job.id, &delivered)
 }

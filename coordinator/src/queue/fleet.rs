@@ -121,7 +121,11 @@ impl Fleet {
             return;
         };
         let lease = LiveLease {
-            job: job.id.clone(),
+            job: job
+                .id_of_whole()
+                .0
+                .parse()
+                .unwrap_or_else(|_| job.id.clone()),
             worker: worker.clone(),
             deadline: self.new_deadline(),
             is_held: job.hold_requested,
@@ -137,6 +141,9 @@ impl Fleet {
 
     /// Call after a change to the job's state has been committed.
     pub fn note_transition(&self, job: &JobRow) {
+        for attempt in &job.moved_too {
+            self.note_transition(attempt);
+        }
         let status = job.status();
         if status == Status::Running {
             if let Some(token) = &job.lease_token

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use agentloop_disk as disk;
 use agentloop_files::submit::{Notes, Submission};
 use agentloop_proto::link::Link;
-use agentloop_proto::v1::{RetryJobRequest, Sources, SubmitJobRequest, Trial};
+use agentloop_proto::v1::{Relation, RetryJobRequest, Sources, Status, SubmitJobRequest, Trial};
 use agentloop_proto::{Error, ErrorKind, EventKind, JobId, Result, random_secret, trace};
 use agentloop_root::Root;
 use agentloop_spec::{NamedFolder, Spec};
@@ -18,11 +18,13 @@ use crate::queue::fleet::Fleet;
 use crate::queue::stores::{OpenSources, Stores};
 use crate::store::database::{Database, Transaction};
 use crate::store::inputs::Inputs;
-use crate::store::job_row::{JobRow, JobSeq};
+use crate::store::job_row::JobRow;
 use crate::store::jobs::NewJob;
+use crate::store::links::NewLink;
 
 const MAX_KEY_BYTES: usize = 1000;
 
+#[derive(Clone)]
 pub struct Intake {
     pub database: Database,
     pub fleet: Fleet,
@@ -42,17 +44,16 @@ pub struct Accepted {
 }
 
 /// A job on its way into the queue.
-struct Draft {
-    request_key: String,
-    inputs: Inputs,
-    notes: Notes,
+pub(super) struct Draft {
+    pub request_key: String,
+    pub inputs: Inputs,
+    pub notes: Notes,
     trial: Option<Trial>,
-    /// The job whose questions and answers it starts with.
-    retry_of: Option<JobSeq>,
+    pub link: Option<NewLink>,
 }
 
 impl Draft {
-    fn new(mut request_key: String, inputs: Inputs) -> Self {
+    pub fn new(mut request_key: String, inputs: Inputs) -> Self {
         if request_key.is_empty() {
             request_key = random_secret();
         }
@@ -61,12 +62,21 @@ impl Draft {
             inputs,
             notes: Notes::new(),
             trial: None,
-            retry_of: None,
+            link: None,
         }
     }
 
+    pub fn follow(&mut self, earlier: &JobRow, relation: Relation) {
+        self.link = Some(NewLink {
+            earlier: earlier.seq,
+            relation,
+            wish: None,
+            edits: Vec::new(),
+        });
+    }
+
     /// Whoever sends sources says where they came from, and only the root's owner is believed.
-    fn take_sources_from(&mut self, caller: &Caller, sources: Sources) {
+    pub fn take_sources_from(&mut self, caller: &Caller, sources: Sources) {
         self.inputs.sources = sources;
         self.inputs.home_is_here = caller.is_owner();
     }
@@ -82,13 +92,48 @@ impl Intake {
         };
         let mut draft = Draft::new(request.request_key, inputs);
         draft.trial = request.trial;
+        let mut awaited = None;
+        if !request.after.is_empty() {
+            let job = self.job_to_wait_for(&request.after).await?;
+            draft.follow(&job, Relation::After);
+            awaited = Some(job);
+        }
         if let Some(sources) = request.sources {
             draft.take_sources_from(caller, sources);
         } else {
             self.refuse_unallowed_paths(&spec)?;
             self.read_files_here(&mut draft, PathBuf::new()).await?;
         }
+        if let Some(awaited) = awaited {
+            let earlier = self.database.read().await?.inputs(awaited.seq).await?;
+            if project_of(&earlier.sources) != project_of(&draft.inputs.sources) {
+                return Err(Error::bad_input(format!(
+                    "{} works on other files than this spec, so its result cannot be the base",
+                    awaited.id
+                )));
+            }
+        }
         self.enqueue(draft).await
+    }
+
+    async fn job_to_wait_for(&self, job_id: &str) -> Result<JobRow> {
+        let mut db = self.database.read().await?;
+        let named = db.find_job(job_id).await?;
+        let job = db.latest_on_branch(named).await?;
+        let never_passes = matches!(job.status(), Status::Failed | Status::Cancelled);
+        if never_passes || job.is_discarded() {
+            let standing = if never_passes {
+                job.status().name()
+            } else {
+                "discarded"
+            };
+            return Err(Error::refused(format!(
+                "{} is {standing}, so a job after it would wait for ever. \
+                 `revise` or `retry` it, and name the new job",
+                job.id
+            )));
+        }
+        Ok(job)
     }
 
     pub async fn retry(
@@ -100,7 +145,7 @@ impl Intake {
         let inputs = self.database.read().await?.inputs(earlier.seq).await?;
         let spec_dir = PathBuf::from(&inputs.sources.spec_dir);
         let mut draft = Draft::new(request.request_key, inputs);
-        draft.retry_of = Some(earlier.seq);
+        draft.follow(earlier, Relation::Retry);
         if let Some(sources) = request.sources {
             draft.take_sources_from(caller, sources);
         } else if are_folders_here(&draft.inputs, &spec_dir)? {
@@ -176,7 +221,7 @@ impl Intake {
     }
 
     #[tracing::instrument(skip_all, fields(agentloop.job_id))]
-    async fn enqueue(&self, mut draft: Draft) -> Result<Accepted> {
+    pub(super) async fn enqueue(&self, mut draft: Draft) -> Result<Accepted> {
         if draft.request_key.len() > MAX_KEY_BYTES || draft.inputs.spec_id.len() > MAX_KEY_BYTES {
             return Err(Error::bad_input(
                 "`request_key` and the spec's id may each have 1,000 bytes",
@@ -205,6 +250,19 @@ impl Intake {
             let message = format!("the id {id} happens to be taken. Submit the spec again");
             return Err(Error::refused(message));
         }
+        if let Some(wish) = draft.link.as_ref().and_then(|link| link.wish.as_ref())
+            && let Some(existing) = db.job_for_wish(wish).await?
+        {
+            let note = format!(
+                "this was asked for before, and is {}",
+                existing.status().name()
+            );
+            return Ok(Accepted {
+                id: existing.id,
+                notes: vec![note],
+            });
+        }
+        let is_trial = draft.trial.is_some();
         let job = NewJob {
             id: &id,
             request_key: &draft.request_key,
@@ -221,8 +279,14 @@ impl Intake {
         for clamp in &clamps {
             db.log(Some(seq), EventKind::SpecClamped, clamp).await?;
         }
-        if let Some(earlier) = draft.retry_of {
-            db.copy_questions(earlier, seq).await?;
+        // A clean rebase needs no model, and a benchmark repeats its goals itself.
+        let mut is_spread_now = !is_trial;
+        if let Some(link) = draft.link {
+            is_spread_now &= link.relation != Relation::Rebase;
+            is_spread_now &= !db.link(seq, &id, link).await?;
+        }
+        if is_spread_now {
+            db.spread(seq, spec.attempts()).await?;
         }
         db.commit().await?;
         tracing::debug!(job = %id, "queued a job");
@@ -253,6 +317,12 @@ impl Intake {
             None => Ok(open),
         }
     }
+}
+
+/// Equal for jobs on one repository, or on one seed folder.
+fn project_of(sources: &Sources) -> (&str, Option<&String>, bool) {
+    let top = sources.private_dirs.first();
+    (&sources.machine, top, sources.repo.is_some())
 }
 
 fn are_folders_here(inputs: &Inputs, spec_dir: &Path) -> Result<bool> {

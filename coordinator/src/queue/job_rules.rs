@@ -25,6 +25,20 @@ impl JobRules {
     }
 
     pub fn check(&self, edits: &[Edit], progress: &Progress, outcome: Outcome) -> Result<()> {
+        match self.objection(edits, progress, outcome)? {
+            Some(why) => Err(Error::bad_input(format!(
+                "the coordinator refuses the checkpoint: {why}"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn objection(
+        &self,
+        edits: &[Edit],
+        progress: &Progress,
+        outcome: Outcome,
+    ) -> Result<Option<String>> {
         // For a file that an earlier checkpoint changed, this takes the worker's word.
         let is_deleted = |path: &RelPath| {
             let is_written = edits
@@ -39,18 +53,15 @@ impl JobRules {
         for edit in edits {
             if let Some(why) = self.objection_to(edit, &is_deleted)? {
                 let path = text::quoted(&edit.path);
-                return Err(refusal(&format!("{path} cannot be changed: {why}")));
+                return Ok(Some(format!("{path} cannot be changed: {why}")));
             }
         }
         let all_ran = progress.checks.len() >= self.spec.checks.len();
         let all_passed = all_ran && progress.checks.iter().all(|check| check.passed);
         if outcome.is_delivered() && (!all_passed || progress.files_changed.is_empty()) {
-            return Err(refusal("a pass needs a change, and every check passed"));
+            return Ok(Some("a pass needs a change, and every check passed".into()));
         }
-        match check_file_count(&self.spec, progress.files_changed.len()) {
-            Some(why) => Err(refusal(&why)),
-            None => Ok(()),
-        }
+        Ok(check_file_count(&self.spec, progress.files_changed.len()))
     }
 
     fn objection_to(
@@ -70,8 +81,4 @@ impl JobRules {
             .check_change(&path, edit.content.as_deref(), is_deleted)?;
         Ok(objection.map(|why| why.to_string()))
     }
-}
-
-fn refusal(why: &str) -> Error {
-    Error::bad_input(format!("the coordinator refuses the checkpoint: {why}"))
 }

@@ -2,6 +2,7 @@
 
 use agentloop_proto::v1::{Event, Job, ListJobsRequest, ListJobsResponse, Status};
 use agentloop_proto::{Error, Result};
+use agentloop_text as text;
 use tokio::sync::watch;
 
 use crate::mode::Mode;
@@ -27,6 +28,14 @@ impl JobViews {
     /// The job with this id, or the only one whose id starts with it. It may not be published yet.
     pub async fn find(&self, job_id: &str) -> Result<JobRow> {
         self.database.read().await?.find_job(job_id).await
+    }
+
+    /// The job itself, unless later ones have added to its branch.
+    pub async fn latest_on_branch(&self, job: JobRow) -> Result<JobRow> {
+        self.publishing.wait_for_pass().await?;
+        let mut db = self.database.read().await?;
+        let job = db.job(job.seq).await?;
+        db.latest_on_branch(job).await
     }
 
     /// It may not be published yet.
@@ -126,10 +135,18 @@ impl JobViews {
             submitted_at: job.submitted_at.clone(),
             ended_at: job.ended_at.clone().unwrap_or_default(),
             strategy: job.strategy,
+            relation: job.relation().into(),
+            followed_by: db.followers(job.seq).await?,
             ..Job::default()
         };
         if job.has_branch() && !job.is_discarded() {
-            view.branch = job.id.branch();
+            view.branch = match job.branch.as_str() {
+                "" => job.id.branch(),
+                delivered_to => delivered_to.into(),
+            };
+        }
+        if let Some(earlier) = job.follows {
+            view.follows = db.job(earlier).await?.id.to_string();
         }
         if !view.branch.is_empty() {
             view.publication = db.publication(&view.branch).await?;
@@ -156,6 +173,10 @@ impl JobViews {
         if job.is_discarded() {
             return Ok("discarded".into());
         }
+        if job.is_followed_up() {
+            let followers = db.followers(job.seq).await?;
+            return Ok(format!("followed up by {}", text::list(followers, 3)));
+        }
         if job.has_branch() && !job.delivered {
             return Ok("its branch waits for `fetch`".into());
         }
@@ -164,6 +185,16 @@ impl JobViews {
 
     /// It is worked out when it is asked for, so it is never stale.
     async fn reason_for_waiting(&self, db: &mut Reader, job: &JobRow) -> Result<String> {
+        if let Some(awaited) = job.builds_on.filter(|_| job.is_waiting) {
+            let awaited = db.job(awaited).await?;
+            let mut reason = format!("waiting for {} to pass", awaited.id);
+            if awaited.status().has_ended() && !awaited.has_passed() {
+                let status = awaited.status().name();
+                reason +=
+                    &format!(". That job is {status}: `revise` or `retry` it, or cancel this");
+            }
+            return Ok(reason);
+        }
         if let Some(cap) = self.budget.cap_reached(db).await? {
             return Ok(cap);
         }

@@ -11,7 +11,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agentloop_disk as disk;
-use agentloop_proto::v1::{Checkpoint, Lease, ReleaseLeaseRequest, Status, Strategy, WorkerInfo};
+use agentloop_proto::v1::{
+    Checkpoint, Inheritance, Lease, ReleaseLeaseRequest, Status, Strategy, WorkerInfo,
+};
 use agentloop_proto::{Error, ErrorKind, EventKind, LeaseToken, MAX_MESSAGE_BYTES, Result};
 use agentloop_text as text;
 use prost::Message;
@@ -70,10 +72,16 @@ pub enum Search<T> {
 /// A job that is about to be leased. Other workers wait until this is granted or dropped.
 pub struct FoundJob<'a> {
     pub job: JobRow,
+    pub parts: JobParts,
+    _turn: MutexGuard<'a, ()>,
+}
+
+/// All that a lease carries beside the job's row.
+pub struct JobParts {
     pub inputs: Inputs,
     pub strategy: Strategy,
     checkpoint: Option<Checkpoint>,
-    _turn: MutexGuard<'a, ()>,
+    inheritance: Option<Inheritance>,
 }
 
 #[derive(Default)]
@@ -103,12 +111,10 @@ impl Leases {
                 Search::Nothing => return Ok(Search::Nothing),
             };
             match self.read_parts(&job).await {
-                Ok((inputs, strategy, checkpoint)) => {
+                Ok(parts) => {
                     return Ok(Search::Found(FoundJob {
                         job,
-                        inputs,
-                        strategy,
-                        checkpoint,
+                        parts,
                         _turn: turn,
                     }));
                 }
@@ -144,7 +150,7 @@ impl Leases {
         Ok(Search::Found(job))
     }
 
-    async fn read_parts(&self, job: &JobRow) -> Result<(Inputs, Strategy, Option<Checkpoint>)> {
+    async fn read_parts(&self, job: &JobRow) -> Result<JobParts> {
         let mut db = self.database.read().await?;
         let checkpoint = db.checkpoint(job).await?;
         if checkpoint
@@ -153,8 +159,16 @@ impl Leases {
         {
             return Err(Error::failed("its edits and conversation are over 120 MiB"));
         }
-        let inputs = db.inputs(job.seq).await?;
-        Ok((inputs, db.strategy(job.strategy).await?, checkpoint))
+        let mut inheritance = None;
+        if checkpoint.is_none() {
+            inheritance = db.inheritance(job).await?;
+        }
+        Ok(JobParts {
+            inputs: db.inputs(job.seq).await?,
+            strategy: db.strategy(job.strategy).await?,
+            checkpoint,
+            inheritance,
+        })
     }
 
     /// For a job that cannot even be handed to a worker.
@@ -197,19 +211,20 @@ impl Leases {
             _ => return Ok(None),
         }
         for exposure in &lessons.exposures {
-            db.add_exposure(job.seq, exposure).await?;
+            db.add_exposure(job.whole(), exposure).await?;
         }
         db.commit_and(|| self.fleet.open_lease(&job)).await?;
         tracing::debug!(job = %job.id, worker = %applicant.id, is_repeat, "leased a job");
         Ok(Some(Lease {
             job_id: job.id.to_string(),
-            spec_json: found.inputs.spec_json,
-            sources: Some(found.inputs.sources),
+            spec_json: found.parts.inputs.spec_json,
+            sources: Some(found.parts.inputs.sources),
             limits: Some(job.limits),
-            checkpoint: found.checkpoint,
+            checkpoint: found.parts.checkpoint,
+            inheritance: found.parts.inheritance,
             lessons: lessons.texts,
-            traceparent: found.inputs.traceparent,
-            strategy: Some(found.strategy),
+            traceparent: found.parts.inputs.traceparent,
+            strategy: Some(found.parts.strategy),
             for_advisor: job.trial.is_some_and(|trial| trial.for_advisor),
         }))
     }
@@ -223,6 +238,8 @@ impl Leases {
         let reason = text::shorten(&request.reason, MAX_REASON_BYTES).into_owned();
         let transition = if request.failed {
             Transition::Fail(reason)
+        } else if request.needless {
+            Transition::Dismiss(reason)
         } else {
             Transition::Release(reason)
         };

@@ -1,5 +1,6 @@
 //! A job's files as others read them, and the record of a delivery that was made elsewhere.
 
+use agentloop_files::repo::Delivered;
 use agentloop_files::snapshot::{self, Diff};
 use agentloop_proto::v1::{DiffJobResponse, FetchJobResponse, Job, Publication};
 use agentloop_proto::{Error, ErrorKind, EventKind, Result};
@@ -12,6 +13,7 @@ use crate::store::database::Database;
 use crate::store::job_row::JobRow;
 use crate::store::jobs::LeaseClaim;
 
+#[derive(Clone)]
 pub struct Results {
     pub database: Database,
     pub stores: Stores,
@@ -37,12 +39,15 @@ impl Results {
     pub async fn fetch(&self, job: &JobRow, view: Job) -> Result<FetchJobResponse> {
         let mut db = self.database.read().await?;
         let inputs = db.inputs(job.seq).await?;
+        let holder = db.holder_of_edits(job).await?;
         Ok(FetchJobResponse {
+            is_at_coordinator: inputs.home_is_here,
+            delivered_branch: job.branch.clone(),
             job: Some(view),
             spec_id: inputs.spec_id,
             spec_json: inputs.spec_json,
             sources: Some(inputs.sources),
-            edits: db.edits(job.seq).await?,
+            edits: db.edits(holder).await?,
             delivered_commit: job.commit_id.clone(),
         })
     }
@@ -65,7 +70,8 @@ impl Results {
     }
 
     /// For a branch that `ctl fetch` has made.
-    pub async fn record_delivery(&self, job: &JobRow, commit: &str) -> Result<()> {
+    pub async fn record_delivery(&self, job: &JobRow, mut delivered: Delivered) -> Result<()> {
+        let commit = &delivered.commit;
         if !job.has_branch() || !is_commit_id(commit) {
             return Err(Error::refused(format!(
                 "{} has no result that {} could be the commit of",
@@ -74,7 +80,17 @@ impl Results {
             )));
         }
         let mut db = self.database.write().await?;
-        db.record_delivery(job.seq, commit).await?;
+        let shared = db
+            .inputs(job.seq)
+            .await?
+            .sources
+            .repo
+            .unwrap_or_default()
+            .branch;
+        if shared.is_empty() || delivered.branch != shared {
+            delivered.branch = job.id.branch();
+        }
+        db.record_delivery(job.seq, &delivered).await?;
         db.mark_unpublished(job.seq).await?;
         db.commit().await
     }

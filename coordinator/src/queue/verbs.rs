@@ -79,10 +79,16 @@ impl Verbs {
         let _no_clearing_meanwhile = self.workspaces.read().await;
         let mut db = self.database.write().await?;
         let mut job = db.job(job.seq).await?;
-        if is_repeated_hold(&job, &transition) {
+        // Following a job up has already done what cancelling it is for.
+        let is_settled = job.is_followed_up() && transition == Transition::Cancel;
+        if is_settled || is_repeated_hold(&job, &transition) {
             return Ok(());
         }
         db.apply(&mut job, &transition).await?;
+        // It may have been held because its base could not be made.
+        if let Some(awaited) = job.builds_on.filter(|_| job.is_waiting) {
+            db.mark_unpublished(awaited).await?;
+        }
         db.commit().await?;
         self.fleet.note_transition(&job);
         Ok(())

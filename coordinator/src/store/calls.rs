@@ -154,7 +154,7 @@ impl<C: Connection> Db<C> {
     pub async fn calls_in_flight(&mut self, day: Date) -> Result<Vec<CallInFlight>> {
         let sql = "SELECT model, cost AS estimate
                    FROM calls
-                   JOIN jobs ON jobs.seq = calls.job AND jobs.lease_token = calls.lease_token
+                   JOIN jobs ON jobs.lease_token = calls.lease_token
                    WHERE NOT settled AND day = ? AND status = 'running'";
         sqlx::query_as(sql)
             .bind(day.to_string())
@@ -185,7 +185,7 @@ impl Transaction {
         let sql = "INSERT INTO calls (job, key, lease_token, worker_id, day, model, cost)
                    VALUES (?, ?, ?, ?, ?, ?, ?)";
         sqlx::query(sql)
-            .bind(call.job.seq)
+            .bind(call.job.whole())
             .bind(call.key)
             .bind(&call.job.lease_token)
             .bind(&call.job.worker_id)

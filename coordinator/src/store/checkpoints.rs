@@ -96,7 +96,12 @@ impl Transaction {
             .execute(self.sql())
             .await
             .explained()?;
-        for edit in checkpoint.edits {
+        self.put_edits(job, checkpoint.edits).await?;
+        self.keep_only_edits_of(job, checkpoint.files_changed).await
+    }
+
+    pub(super) async fn put_edits(&mut self, job: JobSeq, edits: &[Edit]) -> Result<()> {
+        for edit in edits {
             sqlx::query("INSERT OR REPLACE INTO edits VALUES (?, ?, ?, ?)")
                 .bind(job)
                 .bind(&edit.path)
@@ -106,7 +111,7 @@ impl Transaction {
                 .await
                 .explained()?;
         }
-        self.keep_only_edits_of(job, checkpoint.files_changed).await
+        Ok(())
     }
 
     /// Fails unless the edits that remain are those of exactly these files, and not too large.

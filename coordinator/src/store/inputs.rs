@@ -60,16 +60,21 @@ impl<C: Connection> Db<C> {
     }
 
     pub async fn inputs(&mut self, job: JobSeq) -> Result<Inputs> {
-        sqlx::query_as("SELECT * FROM inputs WHERE job = ?")
-            .bind(job)
-            .fetch_one(self.sql())
-            .await
-            .explained()
+        let query = sqlx::query_as("SELECT * FROM inputs WHERE job = ?").bind(job);
+        let mut inputs: Inputs = query.fetch_one(self.sql()).await.explained()?;
+        // A chain goes on through the night, though its commits may be made only by `fetch`.
+        if let Some(home) = &mut inputs.sources.repo
+            && home.base_commit.is_empty()
+            && let Some(earlier) = self.job_named(&home.base_job.parse()?).await?
+        {
+            home.base_commit = earlier.commit_id;
+        }
+        Ok(inputs)
     }
 }
 
 impl Transaction {
-    /// For files that were freed, and have been read again.
+    /// For files that were freed and read again, and for a base that another job has made.
     pub async fn replace_sources(&mut self, job: JobSeq, sources: &Sources) -> Result<()> {
         sqlx::query("UPDATE inputs SET sources = ? WHERE job = ?")
             .bind(Json(sources))

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use agentloop_proto::v1::{Limits, Outcome, Progress, Status, Trial};
+use agentloop_proto::v1::{Limits, Outcome, Progress, Relation, Status, Trial};
 use agentloop_proto::{Error, JobId, Result};
 use jiff::Timestamp;
 use sqlx::FromRow;
@@ -70,6 +70,22 @@ pub struct JobRow {
     pub delivered: bool,
     pub delivery_error: String,
     pub cleared: Option<Cleared>,
+    /// The branch that has `commit_id`.
+    pub branch: String,
+
+    pub follows: Option<JobSeq>,
+    relation: Option<String>,
+    /// The job whose result is its base.
+    pub builds_on: Option<JobSeq>,
+    /// That result is still to come.
+    pub is_waiting: bool,
+
+    pub attempt_of: Option<JobSeq>,
+    /// Its attempts do the work, and its state follows from theirs.
+    pub is_spread: bool,
+    /// The attempts whose state changed along with this row's, since it was read.
+    #[sqlx(skip)]
+    pub moved_too: Vec<JobRow>,
 }
 
 impl JobRow {
@@ -83,6 +99,40 @@ impl JobRow {
             .as_deref()
             .and_then(Outcome::from_name)
             .unwrap_or_default()
+    }
+
+    pub fn relation(&self) -> Relation {
+        let relation = self.relation.as_deref().and_then(Relation::from_name);
+        relation.unwrap_or_default()
+    }
+
+    /// The job that people see, which has the calls, the questions and the log.
+    pub fn whole(&self) -> JobSeq {
+        self.attempt_of.unwrap_or(self.seq)
+    }
+
+    /// That job's id, and for an attempt its number.
+    pub fn id_of_whole(&self) -> (&str, Option<&str>) {
+        match self.id.as_str().rsplit_once('-') {
+            Some((job, number)) if self.attempt_of.is_some() => (job, Some(number)),
+            _ => (self.id.as_str(), None),
+        }
+    }
+
+    /// A line for the log of that job.
+    pub fn in_log(&self, message: &str) -> String {
+        match self.id_of_whole() {
+            (_, Some(number)) => format!("attempt {number}: {message}"),
+            _ => message.into(),
+        }
+    }
+
+    pub fn has_passed(&self) -> bool {
+        self.status() == Status::Done
+    }
+
+    pub fn is_followed_up(&self) -> bool {
+        matches!(self.state(), State::FollowedUp(_))
     }
 
     /// Whether it has a result that belongs on a branch.
@@ -115,7 +165,7 @@ impl JobRow {
             .map_err(|why| Error::refused(format!("{} {why}", self.id)))
     }
 
-    fn state(&self) -> State {
+    pub(super) fn state(&self) -> State {
         let reason = self.reason.clone();
         let faults = self.faults;
         match self.status() {
@@ -126,7 +176,10 @@ impl JobRow {
             },
             Status::Running => State::Running { hold: None, faults },
             Status::Held => State::Held { reason },
-            Status::Cancelled => State::Cancelled,
+            Status::Cancelled => State::Cancelled { reason },
+            Status::Failed if self.outcome().status() == Some(Status::NeedsHuman) => {
+                State::FollowedUp(self.outcome())
+            }
             _ => State::Ended(self.outcome()),
         }
     }
@@ -147,9 +200,10 @@ impl JobRow {
                 self.reason = hold.unwrap_or_default();
                 self.faults = faults;
             }
-            State::Held { reason } => self.reason = reason,
-            State::Ended(outcome) => self.outcome = Some(outcome.name().into()),
-            State::Cancelled => {}
+            State::Held { reason } | State::Cancelled { reason } => self.reason = reason,
+            State::Ended(outcome) | State::FollowedUp(outcome) => {
+                self.outcome = Some(outcome.name().into());
+            }
         }
     }
 }

@@ -64,6 +64,7 @@ impl<C: Connection> Db<C> {
     pub async fn find_job(&mut self, prefix: &str) -> Result<JobRow> {
         let prefix = prefix.trim().to_lowercase();
         let sql = "SELECT * FROM jobs WHERE ?1 != '' AND id >= ?1 AND id < ?1 || '~'
+                     AND attempt_of IS NULL
                    ORDER BY id LIMIT 6";
         let mut found: Vec<JobRow> = sqlx::query_as(sql)
             .bind(&prefix)
@@ -121,7 +122,7 @@ impl<C: Connection> Db<C> {
         let sql = "SELECT * FROM jobs WHERE seq = coalesce(
             (SELECT seq FROM jobs WHERE lease_token = ?1 AND worker_id = ?2),
             (SELECT seq FROM jobs INDEXED BY jobs_in_line
-             WHERE status = 'queued'
+             WHERE status = 'queued' AND NOT is_waiting AND NOT is_spread
                AND (faults < ?8 OR NOT EXISTS (
                    SELECT 1 FROM jobs WHERE status = 'running' AND worker_id = ?2 AND faults = ?8))
                AND (?3 IS NULL OR trial_run = ?3)
@@ -158,11 +159,13 @@ impl<C: Connection> Db<C> {
     ) -> Result<Vec<JobRow>> {
         let query = match status {
             Some(status) => {
-                let sql = "SELECT * FROM jobs WHERE status = ? AND seq < ?
+                let sql = "SELECT * FROM jobs WHERE status = ? AND seq < ? AND attempt_of IS NULL
                            ORDER BY seq DESC LIMIT ?";
                 sqlx::query_as(sql).bind(status.name())
             }
-            None => sqlx::query_as("SELECT * FROM jobs WHERE seq < ? ORDER BY seq DESC LIMIT ?"),
+            None => sqlx::query_as(
+                "SELECT * FROM jobs WHERE seq < ? AND attempt_of IS NULL ORDER BY seq DESC LIMIT ?",
+            ),
         };
         query
             .bind(before)
@@ -172,9 +175,12 @@ impl<C: Connection> Db<C> {
             .explained()
     }
 
+    /// Those that a worker has, so attempts and not their jobs.
     pub async fn running_jobs(&mut self) -> Result<Vec<JobRow>> {
-        self.jobs_before(JobSeq::AFTER_ALL, Some(Status::Running), u32::MAX)
+        sqlx::query_as("SELECT * FROM jobs WHERE status = 'running' AND NOT is_spread")
+            .fetch_all(self.sql())
             .await
+            .explained()
     }
 
     /// The number of jobs by the name of their status.

@@ -3,6 +3,7 @@
 //! A query is a method of `Db`, so it works on a reader and in a transaction alike. A write is a
 //! method of `Transaction`. Nothing here touches any file but the database.
 
+mod attempts;
 pub mod calls;
 pub mod checkpoints;
 pub mod database;
@@ -15,6 +16,7 @@ pub mod job_row;
 pub mod jobs;
 pub mod lab;
 pub mod lessons;
+pub mod links;
 #[cfg(test)]
 mod migration_tests;
 pub mod open;

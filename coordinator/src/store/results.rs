@@ -1,5 +1,6 @@
 //! What has become of an ended job: whether it is published, delivered or cleared.
 
+use agentloop_files::repo::Delivered;
 use agentloop_proto::{EventKind, Result};
 use jiff::Timestamp;
 use sqlx::types::Json;
@@ -32,6 +33,7 @@ impl<C: Connection> Db<C> {
         after: JobSeq,
     ) -> Result<Vec<JobRow>> {
         let sql = "SELECT * FROM jobs WHERE ended_at <= ? AND cleared IS NULL AND seq > ?
+                     AND attempt_of IS NULL
                    ORDER BY seq LIMIT ?";
         sqlx::query_as(sql)
             .bind(time_text(ended_by))
@@ -77,11 +79,13 @@ impl Transaction {
         Ok(())
     }
 
-    pub async fn record_delivery(&mut self, job: JobSeq, commit: &str) -> Result<()> {
-        let sql = "UPDATE jobs SET commit_id = ?, delivered = 1, delivery_error = '',
+    pub async fn record_delivery(&mut self, job: JobSeq, delivered: &Delivered) -> Result<()> {
+        let Delivered { branch, commit } = delivered;
+        let sql = "UPDATE jobs SET branch = ?, commit_id = ?, delivered = 1, delivery_error = '',
                                    cleared = nullif(cleared, 'discarded')
                    WHERE seq = ?";
         sqlx::query(sql)
+            .bind(branch)
             .bind(commit)
             .bind(job)
             .execute(self.sql())

@@ -5,7 +5,7 @@ use agentloop_proto::{EventKind, Result};
 use sqlx::types::Json;
 
 use crate::clock::time_text;
-use crate::state::{MAX_FAULTS, Transition};
+use crate::state::{MAX_FAULTS, State, Transition};
 use crate::store::database::Transaction;
 use crate::store::errors::Explained;
 use crate::store::events::NewEvent;
@@ -29,41 +29,60 @@ impl Transaction {
     /// The only way in which a job's state changes. It also stores the row's lease and progress,
     /// so `job` must have been read in this transaction.
     pub async fn apply(&mut self, job: &mut JobRow, transition: &Transition) -> Result<()> {
-        let had_ended = job.status().has_ended();
-        job.set_state(job.state_after(transition)?);
-        let has_ended = job.status().has_ended();
+        if job.is_spread {
+            return self.apply_to_attempts(job, transition).await;
+        }
+        self.apply_to_row(job, transition).await?;
+        if let Some(whole) = job.attempt_of {
+            let mut whole = self.job(whole).await?;
+            self.follow_attempts(&mut whole).await?;
+            job.moved_too = whole.moved_too;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn apply_to_row(
+        &mut self,
+        job: &mut JobRow,
+        transition: &Transition,
+    ) -> Result<()> {
+        let state = job.state_after(transition)?;
         if let Transition::Lose(why) | Transition::Fail(why) = transition
-            && has_ended
+            && state.status().has_ended()
         {
             job.progress.message = format!(
                 "{MAX_FAULTS} tries in a row broke off with no new checkpoint. Last, {why}"
             );
         }
-        if let Some(wait) = transition.wait(job.faults) {
+        if let State::Queued { faults, .. } = state
+            && let Some(wait) = transition.wait(faults)
+        {
             job.due_at = time_text(self.now() + wait);
         }
-        job.ended_at = if has_ended {
-            Some(time_text(self.now()))
-        } else {
-            None
-        };
-        if !has_ended {
-            job.cleared = None;
-        }
-        if had_ended || has_ended {
-            job.unpublished += 1;
-        }
-        self.update_job(job).await?;
+        self.store_state(job, state).await?;
         self.log_cause(job, transition).await?;
         self.log_effect(job).await
     }
 
-    async fn update_job(&mut self, job: &JobRow) -> Result<()> {
+    pub(super) async fn store_state(&mut self, job: &mut JobRow, state: State) -> Result<()> {
+        let had_ended = job.status().has_ended();
+        let has_ended = state.status().has_ended();
+        job.set_state(state);
+        if !has_ended {
+            job.ended_at = None;
+            job.delivered = false;
+            job.cleared = None;
+        } else if !had_ended {
+            job.ended_at = Some(time_text(self.now()));
+        }
+        if (had_ended || has_ended) && job.attempt_of.is_none() {
+            job.unpublished += 1;
+        }
         let sql = "UPDATE jobs SET
                        status = ?, outcome = ?, reason = ?, hold_requested = ?, faults = ?,
                        due_at = ?, lease_token = ?, worker_id = ?, worker_session = ?,
-                       worker_name = ?, progress = ?, ended_at = ?, unpublished = ?, delivered = 0,
-                       cleared = ?
+                       worker_name = ?, progress = ?, ended_at = ?, unpublished = ?, delivered = ?,
+                       cleared = ?, is_spread = ?
                    WHERE seq = ?";
         sqlx::query(sql)
             .bind(&job.status)
@@ -79,7 +98,9 @@ impl Transaction {
             .bind(Json(&job.progress))
             .bind(&job.ended_at)
             .bind(job.unpublished)
+            .bind(job.delivered)
             .bind(job.cleared)
+            .bind(job.is_spread)
             .bind(job.seq)
             .execute(self.sql())
             .await
@@ -89,44 +110,45 @@ impl Transaction {
 
     /// What was done to the job, unless its new status says it all.
     async fn log_cause(&mut self, job: &JobRow, transition: &Transition) -> Result<()> {
-        let seq = Some(job.seq);
-        match transition {
-            Transition::Lease => {
-                let worker = job.worker_name.as_deref().unwrap_or_default();
-                self.log(seq, EventKind::Started, &format!("on {worker}"))
-                    .await
-            }
-            Transition::Lose(why) => self.log(seq, EventKind::LeaseLost, why).await,
-            Transition::Fail(why) => self.log(seq, EventKind::BrokeOff, why).await,
+        let worker = format!("on {}", job.worker_name.as_deref().unwrap_or_default());
+        let (kind, message) = match transition {
+            Transition::Lease => (EventKind::Started, worker.as_str()),
+            Transition::Lose(why) => (EventKind::LeaseLost, why.as_str()),
+            Transition::Fail(why) => (EventKind::BrokeOff, why.as_str()),
             Transition::Release(why) if job.status() == Status::Queued => {
-                self.log(seq, EventKind::Requeued, why).await
+                (EventKind::Requeued, why.as_str())
             }
-            Transition::Hold(why) if job.hold_requested => {
-                self.log(seq, EventKind::HoldRequested, why).await
-            }
-            Transition::Resume => self.log(seq, EventKind::Resumed, "").await,
-            _ => Ok(()),
-        }
+            Transition::Hold(why) if job.hold_requested => (EventKind::HoldRequested, why.as_str()),
+            Transition::Resume => (EventKind::Resumed, ""),
+            _ => return Ok(()),
+        };
+        self.log(Some(job.whole()), kind, &job.in_log(message))
+            .await
     }
 
     /// Where the job has come to rest, if it has.
-    async fn log_effect(&mut self, job: &JobRow) -> Result<()> {
-        let seq = Some(job.seq);
-        match job.status() {
-            Status::Held => self.log(seq, EventKind::Held, &job.reason).await,
-            Status::Cancelled => self.log(seq, EventKind::Cancelled, "").await,
-            Status::Done | Status::Failed | Status::NeedsHuman => {
-                let outcome = job.outcome();
-                let event = NewEvent {
-                    job: seq,
-                    kind: EventKind::Ended,
-                    message: &format!("{}: {}", outcome.name(), job.progress.message),
-                    detail: "",
-                    outcome: Some(outcome),
-                };
-                self.insert_event(event).await
+    pub(super) async fn log_effect(&mut self, job: &JobRow) -> Result<()> {
+        let (kind, message, outcome) = match job.state() {
+            State::Held { reason } => (EventKind::Held, reason, None),
+            State::Cancelled { reason } => (EventKind::Cancelled, reason, None),
+            State::Ended(outcome) => {
+                let message = format!("{}: {}", outcome.name(), job.progress.message);
+                (EventKind::Ended, message, Some(outcome))
             }
-            Status::Queued | Status::Running | Status::Unspecified => Ok(()),
+            State::Queued { .. } | State::Running { .. } | State::FollowedUp(_) => return Ok(()),
+        };
+        // Nobody is to be told of an attempt as if it were the job.
+        if job.attempt_of.is_some() {
+            let line = job.in_log(format!("{kind} {message}").trim_end());
+            return self.log(job.attempt_of, EventKind::Note, &line).await;
         }
+        let event = NewEvent {
+            job: Some(job.seq),
+            kind,
+            message: &message,
+            detail: "",
+            outcome,
+        };
+        self.insert_event(event).await
     }
 }

@@ -123,8 +123,8 @@ fn proposing_goal(folder: PathBuf, count: u32) -> Result<Goal> {
 
 async fn read_written_file(lab: &Lab, job_id: &str) -> Result<Vec<u8>> {
     let request = FetchJobRequest {
-        with_base: false,
         job_id: job_id.into(),
+        ..FetchJobRequest::default()
     };
     let call = || async { lab.link.jobs().fetch_job(request.clone()).await };
     // The job may write only that one file.

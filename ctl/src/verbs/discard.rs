@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use agentloop_files::repo;
+use agentloop_files::repo::{self, Delivered};
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::DiscardJobRequest;
 use agentloop_proto::{Error, JobId, Result, machine_name};
@@ -45,11 +45,15 @@ pub async fn run(link: &Link, args: DiscardArgs) -> Result<()> {
         let id: JobId = job.job_id.parse()?;
         let has_branch = !job.commit.is_empty();
         if sources.machine != machine_name() {
-            remaining = has_branch.then(|| format!("{} on {}", id.branch(), sources.machine));
-        } else if (has_branch || path.exists())
-            && repo::discard(path, &id, &fetched.delivered_commit)?
-        {
-            render::line(format!("removed the branch {}", id.branch()));
+            remaining = has_branch.then(|| format!("{} on {}", job.branch, sources.machine));
+        } else if has_branch || path.exists() {
+            let delivered = Delivered {
+                branch: fetched.delivered_branch,
+                commit: fetched.delivered_commit,
+            };
+            if let Some(what) = repo::discard(home, &id, &delivered)? {
+                render::line(format!("removed {what}"));
+            }
         }
     }
     let request = DiscardJobRequest {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use agentloop_disk as disk;
-use agentloop_files::repo::Delivery;
+use agentloop_files::repo::{Delivered, Delivery};
 use agentloop_files::snapshot::{self, Mode, Store, Tree};
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{FetchJobRequest, FetchJobResponse, Job, Outcome, RecordDeliveryRequest};
@@ -52,7 +52,7 @@ pub async fn run(link: &Link, args: FetchArgs) -> Result<()> {
 pub async fn result(link: &Link, job_id: String) -> Result<FetchJobResponse> {
     let request = FetchJobRequest {
         job_id,
-        with_base: false,
+        ..FetchJobRequest::default()
     };
     Ok(link.jobs().fetch_job(request).await?.into_inner())
 }
@@ -60,9 +60,12 @@ pub async fn result(link: &Link, job_id: String) -> Result<FetchJobResponse> {
 /// Makes the job's branch in its repository, or in the clone at `to`.
 pub async fn make_branch(
     link: &Link,
-    fetched: FetchJobResponse,
+    mut fetched: FetchJobResponse,
     to: Option<PathBuf>,
 ) -> Result<Job> {
+    if fetch_base(link, &fetched, to.clone()).await? {
+        fetched = result(link, fetched.job.unwrap_or_default().job_id).await?;
+    }
     let job = fetched.job.unwrap_or_default();
     let sources = fetched.sources.unwrap_or_default();
     let home = sources.repo.unwrap_or_default();
@@ -93,13 +96,33 @@ pub async fn make_branch(
         ended_at: &job.ended_at,
         replaces: &fetched.delivered_commit,
     };
+    let Delivered { branch, commit } = delivery.deliver(&path)?;
     let request = RecordDeliveryRequest {
-        commit: delivery.deliver(&path)?,
+        branch,
+        commit,
         job_id: job.job_id.clone(),
     };
     let call = || async { link.jobs().record_delivery(request.clone()).await };
     let reply = link.persist(Link::BRIEFLY, call).await?;
     Ok(reply.job.unwrap_or_default())
+}
+
+/// For a job in a chain: makes the branch of the job before it, if nobody has. Says whether it did.
+pub async fn fetch_base(
+    link: &Link,
+    fetched: &FetchJobResponse,
+    to: Option<PathBuf>,
+) -> Result<bool> {
+    let home = fetched
+        .sources
+        .as_ref()
+        .and_then(|sources| sources.repo.as_ref());
+    let Some(home) = home.filter(|home| home.base_commit.is_empty()) else {
+        return Ok(false);
+    };
+    let earlier = result(link, home.base_job.clone()).await?;
+    Box::pin(make_branch(link, earlier, to)).await?;
+    Ok(true)
 }
 
 async fn write_files(link: &Link, job: &Job, folder: &Path) -> Result<()> {
@@ -112,6 +135,7 @@ async fn write_files(link: &Link, job: &Job, folder: &Path) -> Result<()> {
     let request = FetchJobRequest {
         job_id: job.job_id.clone(),
         with_base: true,
+        ..FetchJobRequest::default()
     };
     let fetched = link.jobs().fetch_job(request).await?.into_inner();
     let sources = fetched.sources.unwrap_or_default();

@@ -18,6 +18,7 @@ mod prune;
 mod publish;
 mod retry;
 mod runs;
+pub mod sequel;
 mod show;
 pub mod status;
 mod steer;
@@ -68,6 +69,10 @@ pub enum Verb {
     Answer(steer::AnswerArgs),
     /// Queue a new job from the same spec, with the answers so far, and print its id
     Retry(retry::RetryArgs),
+    /// Queue a job that goes on from an ended one's edits and adds to its branch, and print its id
+    Revise(sequel::ReviseArgs),
+    /// Queue a job that checks an ended one's change on today's base, and print its id
+    Rebase(sequel::RebaseArgs),
     /// Show what a job has changed, also before it has ended
     Diff(diff::DiffArgs),
     /// Bring a result to this machine: the branch into its repository, or a seed job's files into a
@@ -140,6 +145,8 @@ async fn run_connected(verb: Verb, link: &Link, is_remote: bool) -> Result<()> {
         Verb::Cancel(args) => steer::cancel(link, args).await,
         Verb::Answer(args) => steer::answer(link, args).await,
         Verb::Retry(args) => retry::run(link, args, is_remote).await,
+        Verb::Revise(args) => sequel::run_revise(link, args).await,
+        Verb::Rebase(args) => sequel::run_rebase(link, args).await,
         Verb::Diff(args) => diff::run(link, args).await,
         Verb::Fetch(args) => fetch::run(link, args).await,
         Verb::Discard(args) => discard::run(link, args).await,

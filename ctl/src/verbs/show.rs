@@ -1,13 +1,18 @@
 //! `ctl show`.
 
-use agentloop_proto::Result;
+use std::path::Path;
+
+use agentloop_files::repo;
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{GetJobRequest, Job, Outcome, Question, Status};
+use agentloop_proto::{Result, machine_name};
 use agentloop_report::summary;
+use agentloop_spec::Spec;
 use agentloop_text as text;
 use clap::Args;
 
 use crate::render;
+use crate::verbs::fetch;
 
 #[derive(Args)]
 pub struct ShowArgs {
@@ -20,13 +25,41 @@ pub struct ShowArgs {
 pub async fn run(link: &Link, args: ShowArgs) -> Result<()> {
     let request = GetJobRequest { job_id: args.job };
     let reply = link.jobs().get_job(request).await?;
-    let job = reply.into_inner().job.unwrap_or_default();
+    let mut job = reply.into_inner().job.unwrap_or_default();
+    match merge_warning(link, &job).await {
+        Ok(warning) => job.warnings.extend(warning),
+        Err(error) => tracing::debug!(%error, "cannot tell whether the branch merges"),
+    }
     if args.json {
         render::json(&summary::details(&job));
     } else {
         print_facts(&job);
     }
     Ok(())
+}
+
+/// Only where the repository is.
+async fn merge_warning(link: &Link, job: &Job) -> Result<Option<String>> {
+    if job.commit.is_empty() {
+        return Ok(None);
+    }
+    let fetched = fetch::result(link, job.job_id.clone()).await?;
+    let sources = fetched.sources.unwrap_or_default();
+    let (Some(home), true) = (sources.repo, sources.machine == machine_name()) else {
+        return Ok(None);
+    };
+    let spec = Spec::parse(&fetched.spec_json, "the job's spec")?;
+    let base = repo::todays_base(&home, spec.repo.and_then(|repo| repo.base_ref).as_deref())?;
+    let conflicts = repo::conflicts_between(Path::new(&home.path), &job.branch, &base)?;
+    Ok((!conflicts.is_empty()).then(|| {
+        format!(
+            "{} no longer merges cleanly into {base}, with conflicts in {}. `ctl rebase {}` has \
+             the model resolve them",
+            job.branch,
+            text::list(conflicts, 8),
+            job.job_id
+        )
+    }))
 }
 
 fn print_facts(job: &Job) {
@@ -65,6 +98,13 @@ fn print_facts(job: &Job) {
     print_fact("Goal", &job.goal);
     print_fact("Status", &status);
     print_fact("Reason", &job.reason);
+    if !job.follows.is_empty() {
+        print_fact(
+            "Follows",
+            &format!("{} ({})", job.follows, job.relation().name()),
+        );
+    }
+    print_fact("Then came", &job.followed_by.join("\n"));
     print_fact("Message", &progress.message);
     print_fact("Model says", &progress.description);
     print_fact("Rounds", &rounds);
@@ -125,8 +165,12 @@ fn next_steps(job: &Job) -> Vec<String> {
             job.branch
         ),
         Status::Held => format!("ctl resume {id}"),
-        Status::NeedsHuman => format!("ctl diff {id} --full, then resume, retry or cancel it"),
-        Status::Failed => format!("ctl logs {id}, then ctl retry {id}"),
+        Status::NeedsHuman => {
+            format!("ctl diff {id} --full, then revise, resume, retry or cancel it")
+        }
+        Status::Failed if job.followed_by.is_empty() => {
+            format!("ctl logs {id}, then ctl revise {id} HINT or ctl retry {id}")
+        }
         _ => return steps,
     };
     steps.push(step);

@@ -31,6 +31,9 @@ pub struct SubmitArgs {
     /// Start from the checkout as it stands, with its uncommitted work
     #[arg(long)]
     uncommitted: bool,
+    /// Start from this job's result, once it has passed
+    #[arg(long, value_name = "JOB", conflicts_with = "uncommitted")]
+    after: Option<String>,
     /// Follow each job, and print its summary in place of its id
     #[arg(long)]
     wait: bool,
@@ -49,6 +52,11 @@ pub async fn run(target: &Target, args: SubmitArgs) -> Result<Ending> {
     } else {
         read_goals(&args)?
     };
+    if let Some(earlier) = &args.after {
+        for job in &mut specs {
+            job.submission = job.submission.clone().after(earlier);
+        }
+    }
     if let Some(root) = target.root() {
         for job in &mut specs {
             job.submission = job.submission.clone().skipping(root.path())?;

@@ -4,5 +4,6 @@ pub mod attributes;
 mod freeze;
 mod libgit2;
 pub mod repo;
+pub mod sequel;
 pub mod snapshot;
 pub mod submit;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use agentloop_disk as disk;
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{Snapshot, Sources, SubmitJobRequest};
-use agentloop_proto::{Error, JobId, Result};
+use agentloop_proto::{Error, ErrorKind, JobId, Result};
 use agentloop_secrets::is_secret;
 use agentloop_spec::{RelPath, Spec, locate, read_text, with_goal};
 use agentloop_text as text;
@@ -13,7 +13,7 @@ use tokio::task::spawn_blocking;
 
 use crate::freeze::{FrozenJob, freeze};
 use crate::repo::base_branch::base_branch;
-use crate::repo::branch::pin_base;
+use crate::repo::branch::{pin_base, unpin_base};
 use crate::repo::uncommitted::{Leave, commit_checkout, uncommitted_files};
 use crate::snapshot::left_out::LeftOut;
 use crate::snapshot::transfer::upload;
@@ -31,6 +31,8 @@ pub struct Submission {
     /// AgentLoop's own folders, in case the spec's folder holds them.
     own_folders: Vec<PathBuf>,
     is_trial: bool,
+    /// A job, or empty.
+    after: String,
     /// The base is the checkout as it stands.
     takes_uncommitted: bool,
 }
@@ -92,6 +94,7 @@ impl Submission {
             spec_dir,
             own_folders: Vec::new(),
             is_trial: false,
+            after: String::new(),
             takes_uncommitted: false,
         })
     }
@@ -132,6 +135,20 @@ impl Submission {
         self
     }
 
+    /// Starts from this commit, whatever `base_ref` says.
+    pub fn at_commit(mut self, commit: &str) -> Self {
+        if let Some(repo) = &mut self.spec.repo {
+            repo.base_ref = Some(commit.into());
+        }
+        self
+    }
+
+    /// Starts from another job's result, once that has passed.
+    pub fn after(mut self, job: &str) -> Self {
+        self.after = job.into();
+        self
+    }
+
     /// The folders that the spec names.
     pub fn folders(&self) -> Vec<PathBuf> {
         let mut folders = Vec::new();
@@ -148,6 +165,7 @@ impl Submission {
     pub async fn submit(self, link: &Link, request_key: &str) -> Result<Submitted> {
         let spec_json = self.json.clone();
         let default_id = self.spec.id().to_owned();
+        let after = self.after.clone();
         let Uploaded { sources, mut notes } = self.upload(link, request_key).await?;
         let request = SubmitJobRequest {
             spec_json,
@@ -155,9 +173,20 @@ impl Submission {
             default_id,
             sources: Some(sources),
             trial: None,
+            after,
         };
         let call = || async { link.jobs().submit_job(request.clone()).await };
-        let reply = link.persist(Link::BRIEFLY, call).await?;
+        let reply = link.persist(Link::BRIEFLY, call).await;
+        if let Err(error) = &reply
+            && error.kind != ErrorKind::Unavailable
+            && let Some(home) = request.sources.and_then(|sources| sources.repo)
+        {
+            unpin_base(
+                Path::new(&home.path),
+                &JobId::derive(&request.default_id, request_key),
+            )?;
+        }
+        let reply = reply?;
         notes.extend(reply.notes);
         Ok(Submitted {
             job: reply.job_id.try_into()?,
@@ -218,8 +247,8 @@ impl Submission {
         mut sources: Sources,
         freed: &[Snapshot],
     ) -> Result<Sources> {
-        if let (Some(repo), Some(home)) = (&mut self.spec.repo, &sources.repo) {
-            repo.base_ref = Some(home.base_commit.clone());
+        if let Some(home) = &sources.repo {
+            self = self.at_commit(&home.base_commit);
         }
         let frozen =
             spawn_blocking(move || freeze(&self.spec, &self.spec_dir, &self.own_folders)).await??;

@@ -74,6 +74,9 @@ pub fn details(job: &Job) -> Value {
         details["stop"]["max_seconds"] = (limits.max_seconds as u64).into();
     }
     details["published"] = json!(job.publication.as_ref().map(publication));
+    details["follows"] = or_null(&job.follows).into();
+    details["relation"] = or_null(job.relation().name()).into();
+    details["followed_by"] = job.followed_by.clone().into();
     details["strategy"] = job.strategy.into();
     details["submitted_at"] = job.submitted_at.clone().into();
     details["ended_at"] = or_null(&job.ended_at).into();

@@ -13,6 +13,7 @@ use crate::service;
 use crate::spec::Spec;
 
 pub const MAX_SPEC_BYTES: usize = 1 << 20;
+const MAX_ATTEMPTS: u32 = 16;
 const TOO_LARGE: &str =
     "a spec may be at most 1 MiB. Put long material in a file among the job's files";
 
@@ -151,6 +152,9 @@ fn validate(spec: &Spec) -> Result<(), String> {
     const ADD_A_CHECK: &str =
         r#"at least one check is needed, such as {"type": "command", "argv": ["npm", "test"]}"#;
     let fault = |key: &str, why: &str| Err(format!("{key}: {why}"));
+    if spec.attempts() > MAX_ATTEMPTS {
+        return fault("attempts", "at most 16 can run side by side");
+    }
     if spec.goal.trim().is_empty() {
         return fault(
             "goal",

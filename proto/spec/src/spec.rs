@@ -72,6 +72,12 @@ pub struct Spec {
     /// Has the advisor read a passing change against the goal. It can only object.
     #[serde(default)]
     pub review: bool,
+    /// How many tries run side by side, up to 16. They share the calls and dollars, and the first
+    /// pass is the result. Default: 1.
+    pub attempts: Option<Count>,
+    /// Ends the job at no cost if the checks pass on the base.
+    #[serde(default)]
+    pub only_if_failing: bool,
     /// Which workers may take the job.
     #[serde(default)]
     pub requires: Requires,
@@ -116,6 +122,10 @@ impl Spec {
             max_cost_usd: stop.max_cost_usd.map(Amount::get),
             max_stalled_rounds: stop.max_stalled_rounds.map_or(3, Count::get),
         }
+    }
+
+    pub fn attempts(&self) -> u32 {
+        self.attempts.map_or(1, Count::get)
     }
 
     pub fn setup(&self) -> &[Step] {

@@ -138,7 +138,7 @@ impl<'a> Caller<'a> {
         let current = work.transcript.current();
         let tokens = work.memory.context_tokens + estimate_tokens(work.transcript.unanswered());
         let is_full = tokens * 100 > u64::from(self.brief.models.context_window) * FULL_PERCENT;
-        if current.is_empty() {
+        if !matches!(current.first(), Some(Entry::Opening(_))) {
             self.opening(work, Past::Recapped)?.begin(work);
         } else if is_full && has_replies(current) {
             let note = "the conversation nears the model's window, so old results are dropped";

@@ -9,6 +9,8 @@ use agentloop_proto::v1::Outcome;
 pub enum Halt {
     /// The job ends, with this message for a person.
     End(Outcome, String),
+    /// The job is cancelled, with this reason.
+    Needless(String),
     /// The job goes back to the queue.
     Release,
     /// The same, and the worker takes no other job for a while.

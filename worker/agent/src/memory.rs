@@ -22,6 +22,7 @@ pub struct Memory {
     /// The number of the latest call.
     pub(crate) calls: u32,
 
+    /// Whether the checks passed on what the job started with.
     pub(crate) base_passed: bool,
     pub base_tests: Option<TestCounts>,
     /// The fingerprint of the files that the next four are about.
@@ -31,6 +32,12 @@ pub struct Memory {
     pub test_names: TestNames,
     pub(crate) failures: Vec<Printout>,
     pub(crate) holdout_failures: u32,
+    /// The same, but a resume does not reset it.
+    pub all_holdout_failures: u32,
+    /// The fingerprint of what an earlier job delivered, which is no change for this one.
+    pub(crate) delivered: String,
+    /// The fingerprint of a rebased change that had passed, which needs no second reading.
+    pub(crate) was_read: String,
     /// The second reader has sent the change back once.
     pub(crate) was_objected_to: bool,
     /// What it said of the files that were last judged.

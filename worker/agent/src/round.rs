@@ -34,7 +34,7 @@ pub fn stands(objection: &str) -> Halt {
 impl Round<'_> {
     /// `call` is the place of `finish` in the reply, unless the reply was in text.
     pub async fn finish(&mut self, call: Option<usize>) -> Result<(), Halt> {
-        let has_no_edits = self.work.project.edits.is_empty();
+        let has_no_edits = self.work.has_changed_nothing();
         let fix_may_do_it = has_no_edits && !self.brief.spec.fix().is_empty();
         if !fix_may_do_it && has_no_edits && self.work.memory.base_passed {
             return Err(self.no_changes(call));
@@ -101,7 +101,7 @@ impl Round<'_> {
                 self.count_hidden_failure(verdict.ruling)
             }
             _ if !may_pass => Ok(()),
-            _ if self.work.project.edits.is_empty() => Err(self.no_changes(call)),
+            _ if self.work.has_changed_nothing() => Err(self.no_changes(call)),
             Ruling::Suspect(lines) => {
                 // The model reads this only if the job is resumed.
                 let told = format!(
@@ -132,7 +132,8 @@ impl Round<'_> {
         may_pass: bool,
     ) -> Result<Opinion, Halt> {
         let would_pass = *ruling == Ruling::Passed && may_pass;
-        if !self.brief.spec.review || !would_pass || self.work.project.edits.is_empty() {
+        let was_read = self.work.project.fingerprint() == self.work.memory.was_read;
+        if !self.brief.spec.review || !would_pass || was_read || self.work.has_changed_nothing() {
             return Ok(Opinion::NoObjection);
         }
         self.work.memory.finishing = Some(Finishing { call });
@@ -180,6 +181,7 @@ impl Round<'_> {
     fn count_hidden_failure(&mut self, ruling: Ruling) -> Result<(), Halt> {
         if ruling == Ruling::HiddenChecksFailed {
             self.work.memory.holdout_failures += 1;
+            self.work.memory.all_holdout_failures += 1;
         }
         if self.work.memory.holdout_failures < 2 {
             return Ok(());

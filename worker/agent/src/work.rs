@@ -35,6 +35,10 @@ impl Work {
         self.project.fingerprint() != self.memory.judged
     }
 
+    pub(crate) fn has_changed_nothing(&self) -> bool {
+        self.project.edits.is_empty() || self.project.fingerprint() == self.memory.delivered
+    }
+
     /// For a person: what still stands in the way.
     pub fn what_fails(&self) -> Option<String> {
         let failure = self.memory.failures.first()?;

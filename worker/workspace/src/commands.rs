@@ -166,6 +166,10 @@ impl<'a> Commands<'a> {
         }
     }
 
+    pub fn is_confined(&self) -> bool {
+        self.sandbox.is_some()
+    }
+
     /// Call it before each `refresh`.
     pub fn prepare_refresh(&mut self) -> Result<()> {
         self.caches.start_afresh()

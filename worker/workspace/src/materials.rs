@@ -19,6 +19,8 @@ pub struct Materials {
     pub exposed: Edits,
     /// Submodules and LFS files.
     pub read_only: Vec<String>,
+    /// The base is another job's result, which no person has committed.
+    pub has_models_work: bool,
     /// For a repo job.
     pub git: Option<GitView>,
     pub spares: Option<Spares>,

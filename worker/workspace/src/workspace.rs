@@ -121,9 +121,18 @@ impl<'a> Workspace<'a> {
         let top = folder.workspace();
         let marked = Marked::new(&top, &materials.base, &folder.scratch());
         self.checkout.rescan();
+        // Setup runs the base's code. Where a model wrote some of that, it gets no more trust
+        // than an install that follows a model's edit.
+        let trust = match materials.has_models_work && self.commands.is_confined() {
+            true => Trust::Refresh,
+            false => Trust::Setup,
+        };
+        if trust == Trust::Refresh {
+            self.commands.prepare_refresh()?;
+        }
         for step in spec.setup() {
             let failure = self
-                .run_step("Setup", &step.argv, step.timeout, Trust::Setup)
+                .run_step("Setup", &step.argv, step.timeout, trust)
                 .await?;
             if failure.is_some() {
                 return Ok(failure);

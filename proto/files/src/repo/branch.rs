@@ -5,9 +5,11 @@ use std::path::Path;
 use agentloop_disk as disk;
 use agentloop_proto::v1::RepoHome;
 use agentloop_proto::{Error, ErrorKind, JobId, Result};
-use git2::{ErrorCode, Oid, Reference, Repository};
+use agentloop_text as text;
+use git2::{Commit, ErrorCode, Reference, Repository};
 
 use crate::libgit2::GitContext;
+use crate::repo::carry::Delivered;
 use crate::repo::open::open;
 
 /// Keeps the base from git's garbage collection. `refs/agentloop/<job>` would shadow the branch's
@@ -16,17 +18,38 @@ fn pin_name(job: &JobId) -> String {
     format!("refs/agentloop/base/{job}")
 }
 
-pub(super) fn branch_name(job: &JobId) -> String {
-    format!("refs/heads/{}", job.branch())
+pub(super) fn full_name(branch: &str) -> String {
+    format!("refs/heads/{branch}")
 }
 
-pub(super) fn base_id(repo: &Repository, home: &RepoHome) -> Result<Oid> {
-    Oid::from_str_ext(&home.base_commit, repo.object_format())
-        .git_cannot("look for the job's base in", repo.path())
+/// `name` is an id, or anything else that git takes for a commit.
+pub(super) fn find_commit<'a>(repo: &'a Repository, name: &str) -> Result<Commit<'a>> {
+    let found = repo
+        .revparse_single(name)
+        .and_then(|found| found.peel_to_commit());
+    found.map_err(|error| {
+        let top = repo.workdir().unwrap_or(repo.path()).display();
+        Error::refused(format!("{top} has no commit {}", text::quoted(name))).with_source(error)
+    })
+}
+
+/// What the job's result is to be merged into, as that stands now: `base_ref` if the spec has one,
+/// else the branch that the job started from.
+pub fn todays_base(home: &RepoHome, base_ref: Option<&str>) -> Result<String> {
+    let repo = open(Path::new(&home.path))?;
+    let has_branch = find_reference(&repo, &full_name(&home.base_branch)).is_some();
+    Ok(match base_ref {
+        Some(named) if named != "HEAD" => named.into(),
+        _ if has_branch => home.base_branch.clone(),
+        _ => "HEAD".into(),
+    })
 }
 
 /// One that cannot be read counts as missing, as it does for git.
 fn find_reference<'a>(repo: &'a Repository, name: &str) -> Option<Reference<'a>> {
+    if !Reference::is_valid_name(name) {
+        return None;
+    }
     match repo.find_reference(name) {
         Ok(reference) => Some(reference),
         Err(error) => {
@@ -49,7 +72,7 @@ pub fn pin_base(home: &RepoHome, job: &JobId) -> Result<()> {
             home.path
         )));
     }
-    let base = base_id(&repo, home)?;
+    let base = find_commit(&repo, &home.base_commit)?.id();
     repo.reference(&pin_name(job), base, true, "agentloop: submit")
         .git_cannot("write to", path)
         .map_err(|error| error.with_kind(ErrorKind::BadInput))
@@ -66,48 +89,57 @@ pub fn unpin_base(path: &Path, job: &JobId) -> Result<()> {
     Ok(())
 }
 
-/// Removes the job's branch, if it still is as delivered, and its pin. Says whether there was a
-/// branch.
-pub fn discard(path: &Path, job: &JobId, delivered_commit: &str) -> Result<bool> {
+/// Removes the job's pin, and its commit if that is still the tip: with the branch if that is the
+/// job's own, and else by moving the branch back. Says what it removed.
+pub fn discard(home: &RepoHome, job: &JobId, delivered: &Delivered) -> Result<Option<String>> {
+    let path = Path::new(&home.path);
+    let own = job.branch();
+    let name = match delivered.branch.as_str() {
+        "" => own.as_str(),
+        name => name,
+    };
     if !path.exists() {
         return Err(Error::refused(format!(
-            "the repository {} is not there, so {} cannot be removed. Bring it back, or discard \
-             all else with --leave-branch",
+            "the repository {} is not there, so {name} cannot be removed. Bring it back, or \
+             discard all else with --leave-branch",
             path.display(),
-            job.branch()
         )));
     }
     let repo = open(path)?;
-    let Some(mut branch) = find_reference(&repo, &branch_name(job)) else {
+    let before = home.parents.first().filter(|_| name != own);
+    let tip_of = |branch: &Reference| branch.target().map(|tip| tip.to_string());
+    let branch = find_reference(&repo, &full_name(name));
+    let Some(mut branch) = branch.filter(|branch| tip_of(branch).as_ref() != before) else {
         unpin_base(path, job)?;
-        return Ok(false);
+        return Ok(None);
     };
-    refuse_if_checked_out(&repo, job)?;
-    let is_as_delivered = branch
-        .target()
-        .is_some_and(|tip| tip.to_string() == delivered_commit);
-    if !is_as_delivered {
-        let name = job.branch();
+    refuse_if_checked_out(&repo, name)?;
+    if tip_of(&branch).as_ref() != Some(&delivered.commit) {
         return Err(Error::refused(format!(
-            "{name} has commits of your own. To lose them, run: git branch -D {name}"
+            "{name} has commits of your own, or of a later job. Discard that job first, or keep \
+             the branch with --leave-branch. To lose them, run: git branch -D {name}"
         )));
     }
-    branch
-        .delete()
-        .git_cannot_write("write to", repo.commondir())?;
+    let (moved, removed) = match before {
+        Some(before) => {
+            let moved = branch.set_target(find_commit(&repo, before)?.id(), "agentloop: discard");
+            (moved.map(drop), format!("its commit from {name}"))
+        }
+        None => (branch.delete(), format!("the branch {name}")),
+    };
+    moved.git_cannot_write("write to", repo.commondir())?;
     unpin_base(path, job)?;
-    Ok(true)
+    Ok(Some(removed))
 }
 
-pub(super) fn refuse_if_checked_out(repo: &Repository, job: &JobId) -> Result<()> {
-    let branch = branch_name(job);
+pub(super) fn refuse_if_checked_out(repo: &Repository, name: &str) -> Result<()> {
+    let branch = full_name(name);
     for checkout in all_checkouts(repo)? {
         if let Some(head) = find_reference(&checkout, "HEAD")
             && head.symbolic_target_bytes() == Some(branch.as_bytes())
         {
             return Err(Error::refused(format!(
-                "{} is checked out in {}. Switch to another branch there first",
-                job.branch(),
+                "{name} is checked out in {}. Switch to another branch there first",
                 checkout.workdir().unwrap_or(checkout.path()).display()
             )));
         }

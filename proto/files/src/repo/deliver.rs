@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use agentloop_proto::v1::{Edit, RepoHome};
-use agentloop_proto::{Context, Error, JobId, Result};
+use agentloop_proto::{Context, Error, ErrorKind, JobId, Result};
 use agentloop_secrets::is_secret;
 use agentloop_spec::{RelPath, Spec};
 use agentloop_text as text;
@@ -11,7 +11,8 @@ use git2::{Commit, Oid, Repository, Signature, Time};
 
 use crate::libgit2::GitContext;
 use crate::repo::add::as_added;
-use crate::repo::branch::{base_id, branch_name, refuse_if_checked_out, unpin_base};
+use crate::repo::branch::{find_commit, full_name, refuse_if_checked_out, unpin_base};
+use crate::repo::carry::Delivered;
 use crate::repo::local_filters::LocalFilters;
 use crate::repo::message::message;
 use crate::repo::open::open;
@@ -32,30 +33,48 @@ pub struct Delivery<'a> {
 }
 
 impl Delivery<'_> {
-    /// Creates the branch in the repository at `path`, and returns its commit.
-    pub fn deliver(&self, path: &Path) -> Result<String> {
+    /// Makes the commit in the repository at `path`, and puts it on a branch.
+    pub fn deliver(&self, path: &Path) -> Result<Delivered> {
         let repo = open(path)?;
-        let base = repo
-            .find_commit(base_id(&repo, self.home)?)
-            .map_err(|error| {
-                let message = format!(
-                    "{} lacks the job's base commit {}",
-                    path.display(),
-                    self.home.base_commit
-                );
-                Error::refused(message).with_source(error)
-            })?;
+        let base = find_commit(&repo, &self.home.base_commit).map_err(|error| {
+            let message = format!(
+                "{} lacks the job's base commit {}",
+                path.display(),
+                self.home.base_commit
+            );
+            Error::refused(message).with_source(error)
+        })?;
         let commit = self.commit(&repo, &base)?;
-        self.point_branch_at(&repo, commit)?;
+        let branch = self.put_on_a_branch(&repo, commit)?;
         unpin_base(path, self.job)?;
         tracing::debug!(job = %self.job, %commit, ?path, "delivered");
-        Ok(commit.to_string())
+        Ok(Delivered {
+            branch,
+            commit: commit.to_string(),
+        })
     }
 
-    /// The branch is only ever created, or moved from this job's own earlier commit, and each write
-    /// fails if the branch changed since it was read. So no commit of the user's is lost.
-    fn point_branch_at(&self, repo: &Repository, commit: Oid) -> Result<()> {
-        let name = branch_name(self.job);
+    /// An earlier job's branch may have been checked out, moved or deleted since this job began.
+    /// Then the result gets its own.
+    fn put_on_a_branch(&self, repo: &Repository, commit: Oid) -> Result<String> {
+        let own = self.job.branch();
+        let shared = &self.home.branch;
+        let exists = |branch: &str| repo.refname_to_id(&full_name(branch)).is_ok();
+        if shared.starts_with("agentloop/") && exists(shared) && !exists(&own) {
+            match self.point_at(repo, shared, commit) {
+                Ok(()) => return Ok(shared.clone()),
+                Err(error) if error.kind == ErrorKind::Refused => {}
+                Err(error) => return Err(error),
+            }
+        }
+        self.point_at(repo, &own, commit)?;
+        Ok(own)
+    }
+
+    /// A branch is only ever created, moved forward, or moved from this job's own earlier commit,
+    /// and each write fails if it changed since it was read. So no commit of the user's is lost.
+    fn point_at(&self, repo: &Repository, branch: &str, commit: Oid) -> Result<()> {
+        let name = full_name(branch);
         let git_dir = repo.commondir();
         // If the branch is there but cannot be read, creating it fails and says why.
         let Ok(tip) = repo.refname_to_id(&name) else {
@@ -70,13 +89,13 @@ impl Delivery<'_> {
         {
             return Ok(());
         }
-        if tip.to_string() != self.replaces {
-            let branch = self.job.branch();
+        let is_parent = self.home.parents.first() == Some(&tip.to_string());
+        if tip.to_string() != self.replaces && !is_parent {
             return Err(Error::refused(format!(
                 "{branch} has other work on it. Move that aside: git branch -m {branch} NEW"
             )));
         }
-        refuse_if_checked_out(repo, self.job)?;
+        refuse_if_checked_out(repo, branch)?;
         repo.reference_matching(&name, commit, true, tip, "agentloop: new result")
             .git_cannot_write("write to", git_dir)?;
         Ok(())
@@ -106,7 +125,15 @@ impl Delivery<'_> {
         let added = as_added(repo, &base_tree, self.edits, &[]).git_cannot("read", git_dir)?;
         let tree = apply_edits(repo, &base_tree, &added).git_cannot_write("write to", git_dir)?;
         let author = self.author()?;
-        repo.commit(None, &author, &author, &self.message(), &tree, &[base])
+        let mut parents = Vec::new();
+        for parent in &self.home.parents {
+            parents.push(find_commit(repo, parent)?);
+        }
+        if parents.is_empty() {
+            parents.push(base.clone());
+        }
+        let parents: Vec<&Commit> = parents.iter().collect();
+        repo.commit(None, &author, &author, &self.message(), &tree, &parents)
             .git_cannot_write("write to", git_dir)
     }
 
@@ -120,6 +147,10 @@ impl Delivery<'_> {
     }
 
     fn message(&self) -> String {
+        if self.home.parents.len() > 1 {
+            let goal = format!("Merge today's base into {}", self.home.branch);
+            return format!("{goal}\n\nAgentLoop-Job: {}\n", self.job);
+        }
         if let Some(repo) = &self.spec.repo
             && let Some(given) = &repo.commit_message
         {

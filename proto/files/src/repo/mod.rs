@@ -4,21 +4,25 @@
 pub(crate) mod add;
 pub(crate) mod base_branch;
 pub(crate) mod branch;
+mod carry;
 mod committed;
 mod deliver;
 mod git;
 pub(crate) mod import;
 mod lfs;
 mod local_filters;
+mod merging;
 mod message;
 mod open;
 mod submodule;
 pub(crate) mod uncommitted;
 
-pub use branch::{discard, pin_base, unpin_base};
+pub use branch::{discard, pin_base, todays_base, unpin_base};
+pub use carry::{Carried, Delivered, Rebased};
 pub use committed::Committed;
 pub use deliver::Delivery;
 pub use git::{Git, GitOutput};
 pub use import::{Imported, import};
+pub use merging::{conflicts_between, has_conflict_marks};
 pub use message::subject;
 pub use uncommitted::{UNCOMMITTED_SUBJECT, uncommitted_files};

@@ -64,19 +64,28 @@ impl Tree {
     }
 
     /// This tree, whose manifest is given, with other bytes in some files. The store is unchanged.
-    pub fn with_contents(&self, manifest: &Manifest, mut new: BTreeMap<RelPath, Vec<u8>>) -> Self {
+    pub fn with_contents(&self, manifest: &Manifest, new: BTreeMap<RelPath, Vec<u8>>) -> Self {
+        let mut freezer = self.freezer_with(manifest, |path| !new.contains_key(path));
+        for (path, bytes) in new {
+            if let Some(entry) = manifest.get(path.as_str()) {
+                let id = ObjectId::of_file(&bytes);
+                freezer.add(path, Entry { id, ..entry }, Origin::Bytes(bytes));
+            }
+        }
+        Self::of_frozen(freezer)
+    }
+
+    /// The start of another snapshot, with some entries of this tree, whose manifest is given.
+    pub fn freezer_with(&self, manifest: &Manifest, is_kept: impl Fn(&RelPath) -> bool) -> Freezer {
         let mut freezer = Freezer::default();
-        for (path, entry) in manifest.entries() {
+        for (path, entry) in manifest.entries().iter().filter(|(path, _)| is_kept(path)) {
             if entry.mode == Mode::Folder {
                 freezer.add_empty_folder(path.clone());
-            } else if let Some(bytes) = new.remove(path) {
-                let id = ObjectId::of_file(&bytes);
-                freezer.add(path.clone(), Entry { id, ..*entry }, Origin::Bytes(bytes));
             } else {
                 freezer.add(path.clone(), *entry, Origin::Shared(self.objects.clone()));
             }
         }
-        Self::of_frozen(freezer)
+        freezer
     }
 
     /// Another tree in the same store.

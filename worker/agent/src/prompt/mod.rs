@@ -5,6 +5,6 @@ pub mod changes;
 pub mod failures;
 pub mod instructions;
 pub mod opening;
-mod recap;
+pub mod recap;
 mod sections;
 pub mod task;

@@ -60,7 +60,7 @@ pub fn compose(brief: Brief, work: &Work, past: Past) -> Result<Opening> {
         "Failing now"
     };
     text += &titled(title, &work.project.hide_secrets(&failing));
-    if memory.failures.is_empty() && work.project.edits.is_empty() {
+    if memory.failures.is_empty() && work.has_changed_nothing() {
         text += "The checks already pass, but they may not cover the goal. Make the changes that \
                  it needs; if it needs none, say so.";
     }
@@ -121,9 +121,14 @@ fn find_code(brief: Brief, work: &Work, window_share: usize) -> Result<find::Ope
     find::opening(&work.project.masked(), &clues)
 }
 
-/// The files that the spec points to.
+/// The files that the spec, or an earlier job, points to.
 fn named_files(brief: Brief, work: &Work) -> Vec<RelPath> {
-    let mut named: Vec<RelPath> = brief.rules.invocations().scripts.iter().cloned().collect();
+    let mut named = Vec::new();
+    // A job that starts with edits has not seen them, and most likely has to change them.
+    if work.memory.calls == 0 {
+        named.extend(work.project.edits.keys().cloned());
+    }
+    named.extend(brief.rules.invocations().scripts.iter().cloned());
     for check in &brief.spec.checks {
         if let CheckKind::FileExists(path) | CheckKind::FileContains(path, _) = &check.kind {
             named.push(path.clone());

@@ -54,7 +54,7 @@ pub fn recap(work: &Work, budget: usize) -> Result<String> {
     Ok(text)
 }
 
-fn in_short(reply: &Reply) -> String {
+pub fn in_short(reply: &Reply) -> String {
     let mut text = String::new();
     if !reply.text.trim().is_empty() {
         text += &format!("{}\n", text::shorten(reply.text.trim(), MAX_WORDS_BYTES));

@@ -107,6 +107,7 @@ impl Bench {
                 base: base.clone(),
                 exposed: Default::default(),
                 read_only: Vec::new(),
+                has_models_work: false,
                 git: None,
                 spares: None,
                 private_folders: vec![self.path("root"), self.path("checkout")],

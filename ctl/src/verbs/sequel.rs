@@ -1,0 +1,145 @@
+//! `ctl revise` and `ctl rebase`, which queue a job that starts with an ended one's edits.
+
+use std::path::Path;
+
+use agentloop_files::sequel::{Prepared, Step};
+use agentloop_files::submit::Notes;
+use agentloop_proto::link::Link;
+use agentloop_proto::v1::{FetchJobRequest, FetchJobResponse, RebaseJobRequest, ReviseJobRequest};
+use agentloop_proto::{ErrorKind, Result, machine_name, random_secret};
+use clap::Args;
+
+use crate::render;
+use crate::verbs::fetch;
+
+#[derive(Args)]
+pub struct ReviseArgs {
+    job: String,
+    /// What is to be different, or a hint
+    #[arg(allow_hyphen_values = true)]
+    text: String,
+}
+
+#[derive(Args)]
+pub struct RebaseArgs {
+    job: String,
+    /// A branch, tag or commit [default: the spec's base_ref, or the branch that the job started
+    /// from]
+    #[arg(long, value_name = "REF")]
+    onto: Option<String>,
+}
+
+/// The job that was queued, or had been for the same request.
+pub struct Queued {
+    pub job_id: String,
+    pub notes: Notes,
+}
+
+impl Queued {
+    fn print(self) {
+        render::notes(&self.notes);
+        render::line(self.job_id);
+    }
+}
+
+pub async fn run_revise(link: &Link, args: ReviseArgs) -> Result<()> {
+    revise(link, args.job, args.text).await?.print();
+    Ok(())
+}
+
+pub async fn revise(link: &Link, job_id: String, text: String) -> Result<Queued> {
+    let request_key = random_secret();
+    let prepared = prepare_here(link, &job_id, Step::Revise, &request_key).await?;
+    let request = ReviseJobRequest {
+        job_id,
+        text,
+        request_key,
+        start: prepared.as_ref().map(|prepared| prepared.start.clone()),
+    };
+    let call = || async { link.jobs().revise_job(request.clone()).await };
+    let reply = link.persist(Link::BRIEFLY, call).await;
+    conclude(
+        prepared,
+        reply.map(|reply| Queued {
+            job_id: reply.job_id,
+            notes: reply.notes,
+        }),
+    )
+}
+
+pub async fn run_rebase(link: &Link, args: RebaseArgs) -> Result<()> {
+    let onto = args.onto.unwrap_or_default();
+    let request_key = random_secret();
+    let step = Step::Rebase { onto: onto.clone() };
+    let prepared = prepare_here(link, &args.job, step, &request_key).await?;
+    let request = RebaseJobRequest {
+        job_id: args.job,
+        onto,
+        request_key,
+        start: prepared.as_ref().map(|prepared| prepared.start.clone()),
+    };
+    let call = || async { link.jobs().rebase_job(request.clone()).await };
+    let reply = link.persist(Link::BRIEFLY, call).await;
+    conclude(
+        prepared,
+        reply.map(|reply| Queued {
+            job_id: reply.job_id,
+            notes: reply.notes,
+        }),
+    )?
+    .print();
+    Ok(())
+}
+
+/// `None` unless the repository is on this machine and out of the coordinator's reach.
+async fn prepare_here(
+    link: &Link,
+    job_id: &str,
+    step: Step,
+    request_key: &str,
+) -> Result<Option<Prepared>> {
+    let mut earlier = latest_on_branch(link, job_id).await?;
+    let job = earlier.job.clone().unwrap_or_default();
+    let sources = earlier.sources.clone().unwrap_or_default();
+    let is_here = sources.machine == machine_name()
+        && sources
+            .repo
+            .is_some_and(|home| Path::new(&home.path).exists());
+    // The coordinator says what is wrong with a job that has not ended, or never started.
+    let has_work = job.status().has_ended() && !job.worker.is_empty();
+    if earlier.is_at_coordinator || !is_here || !has_work {
+        return Ok(None);
+    }
+    fetch::fetch_base(link, &earlier, None).await?;
+    if !job.branch.is_empty() && job.commit.is_empty() {
+        fetch::make_branch(link, fetch::result(link, job.job_id).await?, None).await?;
+    }
+    earlier = latest_on_branch(link, job_id).await?;
+    Ok(Some(
+        Prepared::of(link, earlier, step, request_key, None).await?,
+    ))
+}
+
+async fn latest_on_branch(link: &Link, job_id: &str) -> Result<FetchJobResponse> {
+    let request = FetchJobRequest {
+        job_id: job_id.into(),
+        latest_on_branch: true,
+        ..FetchJobRequest::default()
+    };
+    Ok(link.jobs().fetch_job(request).await?.into_inner())
+}
+
+fn conclude(prepared: Option<Prepared>, mut queued: Result<Queued>) -> Result<Queued> {
+    match (prepared, &mut queued) {
+        (Some(prepared), Ok(queued)) => {
+            prepared.unpin_unless_for(Some(&queued.job_id));
+            queued.notes.extend(prepared.notes);
+        }
+        // Otherwise the job may be there after all.
+        (Some(prepared), Err(error)) if error.kind != ErrorKind::Unavailable => {
+            prepared.unpin_unless_for(None);
+        }
+        _ => {}
+    }
+    queued
+}
