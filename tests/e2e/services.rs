@@ -159,6 +159,7 @@ mod on_linux {
             "requires": {"isolation": "sandbox"},
         });
         scene.expect("PASSED", keys);
+        assert_says(scene.model.prompt(0), &format!("localhost:{port}"));
         assert_says(scene.model.prompt(1), "it says 34");
         assert_says(scene.model.prompt(2), "ZeroDivisionError");
         assert_says(scene.model.prompt(2), "ran 4242");

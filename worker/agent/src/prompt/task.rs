@@ -64,6 +64,12 @@ fn standing_rules(spec: &Spec) -> Vec<String> {
             text::shorten(&command, 200)
         ));
     }
+    for service in spec.services() {
+        let (name, port) = (text::one_line(&service.name, 100), service.port);
+        rules.push(format!(
+            "The service {name} is started for you on localhost:{port}."
+        ));
+    }
     if spec.require_new_test {
         rules.push("Add a test that fails without your change.".into());
     }

@@ -38,7 +38,10 @@ impl Disks {
         let mut gauges = Vec::new();
         for folder in folders {
             for (unit, limit) in [(Unit::Bytes, limit_bytes), (Unit::Files, None)] {
-                if let Some(space) = space(folder, unit) {
+                // Some shared folders always claim to have room for no more files.
+                if let Some(space) = space(folder, unit)
+                    && (unit == Unit::Bytes || space.free > 0)
+                {
                     gauges.push((folder.clone(), Gauge::new(unit, space, limit)));
                 }
             }
