@@ -57,18 +57,22 @@ impl OneJob {
         } else {
             options.engine = Some(WantedEngine::None);
         }
-        let examining = tokio::spawn(async move { Host::examine(&options).await });
-        let connection = host_or_attach(&settings.coordinator(&root, Mode::OneJob)).await?;
-        let host = free_root_on_error(examining.await?, &root)?;
-        free_root_on_error(require_loopback(&submission.spec, &host), &root)?;
+        let host = Host::examine(&options).await?;
+        require_loopback(&submission.spec, &host)?;
         if has_image {
-            free_root_on_error(host.require_engine(), &root)?;
+            host.require_engine()?;
         }
         if calls_model {
-            free_root_on_error(consent::require(&host), &root)?;
+            consent::require(&host)?;
         }
-        let submitted = submit(submission, key, &root, &connection.link).await;
-        let submitted = free_root_on_error(submitted, &root)?;
+        let connection = host_or_attach(&settings.coordinator(&root, Mode::OneJob)).await?;
+        let submitted = match submit(submission, key, &root, &connection.link).await {
+            Ok(submitted) => submitted,
+            Err(error) => {
+                free_root(connection, &root).await;
+                return Err(error);
+            }
+        };
         render::notes(&submitted.notes);
         if !host.flaws.is_empty() {
             render::notes(&[host.describe_confinement()]);
@@ -134,13 +138,12 @@ fn require_loopback(spec: &Spec, host: &Host) -> Result<()> {
 }
 
 /// Nothing has run yet, so the folder is left free for the next try.
-fn free_root_on_error<T>(step: Result<T>, root: &Root) -> Result<T> {
-    if step.is_err()
-        && let Err(error) = disk::remove(&root.state())
-    {
+async fn free_root(connection: Connection, root: &Root) {
+    // Windows cannot remove a database that is open.
+    connection.close().await;
+    if let Err(error) = disk::remove(&root.state()) {
         tracing::warn!(%error, "the unused state stays");
     }
-    step
 }
 
 /// For a job that its own worker would not take.

@@ -52,14 +52,15 @@ impl Family {
     }
 
     pub fn usage(&mut self, _exact_above: u64) -> Usage {
-        // The list has room for 1024. With more, the Job Object's own limit guards the memory.
+        // The list has room for 1024. With more, only the accounts tell how many there are, and the
+        // Job Object's own limit guards the memory.
         let mut members = self.0.query_process_id_list().unwrap_or_default();
         members.retain(|id| *id as u32 != std::process::id());
         let accounts = self.0.query_basic_and_io_accounting_info();
         let with_us = accounts.map_or(0, |accounts| accounts.active_processes);
         Usage {
             memory_bytes: members.iter().filter_map(|id| committed(*id as u32)).sum(),
-            processes: with_us.saturating_sub(1),
+            processes: with_us.saturating_sub(1).max(members.len() as u32),
         }
     }
 
