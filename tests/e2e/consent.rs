@@ -58,7 +58,11 @@ fn call(scene: &Scene, args: &[&str]) -> agentloop_tests::Output {
 #[test]
 fn with_no_sandbox_and_no_terminal_no_model_is_called() {
     let scene = unconfinable();
-    let spec = scene.spec(json!({}));
+    let mut keys = json!({});
+    if cfg!(unix) {
+        keys["repo"] = json!({"path": scene.repo(&shop::FILES)});
+    }
+    let spec = scene.spec(keys);
     let suite = in_project("goals/suite");
     for args in [
         &["run", &spec, "--sandbox", "box"][..],

@@ -43,10 +43,6 @@ impl OneJob {
         host: HostArgs,
         settings: &Settings,
     ) -> Result<Self> {
-        if submission.spec.repo.is_some() {
-            root = root.sharing_stores()?;
-        }
-        agentloop_worker::evict_unused(&root.stores());
         let calls_model = !models.is_replay;
         let labels = host.label.clone();
         let has_image = submission.spec.image.is_some();
@@ -65,6 +61,11 @@ impl OneJob {
         if calls_model {
             consent::require(&host)?;
         }
+
+        if submission.spec.repo.is_some() {
+            root = root.sharing_stores()?;
+        }
+        agentloop_worker::evict_unused(&root.stores());
         let connection = host_or_attach(&settings.coordinator(&root, Mode::OneJob)).await?;
         let submitted = match submit(submission, key, &root, &connection.link).await {
             Ok(submitted) => submitted,
