@@ -43,25 +43,9 @@ impl OneJob {
         host: HostArgs,
         settings: &Settings,
     ) -> Result<Self> {
-        let calls_model = !models.is_replay;
         let labels = host.label.clone();
-        let has_image = submission.spec.image.is_some();
-        let mut options = HostOptions::from(host);
-        if has_image {
-            // The container is the sandbox, so the machine needs none, nor the owner's consent.
-            options.isolation = Some(Wanted::Process);
-        } else {
-            options.engine = Some(WantedEngine::None);
-        }
-        let host = Host::examine(&options).await?;
-        require_loopback(&submission.spec, &host)?;
-        if has_image {
-            host.require_engine()?;
-        }
-        if calls_model {
-            consent::require(&host)?;
-        }
-
+        let examined = examine_for(&submission.spec, &models, host.into()).await;
+        let host = examined.inspect_err(|_| free(&root))?;
         if submission.spec.repo.is_some() {
             root = root.sharing_stores()?;
         }
@@ -70,7 +54,9 @@ impl OneJob {
         let submitted = match submit(submission, key, &root, &connection.link).await {
             Ok(submitted) => submitted,
             Err(error) => {
-                free_root(connection, &root).await;
+                // Windows cannot remove a database that is open.
+                connection.close().await;
+                free(&root);
                 return Err(error);
             }
         };
@@ -127,6 +113,26 @@ async fn submit(submission: Submission, key: &str, root: &Root, link: &Link) -> 
     submission.submit(link, key).await
 }
 
+/// Fails if the job cannot run on this machine, or not without the owner's consent.
+async fn examine_for(spec: &Spec, models: &Models, mut options: HostOptions) -> Result<Host> {
+    let has_image = spec.image.is_some();
+    if has_image {
+        // The container is the sandbox, so the machine needs none, nor the owner's consent.
+        options.isolation = Some(Wanted::Process);
+    } else {
+        options.engine = Some(WantedEngine::None);
+    }
+    let host = Host::examine(&options).await?;
+    require_loopback(spec, &host)?;
+    if has_image {
+        host.require_engine()?;
+    }
+    if !models.is_replay {
+        consent::require(&host)?;
+    }
+    Ok(host)
+}
+
 fn require_loopback(spec: &Spec, host: &Host) -> Result<()> {
     if !spec.needs_private_loopback() || host.has_private_loopback() {
         return Ok(());
@@ -139,9 +145,7 @@ fn require_loopback(spec: &Spec, host: &Host) -> Result<()> {
 }
 
 /// Nothing has run yet, so the folder is left free for the next try.
-async fn free_root(connection: Connection, root: &Root) {
-    // Windows cannot remove a database that is open.
-    connection.close().await;
+fn free(root: &Root) {
     if let Err(error) = disk::remove(&root.state()) {
         tracing::warn!(%error, "the unused state stays");
     }
