@@ -17,7 +17,7 @@ use crate::settings::{Settings, data_folder, default_root};
 use crate::settings_file;
 
 /// The commands whose options may also come from variables and the file.
-const WITH_SETTINGS: [&str; 8] = [
+const WITH_SETTINGS: [&str; 9] = [
     "run",
     "validate",
     "bench",
@@ -26,10 +26,11 @@ const WITH_SETTINGS: [&str; 8] = [
     "coordinator",
     "doctor",
     "ctl",
+    "mcp",
 ];
 
 /// Those of them that work on the default root. It has the settings of `run`, unless it has its own.
-const WITH_DEFAULT_ROOT: [&str; 4] = ["worker", "coordinator", "doctor", "ctl"];
+const WITH_DEFAULT_ROOT: [&str; 5] = ["worker", "coordinator", "doctor", "ctl", "mcp"];
 
 pub struct Invocation {
     pub arguments: Arguments,
@@ -53,11 +54,13 @@ pub fn parse() -> Result<Invocation> {
         settings = file.settings;
     }
     let mut arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    if let Command::Ctl(ctl) = &mut arguments.command
-        && let Some(given) = matches.subcommand_matches("ctl")
-    {
-        ctl.place.prefer_flag_to_variable(given);
-        ctl.job_of_verb = job_of_verb(given);
+    match (&mut arguments.command, matches.subcommand()) {
+        (Command::Ctl(ctl), Some((_, given))) => {
+            ctl.place.prefer_flag_to_variable(given);
+            ctl.job_of_verb = job_of_verb(given);
+        }
+        (Command::Mcp(mcp), Some((_, given))) => mcp.place.prefer_flag_to_variable(given),
+        _ => {}
     }
     Ok(Invocation {
         arguments,
@@ -106,7 +109,7 @@ fn settings_path(matches: &ArgMatches) -> Result<Option<PathBuf>> {
     if let Some(root) = folder_option(given, "root") {
         return Ok(Some(Root::new(root)?.settings()));
     }
-    if command == "ctl" && given.contains_id("connect") {
+    if matches!(command, "ctl" | "mcp") && given.contains_id("connect") {
         return Ok(None);
     }
     let shared = data_folder();

@@ -363,3 +363,33 @@ fn its_other_failures_are_told_apart() {
     assert!(scene.expect("PASSED", json!({}))["cost_is_estimate"].is_null());
     assert_eq!(scene.model.calls()[0].headers["x-api-key"], "made-up-key");
 }
+
+#[test]
+#[ignore = "needs Claude Code and user namespaces"]
+fn a_person_in_claude_code_queues_a_job_through_mcp() {
+    let Some(scene) = with_cli() else { return };
+    let spec = json!({"repo": {"path": "."}, "checks": [shop::file_check()]}).to_string();
+    let repo = scene.repo(&shop::files_with(&[("agentloop.json", &spec)]));
+    let server = json!({"command": scene.program, "args": ["mcp", "--root", scene.path("root")]});
+    let config = json!({"mcpServers": {"agentloop": server}}).to_string();
+    scene.model.script([
+        calls([("submit", json!({"goal": "คูณราคา tonight"}))]),
+        calls([("list", json!({}))]),
+        text("It is queued."),
+    ]);
+    let mut claude = scene.tool("claude");
+    claude.current_dir(scene.path(&repo));
+    claude.env("ANTHROPIC_BASE_URL", &scene.model.url);
+    claude.env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+    claude.args(["-p", "Leave the price for the night.", "--tools", ""]);
+    claude.args(["--mcp-config", &config, "--allowedTools", "mcp__agentloop"]);
+    assert_eq!(Scene::output(&mut claude).exits(0), "It is queued.");
+
+    let job = scene.jobs().pop().unwrap();
+    assert_eq!(
+        (&job["goal"], &job["status"]),
+        (&json!("คูณราคา tonight"), &json!("queued"))
+    );
+    let last = scene.model.calls().pop().unwrap();
+    assert_says(last.prompt, job["job_id"].as_str().unwrap());
+}

@@ -9,6 +9,7 @@ mod gitea;
 mod github;
 mod goals;
 mod init;
+mod mcp;
 mod publishing;
 #[cfg(unix)]
 mod stacks;

@@ -3,6 +3,7 @@
 
 use std::sync::LazyLock;
 
+use agentloop_secrets::masked;
 use agentloop_text as text;
 use regex::Regex;
 
@@ -73,15 +74,6 @@ fn escaped(line: &str) -> String {
         }
     }
     escaped
-}
-
-/// A goal is a person's own text, so nothing has masked it yet.
-fn masked(words: &str) -> String {
-    let mut masked = words.to_owned();
-    for place in agentloop_secrets::find(words).into_iter().rev() {
-        masked.replace_range(place, agentloop_secrets::OUTPUT_MASK);
-    }
-    masked
 }
 
 #[cfg(test)]

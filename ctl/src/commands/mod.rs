@@ -10,6 +10,7 @@ mod evolve;
 mod init;
 mod join;
 mod lab_session;
+mod mcp;
 mod one_job;
 mod reference;
 mod run;
@@ -61,6 +62,8 @@ pub enum Command {
     /// Submit, watch and steer jobs
     #[command(visible_alias = "jobctl")]
     Ctl(verbs::CtlArgs),
+    /// Serve MCP on stdio, so that another agent can queue jobs and read their results
+    Mcp(mcp::McpArgs),
     /// Run every spec in a folder, and report the pass rate and what a solved job costs
     Bench(bench::BenchArgs),
     /// Have the advisor propose strategies, and adopt one only if it wins on held-out goals
@@ -87,6 +90,7 @@ impl Command {
             Self::Validate(args) => validate::run(args, settings).await?,
             Self::Bench(args) => bench::run(args, settings).await?,
             Self::Evolve(args) => evolve::run(args, settings).await?,
+            Self::Mcp(args) => mcp::run(args, settings).await?,
             Self::Init(args) => init::run(&args)?,
             Self::Worker(args) => worker::run(args, settings).await?,
             Self::Coordinator(args) => coordinator::run(args, settings).await?,
@@ -101,7 +105,7 @@ impl Command {
     pub fn role(&self) -> &'static str {
         match self {
             Self::Coordinator(_) => "coordinator",
-            Self::Ctl(_) => "ctl",
+            Self::Ctl(_) | Self::Mcp(_) => "ctl",
             _ => "worker",
         }
     }

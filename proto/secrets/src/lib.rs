@@ -3,6 +3,7 @@
 mod find;
 mod given;
 mod mask;
+mod masked;
 mod names;
 mod secrets;
 mod splice;
@@ -12,6 +13,7 @@ mod tests;
 pub use find::find;
 pub use given::Given;
 pub use mask::{MASK_START, OUTPUT_MASK, masks_in};
+pub use masked::masked;
 pub use names::is_secret;
 pub use secrets::{Hidden, Secrets};
 pub use splice::{Replacement, splice_file};

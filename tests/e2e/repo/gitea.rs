@@ -5,7 +5,7 @@ use agentloop_tests::shop;
 use serde_json::json;
 
 use super::publishing::{Passed, pass};
-use crate::scene;
+use crate::{assert_says, scene};
 
 const SHOP: &str = "repos/owner/shop";
 
@@ -44,5 +44,16 @@ fn a_review_comment_becomes_a_commit_on_the_same_pull_request() {
     assert_eq!(scene.ctl(&["publish", &job]).exits(0), link);
     let pull = get("pulls/2");
     assert_eq!(pull["head"]["ref"], branch);
+    let page = post(
+        "owner",
+        "markup",
+        json!({"Text": pull["body"], "Mode": "comment"}),
+    );
+    assert_says(page.clone(), "&lt;b&gt;[x](y)&lt;/b&gt; $a$");
+    let page = page.as_str().unwrap();
+    assert!(
+        !page.contains("/issues/1") && !page.contains("/reader"),
+        "{page}"
+    );
     assert_eq!(get("issues/1/timeline").as_array().map_or(0, Vec::len), 0);
 }

@@ -1,0 +1,112 @@
+//! `agentloop mcp`, as another agent uses it.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Stdio};
+
+use agentloop_tests::Scene;
+use agentloop_tests::model::edit;
+use agentloop_tests::shop::{BUGGY, SOURCE};
+use serde_json::{Value, json};
+
+use super::goals::project;
+use crate::{assert_says, scene};
+
+struct Client {
+    server: Child,
+    replies: BufReader<ChildStdout>,
+}
+
+impl Client {
+    fn start(scene: &Scene, repo: &str) -> Self {
+        let mut command = scene.command(&["mcp", "--root", "../root"]);
+        command.current_dir(scene.path(repo));
+        let mut server = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let replies = BufReader::new(server.stdout.take().unwrap());
+        let mut client = Self { server, replies };
+        let about = json!({"name": "test", "version": "1"});
+        let hello =
+            json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": about});
+        assert_eq!(
+            client.ask("initialize", hello)["result"]["serverInfo"]["name"],
+            "agentloop"
+        );
+        client.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+        client
+    }
+
+    fn send(&mut self, message: Value) {
+        writeln!(self.server.stdin.as_ref().unwrap(), "{message}").unwrap();
+    }
+
+    fn ask(&mut self, method: &str, params: Value) -> Value {
+        self.send(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
+        let mut line = String::new();
+        self.replies.read_line(&mut line).unwrap();
+        serde_json::from_str(&line).unwrap()
+    }
+
+    /// The result's text, or that of the error.
+    fn call(&mut self, name: &str, arguments: Value) -> Result<String, String> {
+        let reply = self.ask("tools/call", json!({"name": name, "arguments": arguments}));
+        let text = reply["result"]["content"][0]["text"]
+            .as_str()
+            .map(String::from);
+        match text {
+            Some(text) if reply["result"]["isError"] != true => Ok(text),
+            _ => Err(reply.to_string()),
+        }
+    }
+}
+
+#[test]
+fn an_agent_queues_a_job_and_reads_its_result_without_secrets() {
+    let scene = scene();
+    let repo = project(&scene, json!({}));
+    let login = "DATABASE = 'postgres://shop:Zq81vLx0Tm4w@db.internal/shop'\n";
+    scene.write(&format!("{repo}/{SOURCE}"), format!("{login}{BUGGY}"));
+    scene.commit(&repo);
+    scene
+        .model
+        .script([edit(SOURCE, "price + count", "price * count")]);
+    let mut client = Client::start(&scene, &repo);
+    let tools = client.ask("tools/list", json!({}))["result"]["tools"].clone();
+    let names: Vec<_> = tools
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|tool| &tool["name"])
+        .collect();
+    assert_eq!(names, ["diff", "list", "show", "submit"]);
+    for (tool, arguments, why) in [
+        ("submit", json!({"goal": " "}), "the goal is empty"),
+        ("submit", json!({"goal": "Fix it.", "checks": []}), "checks"),
+        ("answer", json!({}), "not found"),
+    ] {
+        assert_says(client.call(tool, arguments).unwrap_err(), why);
+    }
+    assert_eq!(client.call("list", json!({})).unwrap(), "[]");
+
+    let queued = client.call("submit", json!({"goal": "คูณราคา"})).unwrap();
+    assert_says(queued, "no worker is running");
+    scene.drain(&[]);
+    let job = json!({"job": scene.jobs()[0]["job_id"]});
+    assert_says(client.call("list", json!({})).unwrap(), "คูณราคา");
+    assert_says(client.call("show", job.clone()).unwrap(), "PASSED");
+    let patch = client.call("diff", job).unwrap();
+    assert!(
+        patch.contains("price * count") && patch.contains("db.internal"),
+        "{patch}"
+    );
+    assert!(!patch.contains("Zq81vLx0Tm4w"), "{patch}");
+    assert_says(
+        client.call("show", json!({"job": "none"})).unwrap_err(),
+        "none",
+    );
+
+    drop(client.server.stdin.take());
+    assert!(client.server.wait().unwrap().success());
+}
