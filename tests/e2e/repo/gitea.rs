@@ -55,5 +55,13 @@ fn a_review_comment_becomes_a_commit_on_the_same_pull_request() {
         !page.contains("/issues/1") && !page.contains("/reader"),
         "{page}"
     );
-    assert_eq!(get("issues/1/timeline").as_array().map_or(0, Vec::len), 0);
+    let events = get("issues/1/timeline");
+    assert!(
+        events
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|event| event["type"] == "commit_ref"),
+        "{events}"
+    );
 }

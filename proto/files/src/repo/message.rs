@@ -1,13 +1,15 @@
 //! The message of a job's commit, where the spec gives none.
 
+use std::sync::LazyLock;
+
 use agentloop_proto::JobId;
 use agentloop_proto::v1::Edit;
 use agentloop_text as text;
+use regex::Regex;
 
 const MAX_SUBJECT_CHARACTERS: usize = 70;
 /// A shorter sentence, such as "Done" or "Bug 12", says nothing by itself.
 const MIN_SENTENCE_CHARACTERS: usize = 15;
-const REFERENCES: [&str; 7] = ["#", "!", "GH-", "gh-", "/issues/", "/pull/", "/pulls/"];
 const ABBREVIATIONS: [&str; 5] = ["e.g", "i.e", "etc", "vs", "cf"];
 
 /// A change's title, which is never a text that was cut off. It is the start of the goal if that
@@ -25,7 +27,7 @@ fn subject_in<'a>(goal: &'a str, summary: &'a str) -> Option<&'a str> {
 
 pub(super) fn message(job: &JobId, goal: &str, summary: &str, edits: &[Edit]) -> String {
     let goal = text::printable(goal.trim());
-    let summary = without_references(&text::printable(summary.trim()));
+    let summary = text::printable(summary.trim());
     let files: Vec<_> = edits.iter().map(|edit| edit.path.clone()).collect();
     let only_removes = edits.iter().all(|edit| edit.content.is_none());
     let mut paragraphs = vec![match subject_in(&goal, &summary) {
@@ -40,20 +42,19 @@ pub(super) fn message(job: &JobId, goal: &str, summary: &str, edits: &[Edit]) ->
         paragraphs.push(format!("The model's summary: {summary}"));
     }
     paragraphs.push(format!("AgentLoop-Job: {job}\n"));
-    paragraphs.join("\n\n")
+    closing_nothing(&paragraphs.join("\n\n"))
 }
 
-/// A forge closes the issue that a commit says it fixes, and that is not for a model to say. An
-/// invisible character before the number makes it no reference.
-fn without_references(summary: &str) -> String {
-    let mut inert = String::new();
-    for character in summary.chars() {
-        if character.is_ascii_digit() && REFERENCES.iter().any(|start| inert.ends_with(start)) {
-            inert.push('\u{200b}');
-        }
-        inert.push(character);
-    }
-    inert
+/// A forge closes the issue that a commit says it fixes, and a goal or a summary is only text. An
+/// invisible character after the verb stops that, and leaves the reference as it is.
+fn closing_nothing(message: &str) -> String {
+    static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
+        let verb = r"(?:clos|resolv)(?:e[sd]?|ing)|(?:fix|reopen|implement)(?:e?s|ed|ing)?";
+        let reference = r"\S*(?:[#!]|gh-|/issues/|/pulls?/)[0-9]";
+        Regex::new(&format!(r"(?i)({verb})([:\s]+(?:issues?\s+)?{reference})"))
+            .expect("a built-in pattern is valid")
+    });
+    CLOSING.replace_all(message, "$1\u{200b}$2").into()
 }
 
 fn fits(subject: &str) -> bool {
@@ -146,12 +147,13 @@ mod tests {
     }
 
     #[test]
-    fn only_a_person_can_have_a_commit_close_an_issue() {
-        let said = paragraphs("Fix #7", "It also fixes #8.");
-        assert_eq!(
-            said,
-            ["Fix #7", "The model's summary: It also fixes #\u{200b}8."]
+    fn a_message_closes_no_issue() {
+        let said = paragraphs(
+            "Fix #7, as in #6",
+            "It Closes: team/shop#8 and fixes a typo.",
         );
+        assert_eq!(said[0], "Fix\u{200b} #7, as in #6");
+        assert!(said[1].ends_with("It Closes\u{200b}: team/shop#8 and fixes a typo."));
     }
 
     proptest! {
