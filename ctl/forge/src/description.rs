@@ -1,7 +1,7 @@
 //! What a pull request says: the goal, the model's summary, the evidence, open questions and cost.
 
 use agentloop_files::repo::subject;
-use agentloop_proto::v1::{Job, Outcome, Progress, Usage};
+use agentloop_proto::v1::{Job, Outcome, Progress, Relation, Usage};
 use agentloop_text as text;
 
 use crate::inert::{inline, plain, quotation};
@@ -71,12 +71,19 @@ fn whole_lines(markdown: &str, max_bytes: usize) -> String {
 
 fn story(jobs: &[&Job]) -> String {
     let mut parts = Vec::new();
-    for (number, job) in jobs.iter().enumerate() {
-        parts.push(match number {
-            0 => "## Goal".into(),
-            _ => format!("## Revision {number}"),
-        });
-        parts.push(quotation(&job.goal, MAX_PASSAGE_BYTES));
+    let mut earlier_goal = None;
+    let mut earlier_summaries = Vec::new();
+    for job in jobs {
+        match earlier_goal.map(|earlier| addition_to(earlier, &job.goal)) {
+            None => parts.extend(["## Goal".into(), quotation(&job.goal, MAX_PASSAGE_BYTES)]),
+            Some("") => parts.push("## Brought up to date".into()),
+            Some(wish) => parts.extend(["## Revision".into(), quotation(wish, MAX_PASSAGE_BYTES)]),
+        }
+        earlier_goal = Some(job.goal.as_str());
+        if earlier_summaries.contains(&progress_of(job).description) {
+            continue;
+        }
+        earlier_summaries.push(progress_of(job).description);
         let summary = progress_of(job).description;
         if !summary.trim().is_empty() {
             parts.push("The model's summary, which nothing has verified:".into());
@@ -84,6 +91,17 @@ fn story(jobs: &[&Job]) -> String {
         }
     }
     parts.join("\n\n")
+}
+
+/// A revision's goal is the wish, a paragraph that leads over, and the earlier goal. A rebase has
+/// the same goal.
+fn addition_to<'a>(earlier_goal: &str, goal: &'a str) -> &'a str {
+    let Some(start) = goal.trim().strip_suffix(earlier_goal.trim()) else {
+        return goal;
+    };
+    start
+        .rsplit_once("\n\n")
+        .map_or(start, |(wish, _leading_over)| wish)
 }
 
 fn evidence(jobs: &[&Job], last: &Job, others: &OtherCommits) -> String {
@@ -109,6 +127,12 @@ fn evidence(jobs: &[&Job], last: &Job, others: &OtherCommits) -> String {
     if others.starts_with_uncommitted {
         parts
             .push("The job started from a checkout as it stood, with any uncommitted work.".into());
+    }
+    if jobs[0].relation() == Relation::After {
+        let earlier = inline(&jobs[0].follows, 64);
+        parts.push(format!(
+            "It builds on {earlier}, whose commits are in it until they are merged."
+        ));
     }
     if progress.replay {
         parts.push("The replies came from a recording, not from a model.".into());

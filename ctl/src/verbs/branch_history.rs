@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use agentloop_forge::Branch;
 use agentloop_proto::link::Link;
-use agentloop_proto::v1::{Job, RepoHome};
+use agentloop_proto::v1::{GetJobRequest, Job, RepoHome};
 use agentloop_proto::{Error, Result};
 
-use crate::verbs::fetch;
+use crate::verbs::{fetch, sequel};
 
 pub struct BranchHistory {
     /// Oldest first.
@@ -19,12 +19,12 @@ pub struct BranchHistory {
 }
 
 impl BranchHistory {
-    /// A result that waits for `fetch` is fetched.
+    /// It ends with the latest job on the branch. A result that waits for `fetch` is fetched.
     pub async fn read(link: &Link, job_id: String, clone: Option<PathBuf>) -> Result<Self> {
-        let fetched = fetch::result(link, job_id).await?;
+        let fetched = sequel::latest_on_branch(link, &job_id).await?;
         let mut job = fetched.job.clone().unwrap_or_default();
         let sources = fetched.sources.clone().unwrap_or_default();
-        let Some(home) = sources.repo.filter(|_| !job.branch.is_empty()) else {
+        let Some(mut home) = sources.repo.filter(|_| !job.branch.is_empty()) else {
             return Err(no_branch(&job));
         };
         let repository = clone.unwrap_or_else(|| home.path.clone().into());
@@ -38,12 +38,47 @@ impl BranchHistory {
         if job.commit.is_empty() {
             job = fetch::make_branch(link, fetched, Some(repository.clone())).await?;
         }
+        let earlier = jobs_behind(link, &job).await?;
+        if let Some(first) = earlier.first() {
+            let sources = fetch::result(link, first.job_id.clone()).await?.sources;
+            // A rebase may have chosen another branch to go into.
+            home = RepoHome {
+                base_branch: home.base_branch,
+                ..sources.and_then(|sources| sources.repo).unwrap_or_default()
+            };
+        }
         Ok(Self {
             branch: Branch::of(&job, &repository)?,
-            earlier: Vec::new(),
+            earlier,
             last: job,
             home,
         })
+    }
+}
+
+pub async fn get(link: &Link, job_id: &str) -> Result<Job> {
+    let request = GetJobRequest {
+        job_id: job_id.into(),
+    };
+    Ok(link
+        .jobs()
+        .get_job(request)
+        .await?
+        .into_inner()
+        .job
+        .unwrap_or_default())
+}
+
+/// The jobs whose edits this one went on from, oldest first.
+pub async fn jobs_behind(link: &Link, job: &Job) -> Result<Vec<Job>> {
+    let mut behind: Vec<Job> = Vec::new();
+    loop {
+        let later = behind.first().unwrap_or(job);
+        if !later.relation().carries_edits() {
+            return Ok(behind);
+        }
+        let earlier = get(link, &later.follows).await?;
+        behind.insert(0, earlier);
     }
 }
 

@@ -17,6 +17,7 @@ mod open;
 mod prune;
 mod publish;
 mod retry;
+mod revise;
 mod runs;
 pub mod sequel;
 mod show;
@@ -70,7 +71,7 @@ pub enum Verb {
     /// Queue a new job from the same spec, with the answers so far, and print its id
     Retry(retry::RetryArgs),
     /// Queue a job that goes on from an ended one's edits and adds to its branch, and print its id
-    Revise(sequel::ReviseArgs),
+    Revise(revise::ReviseArgs),
     /// Queue a job that checks an ended one's change on today's base, and print its id
     Rebase(sequel::RebaseArgs),
     /// Show what a job has changed, also before it has ended
@@ -122,6 +123,7 @@ pub async fn run(args: CtlArgs, settings: &Settings) -> Result<Ending> {
         Verb::Submit(args) => submit::run(&target, args).await,
         Verb::Logs(args) => logs::run(&target, args).await,
         Verb::Publish(args) => publish::run(&target, args).await,
+        Verb::Revise(args) => revise::run(&target, args).await,
         Verb::Notify(notify::NotifyVerb::Test) => notify::test(target.root(), settings).await,
         verb => {
             let is_remote = target.root().is_none();
@@ -145,7 +147,6 @@ async fn run_connected(verb: Verb, link: &Link, is_remote: bool) -> Result<()> {
         Verb::Cancel(args) => steer::cancel(link, args).await,
         Verb::Answer(args) => steer::answer(link, args).await,
         Verb::Retry(args) => retry::run(link, args, is_remote).await,
-        Verb::Revise(args) => sequel::run_revise(link, args).await,
         Verb::Rebase(args) => sequel::run_rebase(link, args).await,
         Verb::Diff(args) => diff::run(link, args).await,
         Verb::Fetch(args) => fetch::run(link, args).await,
@@ -161,7 +162,7 @@ async fn run_connected(verb: Verb, link: &Link, is_remote: bool) -> Result<()> {
         Verb::Status => status::run(link).await,
         Verb::Strategy(verb) => strategy::run(link, verb).await,
         Verb::Token(verb) => token::run(link, verb).await,
-        Verb::Submit(_) | Verb::Logs(_) | Verb::Publish(_) | Verb::Notify(_) => {
+        Verb::Submit(_) | Verb::Logs(_) | Verb::Publish(_) | Verb::Revise(_) | Verb::Notify(_) => {
             unreachable!("`run` takes these")
         }
     }

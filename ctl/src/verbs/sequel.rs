@@ -1,4 +1,4 @@
-//! `ctl revise` and `ctl rebase`, which queue a job that starts with an ended one's edits.
+//! Queuing a job that starts with an ended one's edits: a revision, and `ctl rebase`.
 
 use std::path::Path;
 
@@ -11,14 +11,6 @@ use clap::Args;
 
 use crate::render;
 use crate::verbs::fetch;
-
-#[derive(Args)]
-pub struct ReviseArgs {
-    job: String,
-    /// What is to be different, or a hint
-    #[arg(allow_hyphen_values = true)]
-    text: String,
-}
 
 #[derive(Args)]
 pub struct RebaseArgs {
@@ -36,15 +28,10 @@ pub struct Queued {
 }
 
 impl Queued {
-    fn print(self) {
+    pub fn print(self) {
         render::notes(&self.notes);
         render::line(self.job_id);
     }
-}
-
-pub async fn run_revise(link: &Link, args: ReviseArgs) -> Result<()> {
-    revise(link, args.job, args.text).await?.print();
-    Ok(())
 }
 
 pub async fn revise(link: &Link, job_id: String, text: String) -> Result<Queued> {
@@ -120,7 +107,7 @@ async fn prepare_here(
     ))
 }
 
-async fn latest_on_branch(link: &Link, job_id: &str) -> Result<FetchJobResponse> {
+pub async fn latest_on_branch(link: &Link, job_id: &str) -> Result<FetchJobResponse> {
     let request = FetchJobRequest {
         job_id: job_id.into(),
         latest_on_branch: true,

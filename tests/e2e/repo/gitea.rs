@@ -1,7 +1,9 @@
 //! The way from a goal to a merge, against a real Gitea.
 
 use agentloop_tests::gitea::{Gitea, PASSWORD};
-use agentloop_tests::shop;
+use agentloop_tests::model::write;
+use agentloop_tests::shop::{self, SOURCE};
+use agentloop_tests::until_true;
 use serde_json::json;
 
 use super::publishing::{Passed, pass};
@@ -55,13 +57,81 @@ fn a_review_comment_becomes_a_commit_on_the_same_pull_request() {
         !page.contains("/issues/1") && !page.contains("/reader"),
         "{page}"
     );
+
+    let on_line =
+        |line: u32, body: &str| json!({"path": SOURCE, "new_position": line, "body": body});
+    let review = |user, event: &str, body: &str, comments| {
+        post(
+            user,
+            "pulls/2/reviews",
+            json!({"event": event, "body": body, "comments": comments}),
+        )
+    };
+    review(
+        "reader",
+        "COMMENT",
+        "Stranger one",
+        json!([on_line(1, "Stranger two")]),
+    );
+    post(
+        "reader",
+        "issues/2/comments",
+        json!({"body": "Stranger three"}),
+    );
+    review("owner", "APPROVED", "Looks fine", json!([]));
+    review(
+        "owner",
+        "REQUEST_CHANGES",
+        "เพิ่มภาษีด้วย",
+        json!([on_line(2, "Name the rate")]),
+    );
+    post(
+        "writer",
+        "issues/2/comments",
+        json!({"body": "Keep it short"}),
+    );
+    review(
+        "writer",
+        "PENDING",
+        "Unsent one",
+        json!([on_line(1, "Unsent two")]),
+    );
+
+    let revised = scene.ctl(&["revise", &job, "--from-review"]);
+    assert_says(
+        revised.stderr.clone(),
+        "comments of reader, who may not write",
+    );
+    let revision = revised.exits(0);
+    scene.model.script([write("shop/tax.py", "RATE = 7\n")]);
+    scene.drain(&[]);
+    let shown = scene.reaches(&revision, "done");
+    let goal = shown["goal"].as_str().unwrap();
+    for taken in [
+        "เพิ่มภาษีด้วย",
+        "price * count\nowner wrote:\nName the rate",
+        "Keep it short",
+    ] {
+        assert_says(goal, taken);
+    }
+    for left_out in ["Stranger", "Looks fine", "Unsent"] {
+        assert!(!goal.contains(left_out), "{goal}");
+    }
+    assert_eq!(
+        scene.ctl(&["revise", &revision, "--from-review"]).exits(0),
+        ""
+    );
+
+    assert_eq!(scene.ctl(&["publish", &job]).exits(0), link);
+    until_true("the pull request to gain the commit", || {
+        get("pulls/2/commits")[0]["sha"] == shown["commit"]
+    });
+    assert_says(get("pulls/2")["body"].clone(), "## Revision");
+    assert_eq!(get("pulls?state=all").as_array().unwrap().len(), 1);
     let events = get("issues/1/timeline");
+    let events = events.as_array().unwrap();
     assert!(
-        events
-            .as_array()
-            .unwrap()
-            .iter()
-            .all(|event| event["type"] == "commit_ref"),
-        "{events}"
+        events.iter().all(|event| event["type"] == "commit_ref"),
+        "{events:?}"
     );
 }

@@ -1,10 +1,10 @@
 //! Pull requests on a stand-in for GitHub.
 
 use agentloop_tests::github::{Fault, GitHub, TOKEN};
-use agentloop_tests::model::{calls, text};
+use agentloop_tests::model::{calls, text, write};
 use agentloop_tests::shop::{SUMMARY, finish, fix};
 use agentloop_tests::{Receiver, Scene};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::publishing::{Passed, clone_with_remote, commit_on, on_remote, pass, pretend_origin_is};
 use crate::{assert_says, scene};
@@ -142,4 +142,88 @@ fn a_token_goes_only_to_its_own_forge() {
         .map(|request| request.path)
         .collect();
     assert_eq!(asked, ["/api/v1/version"]);
+}
+
+#[test]
+fn a_review_gives_only_what_is_new_open_and_from_a_writer() {
+    let (scene, github, repo) = on_github();
+    let Passed { job, .. } = pass(&scene, &repo, "Multiply.", &[]);
+    let from_review = || scene.ctl(&["revise", &job, "--from-review"]);
+    from_review().fails_saying(1, "has not been published");
+    scene.ctl(&["publish", &job]).exits(0);
+    let by = |id: u64, login: &str, body: &str, more: Value| {
+        let mut comment =
+            json!({"id": id, "node_id": format!("N{id}"), "user": {"login": login}, "body": body});
+        comment
+            .as_object_mut()
+            .unwrap()
+            .extend(more.as_object().unwrap().clone());
+        comment
+    };
+    let mut state = github.state();
+    state.reviews = vec![
+        by(1, "writer", "No: approval", json!({"state": "APPROVED"})),
+        by(2, "writer", "No: dismissed", json!({"state": "DISMISSED"})),
+        by(
+            3,
+            "writer",
+            "Yes: review",
+            json!({"state": "CHANGES_REQUESTED"}),
+        ),
+    ];
+    let on_line = json!({"path": "a.py", "diff_hunk": "@@ -1 +1 @@\n+a = 1", "position": null});
+    state.line_comments = vec![
+        by(4, "writer", "Yes: line", on_line.clone()),
+        by(5, "writer", "No: resolved", on_line),
+        by(
+            6,
+            "writer",
+            "No: its reply",
+            json!({"path": "a.py", "in_reply_to_id": 5}),
+        ),
+    ];
+    state.resolved = vec!["N5"];
+    state.conversation = vec![
+        by(7, "reader", "No: reader", json!({})),
+        by(8, "helper[bot]", "No: bot", json!({})),
+        by(9, "gone", "No: deleted account", json!({"user": null})),
+        by(
+            10,
+            "writer",
+            "No: hidden",
+            json!({"minimized": {"reason": "outdated"}}),
+        ),
+        by(11, "writer", "Yes: conversation", json!({})),
+    ];
+    state.pulls[0]["head"]["sha"] = "1".repeat(40).into();
+    drop(state);
+    from_review().fails_saying(1, "git fetch origin");
+    github.state().pulls[0]["head"]["sha"] = scene.show(&job)["commit"].clone();
+
+    let first = from_review().exits(0);
+    let goal = scene.show(&first)["goal"].to_string();
+    assert_eq!(
+        (goal.matches("Yes: ").count(), goal.matches("No: ").count()),
+        (3, 0),
+        "{goal}"
+    );
+    from_review().fails_saying(0, "no comment is new");
+    github.state().conversation[4]["body"] = "Edited since".into();
+    from_review().fails_saying(1, "is still queued");
+    scene.model.script([write("shop/tax.py", "RATE = 7\n")]);
+    scene.drain(&[]);
+    let second = scene.show(&from_review().exits(0));
+    assert_eq!(second["follows"], first);
+    assert_says(
+        second["goal"].clone(),
+        "writer wrote:\nEdited since\n\nThe earlier goal",
+    );
+
+    scene.ctl(&["publish", &job]).exits(0);
+    let body = github.state().pulls[0]["body"].to_string();
+    assert_eq!(body.matches("> Multiply.").count(), 1, "{body}");
+    assert!(
+        body.contains("> Yes: line") && !body.contains("later commits"),
+        "{body}"
+    );
 }

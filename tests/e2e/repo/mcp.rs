@@ -80,7 +80,7 @@ fn an_agent_queues_a_job_and_reads_its_result_without_secrets() {
         .iter()
         .map(|tool| &tool["name"])
         .collect();
-    assert_eq!(names, ["diff", "list", "show", "submit"]);
+    assert_eq!(names, ["diff", "list", "revise", "show", "submit"]);
     for (tool, arguments, why) in [
         ("submit", json!({"goal": " "}), "the goal is empty"),
         ("submit", json!({"goal": "Fix it.", "checks": []}), "checks"),
@@ -96,7 +96,7 @@ fn an_agent_queues_a_job_and_reads_its_result_without_secrets() {
     let job = json!({"job": scene.jobs()[0]["job_id"]});
     assert_says(client.call("list", json!({})).unwrap(), "คูณราคา");
     assert_says(client.call("show", job.clone()).unwrap(), "PASSED");
-    let patch = client.call("diff", job).unwrap();
+    let patch = client.call("diff", job.clone()).unwrap();
     assert!(
         patch.contains("price * count") && patch.contains("db.internal"),
         "{patch}"
@@ -106,6 +106,13 @@ fn an_agent_queues_a_job_and_reads_its_result_without_secrets() {
         client.call("show", json!({"job": "none"})).unwrap_err(),
         "none",
     );
+
+    let revision = json!({"job": job["job"], "text": "Add the tax."});
+    let first = client.call("revise", revision.clone()).unwrap();
+    client.call("revise", revision).unwrap();
+    let jobs = scene.jobs();
+    assert_eq!((jobs.len(), &jobs[0]["follows"]), (2, &job["job"]));
+    assert_says(first, jobs[0]["job_id"].as_str().unwrap());
 
     drop(client.server.stdin.take());
     assert!(client.server.wait().unwrap().success());

@@ -11,9 +11,10 @@ use agentloop_text as text;
 use serde_json::{Value, json};
 
 use crate::connection::Target;
-use crate::goals;
 use crate::place::Place;
 use crate::settings::Settings;
+use crate::verbs::sequel;
+use crate::{goals, run_index};
 
 /// Claude Code takes 25,000 tokens as a tool's result.
 const MAX_PATCH_BYTES: usize = 60_000;
@@ -35,6 +36,16 @@ impl Queue {
         let submit = async |link: &Link| submission.submit(link, &random_secret()).await;
         let submitted = target.with(submit).await?;
         Ok(queued(&target, submitted.job.as_str(), submitted.notes))
+    }
+
+    pub async fn revise(&self, job: String, text: String) -> Result<Value> {
+        let target = self.place.target_with(&job, &self.settings).await?;
+        let revise = async |link: &Link| sequel::revise(link, job, text).await;
+        let revision = target.with(revise).await?;
+        if let Some(root) = target.root().filter(|root| root.is_folder_of_run()) {
+            run_index::remember(&revision.job_id.parse()?, root);
+        }
+        Ok(queued(&target, &revision.job_id, revision.notes))
     }
 
     pub async fn list(&self) -> Result<Value> {

@@ -33,6 +33,15 @@ struct OneJob {
     job: String,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Revision {
+    /// The id of a job that has ended.
+    job: String,
+    /// What is to be different, or a hint for a job that did not pass.
+    text: String,
+}
+
 /// The text of a result, or of an error that the agent is shown.
 type Answer = Result<String, String>;
 
@@ -44,6 +53,13 @@ impl Tools {
     #[tool(annotations(destructive_hint = false))]
     async fn submit(&self, Parameters(new): Parameters<NewJob>) -> Answer {
         answer(self.0.submit(&new.goal, new.uncommitted).await)
+    }
+
+    /// Queue a job that goes on from an ended one's edits, and get its id at once. It adds a commit
+    /// to the same branch, and costs money.
+    #[tool(annotations(destructive_hint = false, idempotent_hint = true))]
+    async fn revise(&self, Parameters(revision): Parameters<Revision>) -> Answer {
+        answer(self.0.revise(revision.job, revision.text).await)
     }
 
     /// List the latest 50 jobs, newest first, with their status and goal.
