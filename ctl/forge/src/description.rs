@@ -80,14 +80,11 @@ fn story(jobs: &[&Job]) -> String {
             Some(wish) => parts.extend(["## Revision".into(), quotation(wish, MAX_PASSAGE_BYTES)]),
         }
         earlier_goal = Some(job.goal.as_str());
-        if earlier_summaries.contains(&progress_of(job).description) {
-            continue;
-        }
-        earlier_summaries.push(progress_of(job).description);
         let summary = progress_of(job).description;
-        if !summary.trim().is_empty() {
+        if !summary.trim().is_empty() && !earlier_summaries.contains(&summary) {
             parts.push("The model's summary, which nothing has verified:".into());
             parts.push(quotation(&summary, MAX_PASSAGE_BYTES));
+            earlier_summaries.push(summary);
         }
     }
     parts.join("\n\n")
@@ -141,7 +138,10 @@ fn evidence(jobs: &[&Job], last: &Job, others: &OtherCommits) -> String {
     for check in &progress.checks {
         let result = if check.passed { "Passed" } else { "**Failed**" };
         let (name, detail) = (inline(&check.name, 200), inline(&check.detail, 300));
-        table.push(format!("| {name} | {result}: {detail} |"));
+        table.push(match detail.as_str() {
+            "" | "passed" => format!("| {name} | {result} |"),
+            _ => format!("| {name} | {result}: {detail} |"),
+        });
     }
     parts.push(table.join("\n"));
     parts.push(tests(jobs, &progress).join("\n"));
