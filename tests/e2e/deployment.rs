@@ -34,6 +34,7 @@ fn the_grpcurl_page_works_as_written() {
         "OUTCOME_PASSED",
         "+hello\n",
         "\nhello-",
+        "revised as hello-",
     ] {
         assert_says(&*printed, part);
     }

@@ -1,6 +1,7 @@
 //! The program as a user meets it. Tests that need more than Rust, git and Python are ignored by
 //! default and run in CI.
 
+mod attempts;
 mod cheats;
 #[cfg(target_os = "linux")]
 mod claude_cli;

@@ -11,6 +11,7 @@ mod goals;
 mod init;
 mod mcp;
 mod publishing;
+mod sequels;
 #[cfg(unix)]
 mod stacks;
 

@@ -60,11 +60,10 @@ fn setup_stops_when_its_python_environment_is_not_there() {
     let scene = scene();
     // Like the Store's Python under AppData, this ends well and leaves nothing.
     let seed = scene.folder(&shop::files_with(&[("venv.py", "")]));
-    let install = ["python", "-c", "open('installed', 'w')"];
+    let install = ["python", "-c", "raise SystemExit('too late')"];
     let setup = json!([["python", "-m", "venv", ".venv"], install]);
     let summary = scene.expect("SETUP_FAILED", json!({"seed_dir": seed, "setup": setup}));
     assert_says(summary["message"].clone(), "no environment in .venv");
-    assert!(!scene.path("box/workspace/installed").exists());
 }
 
 #[test]

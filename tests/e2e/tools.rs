@@ -59,7 +59,7 @@ fn doctor_gives_each_problem_its_fix() {
     scene.env.insert("PATH".into(), scene.path("home").into());
     scene.env.remove("AGENTLOOP_PYTHON");
     let report = scene.call(&["doctor", "--root", "root"]).exits(1);
-    for fix in ["npm install", "--python", "Install git", "Delete"] {
+    for fix in ["claude.ai/install", "--python", "Install git", "Delete"] {
         assert_says(&*report, fix);
     }
 }

@@ -254,13 +254,21 @@ impl Intake {
             && let Some(existing) = db.job_for_wish(wish).await?
         {
             let note = format!(
-                "this was asked for before, and is {}",
+                "this was asked for before, and that job is {}. For anything more, `revise` it",
                 existing.status().name()
             );
             return Ok(Accepted {
                 id: existing.id,
                 notes: vec![note],
             });
+        }
+        if let Some(link) = draft.link.as_ref().filter(|it| it.relation.carries_edits())
+            && let Some(other) = db.unfinished_sequel(link.earlier).await?
+        {
+            draft.notes.push(format!(
+                "{other} goes on from the same job and has not ended, so the two results will be \
+                 on separate branches. For both on one, cancel this job and revise that one later"
+            ));
         }
         let is_trial = draft.trial.is_some();
         let job = NewJob {

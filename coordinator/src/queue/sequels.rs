@@ -191,11 +191,15 @@ impl Sequels {
         let inputs = &mut draft.inputs;
         let (relation, wanted) = match asked.step {
             Step::Revise => {
-                let goal = format!(
-                    "{}\n\nThe earlier goal still holds, unless the above changes it:\n{}",
-                    asked.text,
-                    inputs.spec()?.goal.trim()
-                );
+                let (text, spec) = (&asked.text, inputs.spec()?);
+                let before = spec.goal.trim();
+                // The start of the goal is the commit's subject, and a hint would make a poor one.
+                let goal = match earlier.outcome().is_delivered() {
+                    true => format!(
+                        "{text}\n\nThe earlier goal still holds, unless the above changes it:\n{before}"
+                    ),
+                    false => format!("{before}\n\nSaid later, and so it counts for more:\n{text}"),
+                };
                 inputs.spec_json = with_goal(&inputs.spec_json, "the job's spec", &goal)?;
                 (Relation::Revision, asked.text.clone())
             }

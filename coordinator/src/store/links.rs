@@ -25,6 +25,14 @@ impl<C: Connection> Db<C> {
         query.fetch_all(self.sql()).await.explained()
     }
 
+    /// A revision or a rebase of the job.
+    pub async fn unfinished_sequel(&mut self, job: JobSeq) -> Result<Option<String>> {
+        let sql = "SELECT id FROM jobs WHERE follows = ? AND wish IS NOT NULL
+                   AND attempt_of IS NULL AND ended_at IS NULL";
+        let query = sqlx::query_scalar(sql).bind(job);
+        query.fetch_optional(self.sql()).await.explained()
+    }
+
     /// One that a person has called off does not count.
     pub async fn job_for_wish(&mut self, wish: &str) -> Result<Option<JobRow>> {
         let sql = "SELECT * FROM jobs

@@ -42,7 +42,10 @@ impl Work {
             let note = "Since then your change has been moved to a newer base.";
             memory.prehistory.push(note.into());
             memory.description = before.description;
-            memory.finishing = Some(Finishing { call: None });
+            // Only the model can say that its work is complete: the checks may pass on half of it.
+            if earlier.outcome.is_delivered() {
+                memory.finishing = Some(Finishing { call: None });
+            }
             if earlier.outcome == Outcome::Passed {
                 memory.was_read = files;
             }

@@ -75,7 +75,8 @@ pub async fn sandboxes_doing(
         .is_some_and(|plan| plan.traits.may_change_results);
     let failed = |done: &&Checked| done.has_failed() && done.observed.is_some();
     let last_failed = inside.checked.iter().rfind(failed);
-    let (Some(last_failed), true) = (last_failed, may_differ && !is_insisted_on) else {
+    let may_go_outside = !is_insisted_on && !setting.materials.has_models_work;
+    let (Some(last_failed), true) = (last_failed, may_differ && may_go_outside) else {
         return Ok(None);
     };
 

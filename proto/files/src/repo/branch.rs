@@ -9,8 +9,14 @@ use agentloop_text as text;
 use git2::{Commit, ErrorCode, Reference, Repository};
 
 use crate::libgit2::GitContext;
-use crate::repo::carry::Delivered;
 use crate::repo::open::open;
+
+/// A commit on a branch.
+#[derive(Clone, Default)]
+pub struct Delivered {
+    pub branch: String,
+    pub commit: String,
+}
 
 /// Keeps the base from git's garbage collection. `refs/agentloop/<job>` would shadow the branch's
 /// short name.

@@ -14,7 +14,7 @@ use git2::{Commit, Delta, FileMode, Oid, Repository, Signature, Tree};
 
 use crate::libgit2::GitContext;
 use crate::repo::add::as_added;
-use crate::repo::branch::find_commit;
+use crate::repo::branch::{Delivered, find_commit};
 use crate::repo::merging::{Merge, clean_merge};
 use crate::repo::open::open;
 use crate::repo::uncommitted::UNCOMMITTED_SUBJECT;
@@ -25,13 +25,6 @@ use crate::snapshot::diff::apply_edits;
 pub struct Carried {
     pub home: RepoHome,
     pub edits: Vec<Edit>,
-}
-
-/// A commit on a branch.
-#[derive(Clone, Default)]
-pub struct Delivered {
-    pub branch: String,
-    pub commit: String,
 }
 
 pub struct Rebased {
@@ -109,21 +102,31 @@ impl Carried {
         };
         let is_merge = is_published && !is_above(&repo, &tip, onto.id());
         let ancestor = self.ancestor(&repo, &tip, &onto, is_merge)?;
+        let fork = fork_of(&repo, &self.home)?;
 
         let trees = || -> Result<_, git2::Error> {
             let base = base.tree()?;
             let whole = apply_edits(&repo, &base, &as_added(&repo, &base, &self.edits, &[])?)?;
-            Ok((ancestor.tree()?, onto.tree()?, base, whole))
+            let (ancestor, fork) = (ancestor.tree()?, fork.tree()?);
+            // Some of the model's edits may have been merged already. That the base lacks them is
+            // not a change that a person made.
+            let id_in = |tree: &Tree, path: &Path| tree.get_path(path).ok().map(|it| it.id());
+            let merged = edits_between(&repo, &base, &ancestor, |path| {
+                id_in(&base, path) == id_in(&fork, path)
+            })?;
+            let base = apply_edits(&repo, &base, &merged)?;
+            Ok((ancestor, onto.tree()?, base, whole))
         };
         let (ancestor, today, base, whole) = trees().git_cannot_write("write to", git_dir)?;
         let new_base = clean_merge(&repo, &ancestor, &today, &base)?;
-        let merge = Merge::of(&repo, &ancestor, &today, &whole)?;
+        let merge = Merge::of(&repo, &base, &new_base, &whole)?;
         let conflicts = merge
             .conflicts
             .iter()
             .map(|edit| edit.path.clone())
             .collect();
-        let mut edits = edits_between(&repo, &new_base, &merge.tree)?;
+        let mut edits =
+            edits_between(&repo, &new_base, &merge.tree, |_| true).git_cannot("read", git_dir)?;
         edits.retain(|edit| merge.conflicts.iter().all(|other| other.path != edit.path));
         edits.extend(merge.conflicts);
 
@@ -187,11 +190,13 @@ fn tip_above<'a>(repo: &'a Repository, branch: &str, known: &Commit) -> Result<C
     let commit = known.id();
     let Ok(tip) = repo.refname_to_id(&format!("refs/heads/{branch}")) else {
         return Err(Error::refused(format!(
-            "the branch {branch} is gone. To go on from it, run: git branch {branch} {commit}"
+            "the branch {branch} is gone. If it was merged, submit a new goal. To go on from it, \
+             run: git branch {branch} {commit}"
         )));
     };
     let tip = repo.find_commit(tip).git_cannot("read", repo.commondir())?;
-    if !is_above(repo, &tip, commit) {
+    // With the same files, only its message or its history was reworded.
+    if !is_above(repo, &tip, commit) && tip.tree_id() != known.tree_id() {
         return Err(Error::refused(format!(
             "{branch} was rewritten, and no longer has the job's commit. To go on from that, run: \
              git branch -m {branch} NEW; git branch {branch} {commit}. To go on from the branch as \
@@ -212,25 +217,29 @@ fn commit_on(
     repo.commit(None, &author, &author, message, tree, &[parent])
 }
 
-fn edits_between(repo: &Repository, before: &Tree, after: &Tree) -> Result<Vec<Edit>> {
-    let compare = || -> Result<_, git2::Error> {
-        let mut edits = Vec::new();
-        for change in repo
-            .diff_tree_to_tree(Some(before), Some(after), None)?
-            .deltas()
-        {
-            let file = change.new_file();
-            let mut content = None;
-            if change.status() != Delta::Deleted {
-                content = Some(repo.find_blob(file.id())?.content().to_vec());
-            }
-            edits.push(Edit {
-                path: String::from_utf8_lossy(file.path_bytes().unwrap_or_default()).into(),
-                content,
-                executable: file.mode() == FileMode::BlobExecutable,
-            });
+fn edits_between(
+    repo: &Repository,
+    before: &Tree,
+    after: &Tree,
+    is_wanted: impl Fn(&Path) -> bool,
+) -> Result<Vec<Edit>, git2::Error> {
+    let mut edits = Vec::new();
+    let changes = repo.diff_tree_to_tree(Some(before), Some(after), None)?;
+    for change in changes.deltas() {
+        let file = change.new_file();
+        let path = String::from_utf8_lossy(file.path_bytes().unwrap_or_default()).into_owned();
+        if !is_wanted(Path::new(&path)) {
+            continue;
         }
-        Ok(edits)
-    };
-    compare().git_cannot("read", repo.commondir())
+        let mut content = None;
+        if change.status() != Delta::Deleted {
+            content = Some(repo.find_blob(file.id())?.content().to_vec());
+        }
+        edits.push(Edit {
+            path,
+            content,
+            executable: file.mode() == FileMode::BlobExecutable,
+        });
+    }
+    Ok(edits)
 }

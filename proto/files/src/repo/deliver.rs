@@ -11,8 +11,7 @@ use git2::{Commit, Oid, Repository, Signature, Time};
 
 use crate::libgit2::GitContext;
 use crate::repo::add::as_added;
-use crate::repo::branch::{find_commit, full_name, refuse_if_checked_out, unpin_base};
-use crate::repo::carry::Delivered;
+use crate::repo::branch::{Delivered, find_commit, full_name, refuse_if_checked_out, unpin_base};
 use crate::repo::local_filters::LocalFilters;
 use crate::repo::message::message;
 use crate::repo::open::open;

@@ -17,8 +17,8 @@ mod open;
 mod submodule;
 pub(crate) mod uncommitted;
 
-pub use branch::{discard, pin_base, todays_base, unpin_base};
-pub use carry::{Carried, Delivered, Rebased};
+pub use branch::{Delivered, discard, pin_base, todays_base, unpin_base};
+pub use carry::{Carried, Rebased};
 pub use committed::Committed;
 pub use deliver::Delivery;
 pub use git::{Git, GitOutput};
