@@ -35,47 +35,49 @@ impl Queued {
 }
 
 pub async fn revise(link: &Link, job_id: String, text: String) -> Result<Queued> {
-    let request_key = random_secret();
-    let prepared = prepare_here(link, &job_id, Step::Revise, &request_key).await?;
-    let request = ReviseJobRequest {
-        job_id,
-        text,
-        request_key,
-        start: prepared.as_ref().map(|prepared| prepared.start.clone()),
-    };
-    let call = || async { link.jobs().revise_job(request.clone()).await };
-    let reply = link.persist(Link::BRIEFLY, call).await;
-    conclude(
-        prepared,
-        reply.map(|reply| Queued {
-            job_id: reply.job_id,
-            notes: reply.notes,
-        }),
-    )
+    follow(link, job_id, Step::Revise, text).await
 }
 
 pub async fn run_rebase(link: &Link, args: RebaseArgs) -> Result<()> {
     let onto = args.onto.unwrap_or_default();
+    let queued = follow(link, args.job, Step::Rebase { onto }, String::new()).await?;
+    queued.print();
+    Ok(())
+}
+
+/// Only a revision has a `text`.
+async fn follow(link: &Link, job_id: String, step: Step, text: String) -> Result<Queued> {
     let request_key = random_secret();
-    let step = Step::Rebase { onto: onto.clone() };
-    let prepared = prepare_here(link, &args.job, step, &request_key).await?;
-    let request = RebaseJobRequest {
-        job_id: args.job,
-        onto,
-        request_key,
-        start: prepared.as_ref().map(|prepared| prepared.start.clone()),
+    let prepared = prepare_here(link, &job_id, step.clone(), &request_key).await?;
+    let start = prepared.as_ref().map(|prepared| prepared.start.clone());
+    let reply = match step {
+        Step::Revise => {
+            let request = ReviseJobRequest {
+                job_id,
+                text,
+                request_key,
+                start,
+            };
+            let call = || async { link.jobs().revise_job(request.clone()).await };
+            let reply = link.persist(Link::BRIEFLY, call).await;
+            reply.map(|reply| (reply.job_id, reply.notes))
+        }
+        Step::Rebase { onto } => {
+            let request = RebaseJobRequest {
+                job_id,
+                onto,
+                request_key,
+                start,
+            };
+            let call = || async { link.jobs().rebase_job(request.clone()).await };
+            let reply = link.persist(Link::BRIEFLY, call).await;
+            reply.map(|reply| (reply.job_id, reply.notes))
+        }
     };
-    let call = || async { link.jobs().rebase_job(request.clone()).await };
-    let reply = link.persist(Link::BRIEFLY, call).await;
     conclude(
         prepared,
-        reply.map(|reply| Queued {
-            job_id: reply.job_id,
-            notes: reply.notes,
-        }),
-    )?
-    .print();
-    Ok(())
+        reply.map(|(job_id, notes)| Queued { job_id, notes }),
+    )
 }
 
 /// `None` unless the repository is on this machine and out of the coordinator's reach.
