@@ -121,6 +121,7 @@ fn partitions_packet_loss_and_kills_lose_nothing() {
              ip link add wire{host} type veth peer name eth0 netns host{host}
              ip link set wire{host} master hub up
              ip -n host{host} addr add 10.77.0.1{host}/24 dev eth0
+             ip -n host{host} link set lo up
              ip -n host{host} link set eth0 up"
         ));
     }
@@ -174,6 +175,7 @@ fn partitions_packet_loss_and_kills_lose_nothing() {
             kind => set_link(host, [100, 100, 20, 20, 0, 0][kind as usize - 2]),
         }
         faults += 1;
+        assert!(faults < 3 * cap, "the workers have stopped making calls");
     }
     for host in 0..3 {
         set_link(host, 0);
