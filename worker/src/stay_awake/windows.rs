@@ -48,7 +48,10 @@ impl StayAwake {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn the_system_takes_the_request() {
-        assert!(super::StayAwake::request("a test").is_ok());
+    fn a_system_that_has_power_requests_takes_ours() {
+        if let Err(error) = super::StayAwake::request("a test") {
+            // Wine has none, and says so.
+            assert_eq!(error.kind(), std::io::ErrorKind::Unsupported, "{error}");
+        }
     }
 }
