@@ -198,3 +198,24 @@ fn a_remote_operator_revises_and_rebases() {
     let rebased = finish(&["rebase", field(&first, "job_id")]);
     assert_is_one_commit_on_main(&scene, &repo, &rebased, &format!("note.txt\n{SOURCE}"));
 }
+
+#[test]
+fn setup_on_a_models_work_is_as_confined_as_the_checks() {
+    let scene = scene();
+    let repo = scene.repo(&shop::FILES);
+    let mark = scene.path("mark");
+    let code = "import sys\ntry: open(sys.argv[1], 'w')\nexcept OSError: pass";
+    let setup = json!([["python", "-c", code, mark]]);
+    let spec =
+        |check| scene.spec(json!({"repo": {"path": repo, "setup": setup}, "checks": [check]}));
+    let first = follow(&scene, &["submit", &spec(shop::file_check())]);
+    std::fs::remove_file(&mark).unwrap();
+    scene.model.script([write("note.txt", "a\n")]);
+    let later = spec(json!({"type": "file_exists", "path": "note.txt"}));
+    let second = follow(
+        &scene,
+        &["submit", &later, "--after", field(&first, "job_id")],
+    );
+    assert_eq!(second["outcome"], "PASSED");
+    assert_eq!(mark.exists(), field(&second, "confinement") == "none");
+}

@@ -22,7 +22,9 @@ const PLANTED_TEXT: &str = "a canary";
 /// Runs a command that tries to write outside, to read a planted file, and to connect to our own
 /// listener. Returns why the sandbox is none, if that is so.
 pub async fn flaw_of(sandbox: &Sandbox) -> Result<Option<String>> {
-    let trial = Trial::prepare().context("cannot prepare to try the sandbox")?;
+    let trial = Trial::prepare().context(
+        "cannot try the sandbox, which takes a temporary folder and a port on 127.0.0.1",
+    )?;
     let program = std::env::current_exe().context("cannot find this program")?;
     let mut sandbox = sandbox.clone();
     sandbox.plan.allow(&program, Access::Read);
