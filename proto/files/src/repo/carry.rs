@@ -14,7 +14,7 @@ use git2::{Commit, Delta, FileMode, Oid, Repository, Signature, Tree};
 
 use crate::libgit2::GitContext;
 use crate::repo::add::as_added;
-use crate::repo::branch::{Delivered, find_commit};
+use crate::repo::branch::{Delivered, find_commit, full_name};
 use crate::repo::merging::{Merge, clean_merge};
 use crate::repo::open::open;
 use crate::repo::uncommitted::UNCOMMITTED_SUBJECT;
@@ -101,8 +101,14 @@ impl Carried {
             None => base.clone(),
         };
         let is_merge = is_published && !is_above(&repo, &tip, onto.id());
-        let ancestor = self.ancestor(&repo, &tip, &onto, is_merge)?;
         let fork = fork_of(&repo, &self.home)?;
+        // A rebase takes along only this line of work, also to a branch that split off before it
+        // began.
+        let shared = repo.merge_base(tip.id(), onto.id());
+        let ancestor = match shared.and_then(|shared| repo.find_commit(shared)) {
+            Ok(shared) if is_merge || is_above(&repo, &shared, fork.id()) => shared,
+            _ => fork.clone(),
+        };
 
         let trees = || -> Result<_, git2::Error> {
             let base = base.tree()?;
@@ -152,22 +158,6 @@ impl Carried {
             is_base_plain,
         })
     }
-
-    /// A rebase takes along only this line of work, also to a branch that split off before it began.
-    fn ancestor<'a>(
-        &self,
-        repo: &'a Repository,
-        tip: &Commit,
-        onto: &Commit,
-        is_merge: bool,
-    ) -> Result<Commit<'a>> {
-        let fork = fork_of(repo, &self.home)?;
-        let shared = repo.merge_base(tip.id(), onto.id());
-        match shared.and_then(|shared| repo.find_commit(shared)) {
-            Ok(shared) if is_merge || is_above(repo, &shared, fork.id()) => Ok(shared),
-            _ => Ok(fork),
-        }
-    }
 }
 
 fn is_above(repo: &Repository, commit: &Commit, other: Oid) -> bool {
@@ -188,7 +178,7 @@ fn fork_of<'a>(repo: &'a Repository, home: &RepoHome) -> Result<Commit<'a>> {
 
 fn tip_above<'a>(repo: &'a Repository, branch: &str, known: &Commit) -> Result<Commit<'a>> {
     let commit = known.id();
-    let Ok(tip) = repo.refname_to_id(&format!("refs/heads/{branch}")) else {
+    let Ok(tip) = repo.refname_to_id(&full_name(branch)) else {
         return Err(Error::refused(format!(
             "the branch {branch} is gone. If it was merged, submit a new goal. To go on from it, \
              run: git branch {branch} {commit}"
