@@ -8,6 +8,8 @@ mod branch;
 mod comments;
 mod description;
 mod forge;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod inert;
 mod login;
 mod publish;

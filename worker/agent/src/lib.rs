@@ -10,6 +10,8 @@ mod brief;
 mod caller;
 mod change_calls;
 mod editing;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod halt;
 mod inherit;
 mod keeping;

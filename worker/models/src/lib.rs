@@ -19,5 +19,7 @@ pub use messages::as_text;
 pub use models::Models;
 pub use options::{Effort, ModelOptions, Provider, ToolForm};
 pub use providers::claude_cli::checkup::{Checkup, check_claude};
+#[cfg(any(test, fuzzing))]
+pub use providers::fuzzing;
 pub use providers::replay::replay_line;
 pub use transcript::{CallResult, Entry, Reply, ToolCall, Transcript};

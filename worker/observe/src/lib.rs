@@ -7,6 +7,8 @@
 
 mod command;
 mod foreign;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod hang;
 mod journal;
 mod lines;

@@ -6,6 +6,8 @@ mod anthropic_stream;
 mod assembly;
 pub mod claude_cli;
 mod error_words;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod http;
 mod http_failure;
 mod ollama;

@@ -1,10 +1,10 @@
 //! Report files that a command has written.
 
-mod junit;
+pub mod junit;
 mod search;
 #[cfg(test)]
 mod tests;
-mod trx;
+pub mod trx;
 mod xml;
 
 pub use search::read;
