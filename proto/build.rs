@@ -39,7 +39,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"),
         descriptors.encode_to_vec(),
     )?;
-    let mut builder = tonic_prost_build::configure().btree_map(".");
+    let mut builder = tonic_prost_build::configure()
+        .btree_map(".")
+        // A file may be large, and this is shared where a `Vec` would be copied.
+        .bytes(".agentloop.v1.Edit.content");
     for name in AS_JSON {
         let attributes = "#[derive(serde::Serialize, serde::Deserialize)] #[serde(default)]";
         builder = builder.message_attribute(format!(".agentloop.v1.{name}"), attributes);

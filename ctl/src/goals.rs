@@ -1,7 +1,5 @@
 //! Jobs that are said in a line: the goals, and the project's spec that gives the rest.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use agentloop_disk as disk;
@@ -11,7 +9,7 @@ use agentloop_text as text;
 use clap::Args;
 
 const MAX_GOALS: usize = 1000;
-const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_FILE_BYTES: usize = 4 << 20;
 
 /// What `run` and `validate` are to do.
 #[derive(Args)]
@@ -103,18 +101,17 @@ pub fn unquoted(word: &Path) -> Error {
 
 /// One goal to a line, however an editor saved the file.
 pub fn read_list(file: &Path) -> Result<Vec<String>> {
-    let mut bytes = Vec::new();
-    File::open(file)
-        .and_then(|opened| opened.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+    let bytes = disk::read_at_most(file, MAX_FILE_BYTES)
         .cannot("read the goals in", file)
         .map_err(|error| error.with_kind(ErrorKind::BadInput))?;
-    goals_in(&bytes).map_err(|why| Error::bad_input(format!("{}: {why}", file.display())))
+    let goals = match bytes {
+        Some(bytes) => goals_in(&bytes),
+        None => Err("a list of goals may be at most 4 MiB".into()),
+    };
+    goals.map_err(|why| Error::bad_input(format!("{}: {why}", file.display())))
 }
 
 fn goals_in(bytes: &[u8]) -> Result<Vec<String>, String> {
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err("a list of goals may be at most 4 MiB".into());
-    }
     let content = text::decode_exactly(bytes)?;
     // A list that was joined from several files has a BOM where each began.
     let is_blank =

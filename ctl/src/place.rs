@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use agentloop_coordinator::Mode;
-use agentloop_proto::v1::GetJobRequest;
 use agentloop_proto::{Error, ErrorKind, Result};
 use agentloop_root::Root;
 use agentloop_text as text;
@@ -60,6 +59,15 @@ impl Place {
         Ok(at(&root, settings))
     }
 
+    /// The latest runs, for a person who has named no queue.
+    pub fn runs(&self, most: usize, settings: &Settings) -> Result<Vec<Target>> {
+        if self.root.is_some() || self.connect.is_some() {
+            return Ok(Vec::new());
+        }
+        let folders = run_index::latest_folders(most)?;
+        Ok(folders.iter().map(|root| at(root, settings)).collect())
+    }
+
     /// The queue, or else the folder of the `run` that has this job.
     pub async fn target_with(&self, job: &str, settings: &Settings) -> Result<Target> {
         let mut runs = Vec::new();
@@ -89,11 +97,7 @@ fn at(root: &Root, settings: &Settings) -> Target {
 }
 
 async fn has_job(queue: &Target, job: &str) -> Result<bool> {
-    let request = GetJobRequest { job_id: job.into() };
-    let found = queue
-        .with(async |link| Ok(link.jobs().get_job(request).await?))
-        .await;
-    match found {
+    match queue.with(async |link| link.job(job).await).await {
         Ok(_) => Ok(true),
         Err(error) if error.kind == ErrorKind::NotFound => Ok(false),
         Err(error) => Err(error),

@@ -2,6 +2,7 @@
 //!
 //! `runs/<job_id>` in the work folder is the run's folder itself, or a file that names it.
 
+use std::cmp::Reverse;
 use std::path::PathBuf;
 
 use agentloop_disk as disk;
@@ -37,22 +38,43 @@ pub struct Run {
     pub root: Root,
 }
 
-/// The jobs whose ids start like this, and whose folders are still there.
-pub fn starting_with(start: &str) -> Result<Vec<Run>> {
-    let mut runs = Vec::new();
-    for job in disk::names_in(&index()) {
-        if start.is_empty() || !job.starts_with(start) {
-            continue;
-        }
+impl Run {
+    /// `None` if its folder is gone.
+    fn of(job: String) -> Result<Option<Self>> {
         let entry = index().join(&job);
         // Only a file can be read.
         let folder = std::fs::read_to_string(&entry).map_or(entry, PathBuf::from);
         let root = Root::new(&folder)?;
-        if root.database().is_file() {
-            runs.push(Run { job, root });
+        Ok(root.database().is_file().then_some(Self { job, root }))
+    }
+}
+
+/// The jobs whose ids start like this, and whose folders are still there.
+pub fn starting_with(start: &str) -> Result<Vec<Run>> {
+    let mut runs = Vec::new();
+    for job in disk::names_in(&index()) {
+        if !start.is_empty() && job.starts_with(start) {
+            runs.extend(Run::of(job)?);
         }
     }
     Ok(runs)
+}
+
+/// The folders of at most this many runs, the latest first.
+pub fn latest_folders(most: usize) -> Result<Vec<Root>> {
+    let mut jobs = disk::names_in(&index());
+    let written_at = |job: &String| index().join(job).metadata()?.modified();
+    jobs.sort_by_cached_key(|job| Reverse(written_at(job).ok()));
+    let mut folders: Vec<Root> = Vec::new();
+    for job in jobs {
+        if folders.len() < most
+            && let Some(Run { root, .. }) = Run::of(job)?
+            && folders.iter().all(|known| known.path() != root.path())
+        {
+            folders.push(root);
+        }
+    }
+    Ok(folders)
 }
 
 /// A verb may have added a job to a run's folder, where no worker looks by itself.

@@ -35,7 +35,9 @@ impl fmt::Display for TestCounts {
 
 impl Tokens {
     pub fn all_input(&self) -> u64 {
-        self.input + self.cache_read + self.cache_write
+        self.input
+            .saturating_add(self.cache_read)
+            .saturating_add(self.cache_write)
     }
 }
 
@@ -44,10 +46,10 @@ impl Add for Tokens {
 
     fn add(self, other: Self) -> Self {
         Self {
-            input: self.input + other.input,
-            output: self.output + other.output,
-            cache_read: self.cache_read + other.cache_read,
-            cache_write: self.cache_write + other.cache_write,
+            input: self.input.saturating_add(other.input),
+            output: self.output.saturating_add(other.output),
+            cache_read: self.cache_read.saturating_add(other.cache_read),
+            cache_write: self.cache_write.saturating_add(other.cache_write),
         }
     }
 }
@@ -75,7 +77,7 @@ impl Add for Usage {
             tokens: Some(tokens),
             cost_usd,
             cost_is_estimate: self.cost_is_estimate || other.cost_is_estimate,
-            cache_write_1h: self.cache_write_1h + other.cache_write_1h,
+            cache_write_1h: self.cache_write_1h.saturating_add(other.cache_write_1h),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The states of workers and tokens. On the wire each is its name in lower case.
 
-use crate::v1::{Token, Worker};
+use crate::v1::{Job, Token, Worker};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
@@ -32,6 +32,13 @@ pub enum TokenState {
     Active,
     Expired,
     Revoked,
+}
+
+impl Job {
+    /// It has a result for a branch that has yet to be made.
+    pub fn awaits_branch(&self) -> bool {
+        !self.branch.is_empty() && self.commit.is_empty()
+    }
 }
 
 impl Worker {

@@ -139,7 +139,7 @@ impl Worker {
             });
             let edits = vec![Edit {
                 path: "a".into(),
-                content: Some(vec![rounds as u8; 500]),
+                content: Some(vec![rounds as u8; 500].into()),
                 executable: false,
             }];
             let request = SaveCheckpointRequest {

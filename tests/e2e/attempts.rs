@@ -59,7 +59,14 @@ fn a_job_that_is_only_for_failing_checks_costs_nothing_while_they_pass() {
         scene.submit(json!({"only_if_failing": true, "seed_dir": seed, "checks": checks}))
     };
     let (quiet, needed) = (submit(FIXED), submit(shop::BUGGY));
-    scene.drain(&[]);
+    let log = scene
+        .call(&["worker", "--root", "root", "--stop-when-idle"])
+        .stderr;
+    assert_says(
+        log.clone(),
+        &format!("{quiet} is not needed: the checks pass"),
+    );
+    assert_says(log, &format!("{needed} ended as PASSED"));
     assert_says(scene.reaches(&quiet, "cancelled")["reason"].clone(), "pass");
     scene.reaches(&needed, "done");
     assert_eq!(scene.model.call_count(), 1);

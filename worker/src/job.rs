@@ -62,7 +62,8 @@ pub async fn run(
     held: &Held,
     tidying: &Tidying,
 ) -> Result<Option<Pause>> {
-    let folder = worker.root.job(&granted.job_id.parse()?);
+    let job_id: JobId = granted.job_id.parse()?;
+    let folder = worker.root.job(&job_id);
     let mut checkpoint = granted.checkpoint.take().unwrap_or_default();
     if let Some(inheritance) = &mut granted.inheritance {
         checkpoint.edits = std::mem::take(&mut inheritance.edits);
@@ -82,13 +83,19 @@ pub async fn run(
         }
     };
     let halt = match AssertUnwindSafe(working).catch_unwind().await {
-        Ok(Ok(())) => return Ok(None),
+        Ok(Ok(outcome)) => {
+            (worker.tell)(format!("{job_id} ended as {}", outcome.name()));
+            return Ok(None);
+        }
         Ok(Err(Halt::Failed(error))) if error.kind == ErrorKind::LeaseLost => return Ok(None),
         Ok(Err(halt)) => halt,
         Err(_panic) => Halt::Failed(Error::failed(
             "agentloop has a fault that this job brings out. Please report state/crash.log",
         )),
     };
+    if let Halt::Needless(why) = &halt {
+        (worker.tell)(format!("{job_id} is not needed: {why}"));
+    }
     let fault = Fault::of(halt, &worker.root, &folder, tidying);
     Ok(fault.hand_back(&lease, &held.lost).await)
 }
@@ -212,7 +219,7 @@ impl<'a> LeasedJob<'a> {
         &self,
         checkpoint: v1::Checkpoint,
         lost: &CancellationToken,
-    ) -> Result<(), Halt> {
+    ) -> Result<Outcome, Halt> {
         let is_new = checkpoint.format == 0;
         let mut work = restore::work(&self.materials.base, checkpoint)?;
         self.lease.note_saved(&work);
@@ -243,7 +250,8 @@ impl<'a> LeasedJob<'a> {
         match halt {
             Halt::End(outcome, message) => {
                 let workshop = workshop.as_ref();
-                self.end(&mut work, outcome, message, workshop).await
+                self.end(&mut work, outcome, message, workshop).await?;
+                Ok(outcome)
             }
             halt => {
                 if self.lease.lacks_a_reply_of(&work)

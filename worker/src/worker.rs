@@ -23,6 +23,8 @@ pub struct Worker {
     pub only_run: u32,
     /// Whether a later job may take over the workspace of a large repo job that has passed.
     pub reuses_workspaces: bool,
+    /// Is given a line for a person when a job ends here.
+    pub tell: fn(String),
     /// Cancel it to hand jobs back before their next call, and stop.
     pub drain: CancellationToken,
     /// Cancel it to do so at once. What has been saved is kept.
@@ -43,6 +45,7 @@ impl Worker {
             stop_when_idle: false,
             only_run: 0,
             reuses_workspaces: true,
+            tell: drop,
             drain: CancellationToken::new(),
             abort: CancellationToken::new(),
         }

@@ -1,5 +1,6 @@
 //! Revisions and rebases: new jobs that start with an ended one's edits.
 
+use agentloop_files::repo::subject;
 use agentloop_files::sequel::{Prepared, Step};
 use agentloop_proto::v1::{
     Edit, Outcome, Progress, RebaseJobRequest, Relation, ReviseJobRequest, Start,
@@ -193,6 +194,22 @@ impl Sequels {
             Step::Revise => {
                 let (text, spec) = (&asked.text, inputs.spec()?);
                 let before = spec.goal.trim();
+                if let Some(home) = &mut inputs.sources.repo
+                    && home.subject.is_empty()
+                    && earlier.outcome().is_delivered()
+                {
+                    let given = spec.repo.and_then(|repo| repo.commit_message);
+                    let Progress {
+                        description,
+                        files_changed,
+                        ..
+                    } = &earlier.progress;
+                    home.subject = subject(
+                        given.as_deref().unwrap_or(before),
+                        description,
+                        files_changed,
+                    );
+                }
                 // The start of the goal is the commit's subject, and a hint would make a poor one.
                 let goal = match earlier.outcome().is_delivered() {
                     true => format!(

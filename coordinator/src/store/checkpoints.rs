@@ -38,7 +38,7 @@ impl From<EditRow> for Edit {
     fn from(row: EditRow) -> Self {
         Self {
             path: row.path,
-            content: row.content,
+            content: row.content.map(Into::into),
             executable: row.executable,
         }
     }
@@ -106,7 +106,7 @@ impl Transaction {
                 .bind(job)
                 .bind(&edit.path)
                 .bind(edit.executable)
-                .bind(&edit.content)
+                .bind(edit.content.as_deref())
                 .execute(self.sql())
                 .await
                 .explained()?;

@@ -241,7 +241,7 @@ impl TestWorker {
     pub async fn save(&self, paths: &[&str], passed: bool, outcome: Outcome) -> Reply<()> {
         let edit = |path: &&str| Edit {
             path: path.to_string(),
-            content: Some(b"x".into()),
+            content: Some("x".into()),
             executable: false,
         };
         let check = CheckResult {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use agentloop_files::repo::{Git, UNCOMMITTED_SUBJECT};
+use agentloop_files::repo::{Git, UNCOMMITTED_SUBJECT, reference_of};
 use agentloop_proto::v1::Job;
 use agentloop_proto::{Error, Result};
 use agentloop_text as text;
@@ -18,7 +18,7 @@ impl Branch {
     /// Refuses a branch that no longer holds the commit that was checked.
     pub fn of(job: &Job, repository: &Path) -> Result<Self> {
         let (id, name) = (&job.job_id, &job.branch);
-        let reference = format!("refs/heads/{name}");
+        let reference = reference_of(name);
         let Some(tip) =
             Git::at(repository, &["show-ref", "--hash", "--verify", &reference]).ask()?
         else {

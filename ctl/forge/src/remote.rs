@@ -1,6 +1,6 @@
 //! The git remote that a branch goes to, and the push.
 
-use agentloop_files::repo::GitOutput;
+use agentloop_files::repo::{GitOutput, reference_of};
 use agentloop_proto::{Error, Result};
 use agentloop_text as text;
 
@@ -65,7 +65,7 @@ impl Remote {
     /// Sends that one branch, whatever git's settings would send along, and never by force.
     pub fn push(&self, branch: &Branch) -> Result<Pushed> {
         let no_mirror = format!("remote.{}.mirror=false", self.name);
-        let refspec = format!("{}:refs/heads/{}", branch.tip, branch.name);
+        let refspec = format!("{}:{}", branch.tip, reference_of(&branch.name));
         let push = ["-c", &no_mirror, "push", "--porcelain", "--no-follow-tags"];
         let rest = ["--recurse-submodules=check", "--", &self.name, &refspec];
         let output = branch.git(&[&push[..], &rest].concat()).output()?;
@@ -95,7 +95,7 @@ impl Remote {
 
     /// The remote's tip of the branch. No branch here is moved.
     fn fetch(&self, branch: &Branch) -> Result<String> {
-        let reference = format!("refs/heads/{}", branch.name);
+        let reference = reference_of(&branch.name);
         let fetch = ["fetch", "--no-tags", "--no-recurse-submodules", "--refmap="];
         let rest = ["--", &self.name, &reference];
         let output = branch.git(&[&fetch[..], &rest].concat()).output()?;

@@ -129,7 +129,10 @@ async fn read_written_file(lab: &Lab, job_id: &str) -> Result<Vec<u8>> {
     let call = || async { lab.link.jobs().fetch_job(request.clone()).await };
     // The job may write only that one file.
     let edit = lab.ask(call).await?.edits.pop();
-    Ok(edit.and_then(|edit| edit.content).unwrap_or_default())
+    Ok(edit
+        .and_then(|edit| edit.content)
+        .unwrap_or_default()
+        .into())
 }
 
 fn parse_proposals(written: &[u8], job_id: &str) -> Result<Vec<Proposal>> {

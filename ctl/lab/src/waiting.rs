@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use agentloop_proto::v1::{GetJobRequest, Job, Run, Status, TrialResult};
+use agentloop_proto::v1::{Job, Run, Status, TrialResult};
 use agentloop_proto::{Error, Result};
 use agentloop_report::benchmark::Scored;
 use agentloop_worker::Worker;
@@ -128,11 +128,7 @@ impl<'a> Waiter<'a> {
     }
 
     async fn read_job(&self, trial: &TrialResult) -> Result<Job> {
-        let request = GetJobRequest {
-            job_id: trial.job_id.clone(),
-        };
-        let reply = self.lab.link.jobs().get_job(request).await?;
-        Ok(reply.into_inner().job.unwrap_or_default())
+        self.lab.link.job(&trial.job_id).await
     }
 }
 

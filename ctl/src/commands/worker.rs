@@ -83,6 +83,7 @@ pub async fn run(args: WorkerArgs, settings: &Settings) -> Result<()> {
                 slots: args.slots.into(),
                 labels: args.host.label,
                 stop_when_idle: args.stop_when_idle,
+                tell: render::note,
                 drain,
                 abort,
                 ..Worker::new(connection.link.clone(), root.clone(), host, models)

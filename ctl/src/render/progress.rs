@@ -40,8 +40,8 @@ impl Progress {
         let elapsed = at.duration_since(started).as_secs_f64();
         let said = text::one_line(&event.to_string(), 400);
         let line = format!("[{elapsed:6.1}s] {said}");
-        // A check's start and its end are logged as one kind. Only the end gets a line.
-        let starts_check = kind == Some(EventKind::Check) && event.message.ends_with(": running");
+        // Only the end of a check gets a line.
+        let starts_check = event.is_start_of_check();
         let Some(spinner) = &self.spinner else {
             if !starts_check {
                 note(line);

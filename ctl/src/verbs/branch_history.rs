@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use agentloop_forge::Branch;
 use agentloop_proto::link::Link;
-use agentloop_proto::v1::{GetJobRequest, Job, RepoHome};
+use agentloop_proto::v1::{Job, RepoHome};
 use agentloop_proto::{Error, Result};
 
 use crate::verbs::{fetch, sequel};
@@ -56,19 +56,6 @@ impl BranchHistory {
     }
 }
 
-pub async fn get(link: &Link, job_id: &str) -> Result<Job> {
-    let request = GetJobRequest {
-        job_id: job_id.into(),
-    };
-    Ok(link
-        .jobs()
-        .get_job(request)
-        .await?
-        .into_inner()
-        .job
-        .unwrap_or_default())
-}
-
 /// The jobs whose edits this one went on from, oldest first.
 pub async fn jobs_behind(link: &Link, job: &Job) -> Result<Vec<Job>> {
     let mut behind: Vec<Job> = Vec::new();
@@ -77,7 +64,7 @@ pub async fn jobs_behind(link: &Link, job: &Job) -> Result<Vec<Job>> {
         if !later.relation().carries_edits() {
             return Ok(behind);
         }
-        let earlier = get(link, &later.follows).await?;
+        let earlier = link.job(&later.follows).await?;
         behind.insert(0, earlier);
     }
 }

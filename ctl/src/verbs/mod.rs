@@ -54,7 +54,7 @@ pub struct CtlArgs {
 pub enum Verb {
     /// Queue specs or goals, and print each job's id. Their files are read now
     Submit(submit::SubmitArgs),
-    /// List jobs, newest first
+    /// List jobs, newest first. Without --root or --connect, also those of `run`
     List(list::ListArgs),
     /// Show where a job stands. Here and below, JOB is an id or any unique start of one
     Show(show::ShowArgs),
@@ -119,7 +119,8 @@ pub async fn run(args: CtlArgs, settings: &Settings) -> Result<Ending> {
         None => args.place.target(settings, may_be_new)?,
     };
     match args.verb {
-        // These wait without holding the root open, or need no coordinator.
+        // These wait without holding the root open, or need several coordinators or none.
+        Verb::List(list) => list::run(&target, &args.place, settings, list).await,
         Verb::Submit(args) => submit::run(&target, args).await,
         Verb::Logs(args) => logs::run(&target, args).await,
         Verb::Publish(args) => publish::run(&target, args).await,
@@ -140,7 +141,6 @@ pub async fn run(args: CtlArgs, settings: &Settings) -> Result<Ending> {
 
 async fn run_connected(verb: Verb, link: &Link, is_remote: bool) -> Result<()> {
     match verb {
-        Verb::List(args) => list::run(link, args).await,
         Verb::Show(args) => show::run(link, args).await,
         Verb::Hold(args) => steer::hold(link, args).await,
         Verb::Resume(args) => steer::resume(link, args).await,
@@ -162,7 +162,12 @@ async fn run_connected(verb: Verb, link: &Link, is_remote: bool) -> Result<()> {
         Verb::Status => status::run(link).await,
         Verb::Strategy(verb) => strategy::run(link, verb).await,
         Verb::Token(verb) => token::run(link, verb).await,
-        Verb::Submit(_) | Verb::Logs(_) | Verb::Publish(_) | Verb::Revise(_) | Verb::Notify(_) => {
+        Verb::List(_)
+        | Verb::Submit(_)
+        | Verb::Logs(_)
+        | Verb::Publish(_)
+        | Verb::Revise(_)
+        | Verb::Notify(_) => {
             unreachable!("`run` takes these")
         }
     }

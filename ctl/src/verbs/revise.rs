@@ -8,7 +8,7 @@ use clap::Args;
 
 use crate::connection::Target;
 use crate::ending::Ending;
-use crate::verbs::branch_history::{BranchHistory, get, jobs_behind};
+use crate::verbs::branch_history::{BranchHistory, jobs_behind};
 use crate::verbs::{publish, sequel};
 use crate::{render, run_index};
 
@@ -68,7 +68,7 @@ async fn queue(target: &Target, job_id: String, text: String) -> Result<()> {
 
 /// A revision that did not pass has no branch, so the review is on that of a job before it.
 async fn published_branch(link: &Link, job_id: &str) -> Result<BranchHistory> {
-    let named = get(link, job_id).await?;
+    let named = link.job(job_id).await?;
     let behind = jobs_behind(link, &named).await?;
     let mut newest_first = behind.iter().chain([&named]).rev();
     let Some(published) = newest_first.find(|job| job.publication.is_some()) else {
@@ -83,7 +83,7 @@ async fn published_branch(link: &Link, job_id: &str) -> Result<BranchHistory> {
 /// Of two revisions side by side, only one could join the pull request.
 async fn refuse_if_followed_now(link: &Link, followers: &[String]) -> Result<()> {
     for job_id in followers {
-        let follower = get(link, job_id).await?;
+        let follower = link.job(job_id).await?;
         if follower.relation().carries_edits() && !follower.status().has_ended() {
             return Err(Error::refused(format!(
                 "{job_id} is still {} for this branch. Take the new comments once it has ended",

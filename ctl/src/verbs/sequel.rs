@@ -99,11 +99,13 @@ async fn prepare_here(
     if earlier.is_at_coordinator || !is_here || !has_work {
         return Ok(None);
     }
-    fetch::fetch_base(link, &earlier, None).await?;
-    if !job.branch.is_empty() && job.commit.is_empty() {
-        fetch::make_branch(link, fetch::result(link, job.job_id).await?, None).await?;
+    // What is made here gives the job a commit, or its base one, so then it is read again.
+    if job.awaits_branch() {
+        fetch::make_branch(link, earlier, None).await?;
+        earlier = latest_on_branch(link, job_id).await?;
+    } else if fetch::fetch_base(link, &earlier, None).await? {
+        earlier = latest_on_branch(link, job_id).await?;
     }
-    earlier = latest_on_branch(link, job_id).await?;
     Ok(Some(
         Prepared::of(link, earlier, step, request_key, None).await?,
     ))

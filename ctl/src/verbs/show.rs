@@ -4,7 +4,7 @@ use std::path::Path;
 
 use agentloop_files::repo;
 use agentloop_proto::link::Link;
-use agentloop_proto::v1::{GetJobRequest, Job, Outcome, Question, Status};
+use agentloop_proto::v1::{Job, Outcome, Question, Status};
 use agentloop_proto::{Result, machine_name};
 use agentloop_report::summary;
 use agentloop_spec::Spec;
@@ -23,9 +23,7 @@ pub struct ShowArgs {
 }
 
 pub async fn run(link: &Link, args: ShowArgs) -> Result<()> {
-    let request = GetJobRequest { job_id: args.job };
-    let reply = link.jobs().get_job(request).await?;
-    let mut job = reply.into_inner().job.unwrap_or_default();
+    let mut job = link.job(&args.job).await?;
     match merge_warning(link, &job).await {
         Ok(warning) => job.warnings.extend(warning),
         Err(error) => tracing::debug!(%error, "cannot tell whether the branch merges"),

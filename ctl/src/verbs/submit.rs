@@ -152,8 +152,7 @@ async fn wait_for(target: &Target, job_id: &JobId) -> Result<Job> {
         .until_ended(target)
         .await?;
     drop(progress);
-    let awaits_branch = !job.branch.is_empty() && job.commit.is_empty();
-    if !awaits_branch {
+    if !job.awaits_branch() {
         return Ok(job);
     }
     let deliver = async |link: &Link| {

@@ -19,7 +19,7 @@ pub use space::{blame_if_nearly_full, has_room_for, is_nearly_full, is_short_of_
 
 use agentloop_proto::{Context, Error, Result};
 
-const MAX_SMALL_FILE_BYTES: u64 = 16 << 20;
+const MAX_SMALL_FILE_BYTES: usize = 16 << 20;
 
 pub fn create_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).cannot("create", path)
@@ -107,17 +107,26 @@ pub fn sync_file(path: &Path) -> Result<()> {
 
 /// For settings, tokens and other small files. `None` when there is no such file.
 pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
-    let file = match fs::File::open(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        opened => opened.cannot("read", path)?,
-    };
-    let mut bytes = Vec::new();
-    let read = file.take(MAX_SMALL_FILE_BYTES + 1).read_to_end(&mut bytes);
-    if read.cannot("read", path)? as u64 > MAX_SMALL_FILE_BYTES {
-        let message = format!("{} is over 16 MiB. Make it smaller", path.display());
-        return Err(Error::bad_input(message));
+    match read_at_most(path, MAX_SMALL_FILE_BYTES) {
+        Ok(Some(bytes)) => Ok(Some(bytes)),
+        Ok(None) => {
+            let message = format!("{} is over 16 MiB. Make it smaller", path.display());
+            Err(Error::bad_input(message))
+        }
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error).cannot("read", path),
     }
-    Ok(Some(bytes))
+}
+
+/// `None` for a larger file. It may also be a pipe, which has no size and may never end.
+pub fn read_at_most(path: &Path, max_bytes: usize) -> io::Result<Option<Vec<u8>>> {
+    let file = fs::File::open(path)?;
+    if file.metadata()?.len() > max_bytes as u64 {
+        return Ok(None);
+    }
+    let mut bytes = Vec::new();
+    file.take(max_bytes as u64 + 1).read_to_end(&mut bytes)?;
+    Ok((bytes.len() <= max_bytes).then_some(bytes))
 }
 
 /// Removes a file, a link or a whole folder, read-only or not. It never goes through a link or

@@ -182,7 +182,7 @@ pub async fn send_result_as_base(
                     id: ObjectId::of_file(&content),
                     mode: Mode::of_file(edit.executable),
                 };
-                freezer.add(path, entry, Origin::Bytes(content));
+                freezer.add(path, entry, Origin::Bytes(content.into()));
             }
         }
         Ok::<_, Error>(freezer.finish())

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16LE};
+use agentloop_text::encode;
+use encoding_rs::{Encoding, UTF_8};
 
 /// Lists of these are in order, and their places do not overlap.
 pub struct Replacement {
@@ -60,15 +61,5 @@ fn length_of_unreadable(bytes: &[u8]) -> usize {
     match bytes[..bytes.len().min(4)].utf8_chunks().next() {
         Some(chunk) if chunk.valid().is_empty() => chunk.invalid().len(),
         _ => char::REPLACEMENT_CHARACTER.len_utf8(),
-    }
-}
-
-fn encode(text: &str, encoding: &Encoding) -> Vec<u8> {
-    if encoding == UTF_8 {
-        text.into()
-    } else if encoding == UTF_16LE {
-        text.encode_utf16().flat_map(u16::to_le_bytes).collect()
-    } else {
-        text.encode_utf16().flat_map(u16::to_be_bytes).collect()
     }
 }

@@ -1,9 +1,8 @@
 //! Reading a spec, and the rules that span several keys.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
+use agentloop_disk as disk;
 use agentloop_proto::{Context, Error, ErrorKind, Result};
 use agentloop_text as text;
 use serde_json::Value;
@@ -19,17 +18,13 @@ const TOO_LARGE: &str =
 
 /// The text of a spec file, however an editor saved it.
 pub fn read_text(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_SPEC_BYTES as u64 + 1).read_to_end(&mut bytes))
+    let bytes = disk::read_at_most(path, MAX_SPEC_BYTES)
         .cannot("read the spec", path)
         .map_err(|error| error.with_kind(ErrorKind::BadInput))?;
-    let decoded = if bytes.len() > MAX_SPEC_BYTES {
-        Err(TOO_LARGE)
-    } else {
-        text::decode_exactly(&bytes)
-    };
-    decoded
+    bytes
+        .as_deref()
+        .ok_or(TOO_LARGE)
+        .and_then(text::decode_exactly)
         .map(String::from)
         .map_err(|why| Error::bad_input(format!("{}: {why}", path.display())))
 }

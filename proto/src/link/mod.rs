@@ -25,6 +25,7 @@ use crate::v1::files_client::FilesClient;
 use crate::v1::jobs_client::JobsClient;
 use crate::v1::lab_client::LabClient;
 use crate::v1::work_client::WorkClient;
+use crate::v1::{GetJobRequest, Job};
 
 /// Adds the token, and the current trace, to each request.
 #[derive(Clone)]
@@ -92,6 +93,13 @@ impl Link {
         work: WorkClient,
         admin: AdminClient,
         lab: LabClient
+    }
+
+    /// `job` is an id, or any unique start of one.
+    pub async fn job(&self, job: &str) -> Result<Job> {
+        let request = GetJobRequest { job_id: job.into() };
+        let reply = self.jobs().get_job(request).await?;
+        Ok(reply.into_inner().job.unwrap_or_default())
     }
 
     /// Repeats a call that is safe to repeat while the coordinator is unavailable, for up to

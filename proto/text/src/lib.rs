@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
 /// Bytes that turned out to be text.
 #[derive(Debug, Clone)]
 pub struct Decoded<'a> {
@@ -14,10 +16,10 @@ pub struct Decoded<'a> {
 /// The one way from bytes to text: UTF-8, or what a BOM says. `None` means "binary".
 pub fn decode(bytes: &[u8]) -> Option<Decoded<'_>> {
     // Decoding a binary file is slow, and only UTF-16 has zero bytes in text.
-    if encoding_rs::Encoding::for_bom(bytes).is_none() && bytes.contains(&0) {
+    if Encoding::for_bom(bytes).is_none() && bytes.contains(&0) {
         return None;
     }
-    let (text, _, had_errors) = encoding_rs::UTF_8.decode(bytes);
+    let (text, _, had_errors) = UTF_8.decode(bytes);
     if text.contains('\0') {
         return None;
     }
@@ -35,6 +37,17 @@ pub fn decode_exactly(bytes: &[u8]) -> Result<Cow<'_, str>, &'static str> {
             "its encoding is neither UTF-8 nor UTF-16 with a BOM. Save it as UTF-8 \
              (in PowerShell: Set-Content -Encoding utf8)",
         ),
+    }
+}
+
+/// The way back, for an encoding that a BOM can name. `encoding_rs` itself writes no UTF-16.
+pub fn encode(text: &str, encoding: &Encoding) -> Vec<u8> {
+    if encoding == UTF_16LE {
+        text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+    } else if encoding == UTF_16BE {
+        text.encode_utf16().flat_map(u16::to_be_bytes).collect()
+    } else {
+        text.into()
     }
 }
 

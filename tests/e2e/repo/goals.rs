@@ -94,6 +94,33 @@ fn goals_go_to_the_default_root_which_has_the_settings_of_run() {
 }
 
 #[test]
+fn runs_are_listed_among_the_default_queues_jobs() {
+    let scene = scene();
+    let repo = project(&scene, json!({}));
+    scene.model.script(vec![right(); 2]);
+    for words in [
+        &["run", "--goal", "One"][..],
+        &["ctl", "submit", "--goal", "Two"],
+        &["run", "--goal", "Three", "--sandbox", "../elsewhere"],
+        &["ctl", "submit", "--goal", "Four"],
+    ] {
+        call_in(&scene, &repo, words).exits(0);
+    }
+    assert_eq!(goals_in_queue(&scene), ["One", "Two", "Three", "Four"]);
+    for (options, goals) in [
+        (["--limit", "2"], ["Four", "Three"]),
+        (["--status", "done"], ["Three", "One"]),
+        (["--root", "home/data/queue"], ["Four", "Two"]),
+    ] {
+        let jobs = scene
+            .call(&[&["ctl", "list", "--json"], &options[..]].concat())
+            .json();
+        let listed = jobs.as_array().unwrap().iter().map(|job| &job["goal"]);
+        assert_eq!(Vec::from_iter(listed), goals);
+    }
+}
+
+#[test]
 fn a_slip_queues_nothing() {
     let scene = scene();
     let repo = project(&scene, json!({}));

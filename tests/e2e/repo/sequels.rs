@@ -130,6 +130,26 @@ fn a_rebase_calls_the_model_only_for_a_conflict() {
 }
 
 #[test]
+fn a_rebase_of_a_job_with_its_revisions_has_the_jobs_own_subject() {
+    let scene = scene();
+    let (repo, first) = passed(&scene);
+    let subject = |job: &Value| {
+        scene.git(
+            &repo,
+            &format!("log -1 --format=%s {}", field(job, "commit")),
+        )
+    };
+    for name in ["a.txt", "b.txt"] {
+        scene.model.script([write(name, "new\n")]);
+        let wish = format!("Add {name}");
+        assert_eq!(subject(&follow(&scene, &["revise", &first, &wish])), wish);
+    }
+    commit_file(&scene, &repo, "other.txt", "a\n");
+    let rebased = follow(&scene, &["rebase", &first]);
+    assert_eq!(subject(&rebased), subject(&scene.show(&first)));
+}
+
+#[test]
 fn a_rebase_does_not_pass_work_that_the_model_never_finished() {
     let scene = scene();
     let repo = scene.repo(&shop::files_with(&[("kept.txt", "a\n")]));

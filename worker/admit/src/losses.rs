@@ -24,23 +24,27 @@ pub struct Author<'a> {
 }
 
 pub fn losses(before: &Project, after: &Project, author: &Author) -> Result<Vec<Objection>> {
-    let changed = differences(&before.edits, &after.edits);
-    if changed.is_empty() {
-        return Ok(Vec::new());
-    }
-    let moved = gained_lines(after)?;
+    let mut moved = None;
     let mut objections = Vec::new();
-    for path in changed {
+    for path in differences(&before.edits, &after.edits) {
         // A file that is back as in the base has lost nothing.
         if !after.edits.contains_key(path) {
             continue;
         }
-        let (Some(old), Some(new)) = (last_text(before, path)?, after.text(path)?) else {
+        let Some(old) = last_text(before, path)? else {
             continue;
         };
-        let loss = if !(author.has_seen)(path) && is_replaced(&old, &new, &moved, author) {
+        let Some(new) = after.text(path)? else {
+            continue;
+        };
+        // This takes several times the files' size, and a new file does not need it.
+        let moved = match &moved {
+            Some(moved) => moved,
+            None => moved.insert(gained_lines(after)?),
+        };
+        let loss = if !(author.has_seen)(path) && is_replaced(&old, &new, moved, author) {
             Some(Loss::Unseen)
-        } else if let Some(remark) = stand_in::find(path, &old, &new, &moved) {
+        } else if let Some(remark) = stand_in::find(path, &old, &new, moved) {
             Some(Loss::StandIn(remark))
         } else {
             let fault = new_fault(path, &old, &new);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use agentloop_files::snapshot::{Mode, Tree};
-use agentloop_proto::{Error, Result, v1};
+use agentloop_proto::{Bytes, Error, Result, v1};
 use agentloop_spec::RelPath;
 
 use crate::content::Content;
@@ -35,7 +35,7 @@ pub fn differences<'a>(ours: &'a Edits, theirs: &'a Edits) -> Vec<&'a RelPath> {
 pub fn edit_to_wire(path: &RelPath, content: Option<&Content>) -> v1::Edit {
     v1::Edit {
         path: path.to_string(),
-        content: content.map(|content| content.bytes.to_vec()),
+        content: content.map(|content| Bytes::from_owner(content.bytes.clone())),
         executable: content.is_some_and(|content| content.mode == Mode::Executable),
     }
 }
@@ -43,7 +43,7 @@ pub fn edit_to_wire(path: &RelPath, content: Option<&Content>) -> v1::Edit {
 pub fn edit_from_wire(edit: v1::Edit) -> Result<(RelPath, Option<Content>)> {
     let path = RelPath::portable(&edit.path).map_err(Error::failed)?;
     let content = edit.content.map(|bytes| Content {
-        bytes: bytes.into(),
+        bytes: bytes[..].into(),
         mode: Mode::of_file(edit.executable),
     });
     Ok((path, content))

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use agentloop_proto::link::Link;
-use agentloop_proto::v1::{DiffJobRequest, GetJobRequest, ListJobsRequest};
+use agentloop_proto::v1::{DiffJobRequest, ListJobsRequest};
 use agentloop_proto::{Result, random_secret};
 use agentloop_report::summary;
 use agentloop_secrets::masked;
@@ -66,9 +66,7 @@ impl Queue {
 
     pub async fn show(&self, job: &str) -> Result<Value> {
         let target = self.place.target_with(job, &self.settings).await?;
-        let request = GetJobRequest { job_id: job.into() };
-        let get = async |link: &Link| Ok(link.jobs().get_job(request).await?);
-        let job = target.with(get).await?.into_inner().job.unwrap_or_default();
+        let job = target.with(async |link| link.job(job).await).await?;
         Ok(summary::details(&job))
     }
 

@@ -38,7 +38,9 @@ pub(crate) fn as_added(
         if let Some(content) = &mut edit.content
             && !conversion.changes_nothing()
         {
-            *content = conversion.store(content, read(path.as_str())?.as_deref());
+            *content = conversion
+                .store(content, read(path.as_str())?.as_deref())
+                .into();
         }
     }
     if !paths.iter().any(is_attributes_file) {
@@ -58,7 +60,7 @@ pub(crate) fn as_added(
         if stored != committed {
             added.push(Edit {
                 path: path.to_string(),
-                content: Some(stored),
+                content: Some(stored.into()),
                 executable: is_executable(&base.get_path(Path::new(path.as_str()))?),
             });
         }

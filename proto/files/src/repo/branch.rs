@@ -24,7 +24,8 @@ fn pin_name(job: &JobId) -> String {
     format!("refs/agentloop/base/{job}")
 }
 
-pub(super) fn full_name(branch: &str) -> String {
+/// A branch's full name, which no tag can shadow.
+pub fn reference_of(branch: &str) -> String {
     format!("refs/heads/{branch}")
 }
 
@@ -43,7 +44,7 @@ pub(super) fn find_commit<'a>(repo: &'a Repository, name: &str) -> Result<Commit
 /// else the branch that the job started from.
 pub fn todays_base(home: &RepoHome, base_ref: Option<&str>) -> Result<String> {
     let repo = open(Path::new(&home.path))?;
-    let has_branch = find_reference(&repo, &full_name(&home.base_branch)).is_some();
+    let has_branch = find_reference(&repo, &reference_of(&home.base_branch)).is_some();
     Ok(match base_ref {
         Some(named) if named != "HEAD" => named.into(),
         _ if has_branch => home.base_branch.clone(),
@@ -71,7 +72,7 @@ fn find_reference<'a>(repo: &'a Repository, name: &str) -> Option<Reference<'a>>
 pub fn pin_base(home: &RepoHome, job: &JobId) -> Result<()> {
     let path = Path::new(&home.path);
     let repo = open(path)?;
-    if find_reference(&repo, "refs/heads/agentloop").is_some() {
+    if find_reference(&repo, &reference_of("agentloop")).is_some() {
         return Err(Error::bad_input(format!(
             "the branch \"agentloop\" in {} leaves no room for agentloop/<job_id>. \
              Rename it: git branch -m agentloop NEW",
@@ -114,7 +115,7 @@ pub fn discard(home: &RepoHome, job: &JobId, delivered: &Delivered) -> Result<Op
     let repo = open(path)?;
     let before = home.parents.first().filter(|_| name != own);
     let tip_of = |branch: &Reference| branch.target().map(|tip| tip.to_string());
-    let branch = find_reference(&repo, &full_name(name));
+    let branch = find_reference(&repo, &reference_of(name));
     let Some(mut branch) = branch.filter(|branch| tip_of(branch).as_ref() != before) else {
         unpin_base(path, job)?;
         return Ok(None);
@@ -139,7 +140,7 @@ pub fn discard(home: &RepoHome, job: &JobId, delivered: &Delivered) -> Result<Op
 }
 
 pub(super) fn refuse_if_checked_out(repo: &Repository, name: &str) -> Result<()> {
-    let branch = full_name(name);
+    let branch = reference_of(name);
     for checkout in all_checkouts(repo)? {
         if let Some(head) = find_reference(&checkout, "HEAD")
             && head.symbolic_target_bytes() == Some(branch.as_bytes())

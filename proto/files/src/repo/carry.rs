@@ -14,7 +14,7 @@ use git2::{Commit, Delta, FileMode, Oid, Repository, Signature, Tree};
 
 use crate::libgit2::GitContext;
 use crate::repo::add::as_added;
-use crate::repo::branch::{Delivered, find_commit, full_name};
+use crate::repo::branch::{Delivered, find_commit, reference_of};
 use crate::repo::merging::{Merge, clean_merge};
 use crate::repo::open::open;
 use crate::repo::uncommitted::UNCOMMITTED_SUBJECT;
@@ -178,7 +178,7 @@ fn fork_of<'a>(repo: &'a Repository, home: &RepoHome) -> Result<Commit<'a>> {
 
 fn tip_above<'a>(repo: &'a Repository, branch: &str, known: &Commit) -> Result<Commit<'a>> {
     let commit = known.id();
-    let Ok(tip) = repo.refname_to_id(&full_name(branch)) else {
+    let Ok(tip) = repo.refname_to_id(&reference_of(branch)) else {
         return Err(Error::refused(format!(
             "the branch {branch} is gone. If it was merged, submit a new goal. To go on from it, \
              run: git branch {branch} {commit}"
@@ -223,7 +223,7 @@ fn edits_between(
         }
         let mut content = None;
         if change.status() != Delta::Deleted {
-            content = Some(repo.find_blob(file.id())?.content().to_vec());
+            content = Some(repo.find_blob(file.id())?.content().to_vec().into());
         }
         edits.push(Edit {
             path,

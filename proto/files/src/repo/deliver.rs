@@ -11,7 +11,9 @@ use git2::{Commit, Oid, Repository, Signature, Time};
 
 use crate::libgit2::GitContext;
 use crate::repo::add::as_added;
-use crate::repo::branch::{Delivered, find_commit, full_name, refuse_if_checked_out, unpin_base};
+use crate::repo::branch::{
+    Delivered, find_commit, reference_of, refuse_if_checked_out, unpin_base,
+};
 use crate::repo::local_filters::LocalFilters;
 use crate::repo::message::message;
 use crate::repo::open::open;
@@ -58,7 +60,7 @@ impl Delivery<'_> {
     fn put_on_a_branch(&self, repo: &Repository, commit: Oid) -> Result<String> {
         let own = self.job.branch();
         let shared = &self.home.branch;
-        let exists = |branch: &str| repo.refname_to_id(&full_name(branch)).is_ok();
+        let exists = |branch: &str| repo.refname_to_id(&reference_of(branch)).is_ok();
         if shared.starts_with("agentloop/") && exists(shared) && !exists(&own) {
             match self.point_at(repo, shared, commit) {
                 Ok(()) => return Ok(shared.clone()),
@@ -73,7 +75,7 @@ impl Delivery<'_> {
     /// A branch is only ever created, moved forward, or moved from this job's own earlier commit,
     /// and each write fails if it changed since it was read. So no commit of the user's is lost.
     fn point_at(&self, repo: &Repository, branch: &str, commit: Oid) -> Result<()> {
-        let name = full_name(branch);
+        let name = reference_of(branch);
         let git_dir = repo.commondir();
         // If the branch is there but cannot be read, creating it fails and says why.
         let Ok(tip) = repo.refname_to_id(&name) else {
@@ -155,6 +157,11 @@ impl Delivery<'_> {
         {
             return format!("{}\n", given.replace("\r\n", "\n").trim());
         }
-        message(self.job, &self.spec.goal, self.description, self.edits)
+        let mut goal = self.spec.goal.clone();
+        // A revision's goal starts with its own wish, which is only a part of such a commit.
+        if self.home.parents.is_empty() && !self.home.subject.is_empty() {
+            goal = format!("{}\n\n{goal}", self.home.subject);
+        }
+        message(self.job, &goal, self.description, self.edits)
     }
 }

@@ -145,7 +145,7 @@ fn with_marks(repo: &Repository, conflict: &IndexConflict, path: String) -> Resu
     let merged = merge().git_cannot("merge", Path::new(&path))?;
     let side = conflict.their.as_ref().or(conflict.our.as_ref());
     Ok(Edit {
-        content: Some(merged.content().to_vec()),
+        content: Some(merged.content().to_vec().into()),
         executable: side.is_some_and(|side| side.mode == executable),
         path,
     })

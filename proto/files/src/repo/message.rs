@@ -116,7 +116,7 @@ mod tests {
     fn paragraphs(goal: &str, summary: &str) -> Vec<String> {
         let edit = Edit {
             path: "shop/price.py".into(),
-            content: Some(Vec::new()),
+            content: Some("".into()),
             executable: false,
         };
         let message = message(&JobId::derive("a", "b"), goal, summary, &[edit]);

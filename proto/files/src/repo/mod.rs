@@ -17,7 +17,7 @@ mod open;
 mod submodule;
 pub(crate) mod uncommitted;
 
-pub use branch::{Delivered, discard, pin_base, todays_base, unpin_base};
+pub use branch::{Delivered, discard, pin_base, reference_of, todays_base, unpin_base};
 pub use carry::{Carried, Rebased};
 pub use committed::Committed;
 pub use deliver::Delivery;

@@ -7,14 +7,15 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use agentloop_text as text;
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use agentloop_text::{self as text, encode};
+use encoding_rs::{Encoding, UTF_8};
 use similar::{Algorithm, DiffOp, capture_diff_slices_deadline};
 
 #[derive(Debug, Clone)]
 struct Line {
-    /// Both without the line's end.
+    /// Without the line's end, or stray carriage returns before that.
     text: String,
+    /// Without the line's end.
     bytes: Vec<u8>,
     end: &'static str,
 }
@@ -26,16 +27,6 @@ pub struct Document {
     /// It is in some old code page, of which only ASCII can be read or written.
     is_legacy: bool,
     lines: Vec<Line>,
-}
-
-fn encode(text: &str, encoding: &Encoding) -> Vec<u8> {
-    if encoding == UTF_16LE {
-        text.encode_utf16().flat_map(u16::to_le_bytes).collect()
-    } else if encoding == UTF_16BE {
-        text.encode_utf16().flat_map(u16::to_be_bytes).collect()
-    } else {
-        text.as_bytes().to_vec()
-    }
 }
 
 impl Document {
@@ -55,7 +46,7 @@ impl Document {
                 .find(|end| line.ends_with(end))
                 .unwrap_or_default();
             lines.push(Line {
-                text: line[..line.len() - end.len()].into(),
+                text: line.trim_end_matches(['\r', '\n']).into(),
                 bytes: rest[..length - end.len() * newline.len()].into(),
                 end,
             });

@@ -1,5 +1,6 @@
 //! Making changes to a copy of the project.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use agentloop_admit::Loss;
@@ -63,7 +64,7 @@ impl Editor {
         }
     }
 
-    fn put(&mut self, path: RelPath, bytes: Vec<u8>, mode: Mode) {
+    fn put(&mut self, path: RelPath, bytes: &[u8], mode: Mode) {
         self.written.insert(path.clone());
         self.project.set(
             path,
@@ -76,7 +77,7 @@ impl Editor {
 
     fn revise(&mut self, path: RelPath, current: &Content, bytes: Vec<u8>) {
         let bytes = indentation::keep(&path, &current.bytes, bytes);
-        self.put(path, bytes, current.mode);
+        self.put(path, &bytes, current.mode);
     }
 
     fn edit(&mut self, path: RelPath, current: &Content, edit: &Edit) -> Result<(), ToolError> {
@@ -106,14 +107,14 @@ impl Editor {
         refuse_diff(&path, body)?;
         self.known_whole.insert(path.clone());
         if let Some(moved) = self.deleted_file_that_reads(body)? {
-            self.put(path, moved.bytes.to_vec(), moved.mode);
+            self.put(path, &moved.bytes, moved.mode);
             return Ok(());
         }
         let mode = match self.project.base.manifest.get(path.as_str()) {
             Some(entry) if entry.mode.is_file() => entry.mode,
             _ => Mode::of_file(body.starts_with("#!/")),
         };
-        self.put(path, body.into(), mode);
+        self.put(path, body.as_bytes(), mode);
         Ok(())
     }
 
@@ -170,7 +171,8 @@ impl Editor {
     /// Deleting a file and writing its text elsewhere is a move, which keeps its bytes and mode.
     /// This finds the deleted half.
     fn deleted_file_that_reads(&self, body: &str) -> Result<Option<Content>, ToolError> {
-        let text = Content::file(body).text().filter(|text| !text.is_empty());
+        // It may be large, and most replies delete nothing.
+        let text = LazyCell::new(|| Content::file(body).text().filter(|text| !text.is_empty()));
         let deleted = self
             .project
             .edits
@@ -179,7 +181,7 @@ impl Editor {
         for (path, _) in deleted {
             if let Some(original) = self.project.base.content(path)?
                 && text.is_some()
-                && original.text() == text
+                && original.text() == *text
             {
                 return Ok(Some(original));
             }

@@ -36,7 +36,8 @@ pub fn replace_whole(current: &[u8], new: &str) -> Result<Vec<u8>, String> {
 }
 
 fn plain(written: &str) -> String {
-    written.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+    let lines = written.trim_start_matches('\u{feff}').split('\n');
+    Vec::from_iter(lines.map(|line| line.trim_end_matches('\r'))).join("\n")
 }
 
 fn replace(mut document: Document, replacement: Replacement) -> Result<Vec<u8>, String> {

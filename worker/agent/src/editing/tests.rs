@@ -37,6 +37,21 @@ fn write(path: &str, body: &str) -> String {
     format!("<file path=\"{path}\">\n{body}\n</file>\n")
 }
 
+/// Python's `csv` writes these on Windows.
+#[test]
+fn lines_that_end_in_two_carriage_returns_keep_them() {
+    let file = "a,1\r\r\nb,2\r\r\n";
+    let as_shown = Content::file(file).text().unwrap();
+    assert_eq!(
+        replace_whole(file.as_bytes(), &as_shown).unwrap(),
+        file.as_bytes()
+    );
+    assert_eq!(
+        by_tag(file, "a,1\nb,2\n", "a,1\nb,3\n").unwrap(),
+        "a,1\r\r\nb,3\r\n"
+    );
+}
+
 /// The model has seen `a.py`, and not `big.py`.
 fn apply(reply: &str) -> Result<Project, String> {
     let files = [

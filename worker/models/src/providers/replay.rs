@@ -1,11 +1,10 @@
 //! Recorded replies in place of a model.
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use agentloop_disk as disk;
 use agentloop_proto::v1::Usage;
 use agentloop_proto::{Context, Error, ErrorKind, Result};
 use agentloop_text as text;
@@ -16,7 +15,7 @@ use crate::failure::{Failure, FailureKind};
 use crate::limits;
 use crate::transcript::{Reply, ToolCall};
 
-const MAX_FILE_BYTES: u64 = 128 << 20;
+const MAX_FILE_BYTES: usize = 128 << 20;
 
 /// One line of `runs/replies.jsonl`.
 #[derive(Debug, Default, Deserialize)]
@@ -74,28 +73,15 @@ impl Replay {
     }
 }
 
-fn read_bytes(file: &Path) -> Result<Vec<u8>> {
-    let opened = File::open(file).cannot("replay", file)?;
-    let size = opened.metadata().cannot("replay", file)?.len();
-    let mut bytes = Vec::new();
-    if size <= MAX_FILE_BYTES {
-        // A pipe has no size.
-        let mut limited = opened.take(MAX_FILE_BYTES + 1);
-        limited.read_to_end(&mut bytes).cannot("replay", file)?;
-    }
-    if size.max(bytes.len() as u64) > MAX_FILE_BYTES {
+fn read(file: &Path) -> Result<Vec<Recorded>> {
+    let Some(bytes) = disk::read_at_most(file, MAX_FILE_BYTES).cannot("replay", file)? else {
         return Err(Error::bad_input(format!(
             "{} is larger than the {} MiB that a replay file may have. Give a job's \
              runs/replies.jsonl",
             file.display(),
             MAX_FILE_BYTES >> 20
         )));
-    }
-    Ok(bytes)
-}
-
-fn read(file: &Path) -> Result<Vec<Recorded>> {
-    let bytes = read_bytes(file)?;
+    };
     let content = text::decode_exactly(&bytes).cannot("replay", file)?;
     let is_lines = content.trim_start().starts_with('{')
         || file
