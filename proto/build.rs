@@ -48,6 +48,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         builder = builder.message_attribute(format!(".agentloop.v1.{name}"), attributes);
     }
     // The log file is for reading line by line.
-    builder = builder.field_attribute(".agentloop.v1.Event.detail", "#[serde(skip)]");
+    for field in ["detail", "whole", "whole_lines"] {
+        builder = builder.field_attribute(format!(".agentloop.v1.Event.{field}"), "#[serde(skip)]");
+    }
     Ok(builder.compile_fds(descriptors)?)
 }

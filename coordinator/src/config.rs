@@ -8,6 +8,7 @@ use std::time::Duration;
 use agentloop_root::Root;
 use jiff::{SignedDuration, Timestamp};
 
+use crate::exposure::Exposure;
 use crate::mode::Mode;
 use crate::notify::channel::Channel;
 use crate::policy::{Ceilings, DailyCaps};
@@ -31,7 +32,7 @@ pub struct Config {
     pub listen: Option<SocketAddr>,
     /// The folders that a spec sent as plain JSON may name.
     pub allowed_paths: Vec<PathBuf>,
-    pub web: SocketAddr,
+    pub web: Exposure,
     /// Where metrics are also served without a token.
     pub metrics: Option<SocketAddr>,
     pub notify: Vec<Channel>,
@@ -52,7 +53,7 @@ impl Config {
             takes_inbox: mode == Mode::Service,
             listen: None,
             allowed_paths: Vec::new(),
-            web: ([127, 0, 0, 1], 0).into(),
+            web: Exposure::default(),
             metrics: None,
             notify: Vec::new(),
             clock: Arc::new(Timestamp::now),

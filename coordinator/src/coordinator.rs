@@ -16,6 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::clock::Clock;
 use crate::config::Config;
+use crate::exposure::WebUrl;
 use crate::mode::Mode;
 use crate::notify::feed::Feeds;
 use crate::parts::{Foundations, Parts};
@@ -54,6 +55,7 @@ pub struct Coordinator {
 impl Coordinator {
     /// Creates the root if need be. `None` means that another process has it open.
     pub async fn start(config: Config) -> Result<Option<Self>> {
+        config.web.refuse_unprotected()?;
         let Some(lock) = take_root(&config)? else {
             return Ok(None);
         };
@@ -69,7 +71,7 @@ impl Coordinator {
         }
         let mut web = None;
         if is_service {
-            web = Some(web::server::Listeners::bind(&config).await?);
+            web = Some(bind_web(&config, &database).await?);
         }
 
         let (waiter_sender, waiters) = mpsc::unbounded_channel();
@@ -77,7 +79,7 @@ impl Coordinator {
         let tokens = database.read().await?.tokens().await?;
         let local_address = grpc.local_address();
         let foundations = Foundations {
-            access: Access::new(&owner_secret, tokens, clock.clone()),
+            access: Access::new(&owner_secret, tokens, clock),
             fleet: Fleet::new(config.lease),
             budget: Budget::new(daily_caps(&config, &database).await?),
             stop: Stop {
@@ -89,13 +91,12 @@ impl Coordinator {
             own_link: Link::loopback(&local_address, &owner_secret)?,
             problems: Problems::default(),
             database,
-            clock,
         };
-        let web_address = web.as_ref().map(|web| web.public_address());
-        let parts = Arc::new(Parts::new(&config, &foundations, web_address));
+        let web_url = web.as_ref().map(|web| web.url.clone());
+        let parts = Arc::new(Parts::new(&config, &foundations, web_url.clone()));
 
         // Channels take their place in the log before anything more is logged.
-        let feeds = start_feeds(&config, &foundations).await?;
+        let feeds = start_feeds(&config, &foundations, web_url).await?;
         parts.leases.recover(&root.worker_lock()).await?;
         let mut tasks = JoinSet::new();
         if is_service {
@@ -194,13 +195,25 @@ async fn daily_caps(config: &Config, database: &Database) -> Result<DailyCaps> {
     }
 }
 
-async fn start_feeds(config: &Config, given: &Foundations) -> Result<Feeds> {
+/// The page keeps its port, so that open pages, bookmarks and links outlive a restart.
+async fn bind_web(config: &Config, database: &Database) -> Result<web::server::Listeners> {
+    let last_port = database.read().await?.fact(Fact::WebPort).await?;
+    let listeners = web::server::Listeners::bind(config, last_port).await?;
+    if last_port != Some(listeners.port()) {
+        database.set_fact(Fact::WebPort, &listeners.port()).await?;
+    }
+    Ok(listeners)
+}
+
+/// Only a service has a page, and only a service notifies.
+async fn start_feeds(config: &Config, given: &Foundations, page: Option<WebUrl>) -> Result<Feeds> {
     let mut feeds = Feeds::default();
-    if config.mode == Mode::Service {
+    if let Some(page) = page {
         for channel in &config.notify {
             feeds
                 .add(
                     channel.clone(),
+                    page.clone(),
                     given.database.clone(),
                     given.publishing.clone(),
                     given.problems.clone(),

@@ -16,13 +16,14 @@
 //!
 //! 1. a method of `Jobs` in `proto/agentloop/v1/jobs.proto`;
 //! 2. an operation in `queue/verbs.rs`, with a `Transition` in `state.rs` if it moves the job;
-//! 3. a handler in `grpc/jobs.rs`, and for a button an `Action` in `web/actions.rs`.
+//! 3. a handler in `grpc/jobs.rs`, and for a button a `Verb` in `web/actions.rs`.
 
 mod address;
 mod clock;
 mod config;
 mod coordinator;
 mod current_jobs;
+mod exposure;
 mod grpc;
 mod inbox;
 mod lessons;
@@ -47,6 +48,7 @@ mod worker_id;
 pub use clock::span_of_days;
 pub use config::Config;
 pub use coordinator::Coordinator;
+pub use exposure::{Exposure, WebUrl};
 pub use mode::Mode;
 pub use notify::channel::{Channel, send_test};
 pub use policy::{Ceilings, DailyCaps};

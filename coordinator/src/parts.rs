@@ -5,9 +5,9 @@ use std::sync::Arc;
 use agentloop_proto::link::Link;
 use tokio::sync::{RwLock, mpsc};
 
-use crate::clock::Clock;
 use crate::config::Config;
 use crate::current_jobs::CurrentJobs;
+use crate::exposure::WebUrl;
 use crate::inbox::taker::Inbox;
 use crate::lessons::reading::Lessons;
 use crate::lessons::shelf::Shelf;
@@ -27,6 +27,7 @@ use crate::queue::intake::Intake;
 use crate::queue::job_views::JobViews;
 use crate::queue::lab::Experiments;
 use crate::queue::leases::Leases;
+use crate::queue::projects::Projects;
 use crate::queue::publishing::Publishing;
 use crate::queue::reports::Reports;
 use crate::queue::rereading::Rereading;
@@ -43,7 +44,6 @@ use crate::store::database::Database;
 /// What the parts are made from. Each is a handle, so a clone is the same thing.
 pub struct Foundations {
     pub database: Database,
-    pub clock: Clock,
     pub access: Access,
     pub fleet: Fleet,
     pub budget: Budget,
@@ -63,6 +63,7 @@ pub struct Parts {
 
     pub intake: Intake,
     pub sequels: Sequels,
+    pub projects: Projects,
     /// `None` unless this coordinator takes files from it.
     pub inbox: Option<Inbox>,
     pub verbs: Verbs,
@@ -86,7 +87,7 @@ pub struct Parts {
 }
 
 impl Parts {
-    pub fn new(config: &Config, given: &Foundations, web_address: Option<String>) -> Self {
+    pub fn new(config: &Config, given: &Foundations, web_url: Option<WebUrl>) -> Self {
         let root = &config.root;
         let database = &given.database;
         let fleet = &given.fleet;
@@ -149,7 +150,15 @@ impl Parts {
                 leases: leases.clone(),
                 root: root.clone(),
             },
-            sessions: Sessions::new(web_address, given.clock.clone()),
+            sessions: Sessions {
+                url: web_url,
+                database: database.clone(),
+                access: given.access.clone(),
+                links: Default::default(),
+            },
+            projects: Projects {
+                intake: intake.clone(),
+            },
             sequels: Sequels {
                 intake: intake.clone(),
                 views: views.clone(),

@@ -10,83 +10,97 @@ use std::sync::{Mutex, MutexGuard};
 use agentloop_proto::{Error, Result, digest, random_secret};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::clock::Clock;
-use crate::queue::access::Caller;
+use crate::exposure::WebUrl;
+use crate::queue::access::{Access, Caller};
+use crate::store::database::Database;
 
 const LINK_LASTS: SignedDuration = SignedDuration::from_mins(5);
 pub const SESSION_LASTS: SignedDuration = SignedDuration::from_hours(7 * 24);
+const PATH_LENGTH: usize = 20;
 
 pub struct Sessions {
-    /// Where the page is served, as HOST:PORT, if it is.
-    address: Option<String>,
-    clock: Clock,
-    /// Sign-in links and sessions, by the hash of their secrets.
-    grants: Mutex<HashMap<String, Grant>>,
+    /// Where the page is served, if it is.
+    pub url: Option<WebUrl>,
+    pub database: Database,
+    pub access: Access,
+    /// By the hash of their codes.
+    pub links: Mutex<HashMap<String, SignInLink>>,
 }
 
-struct Grant {
+pub struct SignInLink {
     caller: Caller,
     until: Timestamp,
 }
 
+#[derive(Clone)]
 pub struct Session {
     pub path: String,
     pub cookie: String,
 }
 
-impl Sessions {
-    pub fn new(address: Option<String>, clock: Clock) -> Self {
-        Self {
-            address,
-            clock,
-            grants: Mutex::default(),
-        }
+impl Session {
+    /// Whether the first part of an address looks like a session's.
+    pub fn is_path(part: &str) -> bool {
+        part.len() == PATH_LENGTH && part.bytes().all(|byte| byte.is_ascii_hexdigit())
     }
 
+    fn hash(&self) -> String {
+        digest(format!("{} {}", self.path, self.cookie))
+    }
+}
+
+impl Sessions {
     /// A link that signs one browser in, once.
     pub fn sign_in_link(&self, caller: Caller) -> Result<String> {
-        let Some(address) = &self.address else {
+        let Some(url) = &self.url else {
             return Err(Error::refused(
                 "the page is served by the running service. \
                  Start `agentloop worker` or `coordinator` on this root",
             ));
         };
         let code = random_secret();
-        self.grant(link_key(&code), caller, LINK_LASTS);
-        Ok(format!("http://{address}/login/{code}"))
+        let until = self.database.now() + LINK_LASTS;
+        self.live_links()
+            .insert(digest(&code), SignInLink { caller, until });
+        Ok(format!("{url}/login/{code}"))
     }
 
     /// Trades the code of a link for a session.
-    pub fn sign_in(&self, code: &str) -> Option<Session> {
-        let link = self.live_grants().remove(&link_key(code))?;
-        let path = random_secret()[..20].to_owned();
-        let cookie = random_secret();
-        self.grant(session_key(&path, &cookie), link.caller, SESSION_LASTS);
-        Some(Session { path, cookie })
+    pub async fn sign_in(&self, code: &str) -> Result<Option<Session>> {
+        let Some(link) = self.live_links().remove(&digest(code)) else {
+            return Ok(None);
+        };
+        let session = Session {
+            path: random_secret()[..PATH_LENGTH].to_owned(),
+            cookie: random_secret(),
+        };
+        let token_hash = self.access.hash_of(&link.caller);
+        let mut db = self.database.write().await?;
+        db.insert_session(&session.hash(), token_hash, SESSION_LASTS)
+            .await?;
+        db.commit().await?;
+        Ok(Some(session))
     }
 
-    pub fn caller(&self, path: &str, cookie: &str) -> Option<Caller> {
-        let grants = self.live_grants();
-        Some(grants.get(&session_key(path, cookie))?.caller.clone())
+    /// A session ends with the token that let it in.
+    pub async fn caller(&self, session: &Session) -> Result<Option<Caller>> {
+        let mut db = self.database.read().await?;
+        let token_hash = db.token_of_session(&session.hash()).await?;
+        Ok(token_hash.and_then(|hash| self.access.with_hash(&hash).ok()))
     }
 
-    fn grant(&self, key: String, caller: Caller, lasts: SignedDuration) {
-        let until = self.clock.now() + lasts;
-        self.live_grants().insert(key, Grant { caller, until });
+    /// With `None`, every browser.
+    pub async fn sign_out(&self, session: Option<&Session>) -> Result<()> {
+        let hash = session.map(Session::hash);
+        let mut db = self.database.write().await?;
+        db.delete_sessions(hash.as_deref()).await?;
+        db.commit().await
     }
 
-    fn live_grants(&self) -> MutexGuard<'_, HashMap<String, Grant>> {
-        let now = self.clock.now();
-        let mut grants = self.grants.lock().expect("no thread panics with the lock");
-        grants.retain(|_, grant| grant.until > now);
-        grants
+    fn live_links(&self) -> MutexGuard<'_, HashMap<String, SignInLink>> {
+        let now = self.database.now();
+        let mut links = self.links.lock().expect("no thread panics with the lock");
+        links.retain(|_, link| link.until > now);
+        links
     }
-}
-
-fn link_key(code: &str) -> String {
-    digest(format!("link {code}"))
-}
-
-fn session_key(path: &str, cookie: &str) -> String {
-    digest(format!("session {path} {cookie}"))
 }

@@ -20,8 +20,10 @@ pub enum State {
     Held { reason: String },
     /// Final, unless the outcome is one that needs a person.
     Ended(Outcome),
-    /// Final. It had needed a person, and one has made another job from it.
-    FollowedUp(Outcome),
+    /// Final. It had needed a person, and one has discarded it or made another job from it.
+    SetAside(Outcome),
+    /// Final. It had needed review, and a person takes its change.
+    Accepted,
     /// Final. `reason` is empty if a person did it.
     Cancelled { reason: String },
 }
@@ -44,7 +46,8 @@ pub enum Transition {
     CancelNow,
     /// The worker finds that there is nothing to do.
     Dismiss(String),
-    FollowUp,
+    SetAside,
+    Accept,
 }
 
 impl Transition {
@@ -73,7 +76,8 @@ impl State {
             Self::Running { .. } => Status::Running,
             Self::Held { .. } => Status::Held,
             Self::Ended(outcome) => outcome.status().unwrap_or(Status::Failed),
-            Self::FollowedUp(_) => Status::Failed,
+            Self::SetAside(_) => Status::Failed,
+            Self::Accepted => Status::Done,
             Self::Cancelled { .. } => Status::Cancelled,
         }
     }
@@ -86,10 +90,11 @@ impl State {
             Self::Running { hold, faults } => after_running(hold, faults, transition),
             Self::Held { .. } => after_held(transition),
             Self::Ended(outcome) if status == Status::NeedsHuman => match transition {
-                Transition::FollowUp => Some(Self::FollowedUp(outcome)),
+                Transition::SetAside => Some(Self::SetAside(outcome)),
+                Transition::Accept if outcome == Outcome::NeedsReview => Some(Self::Accepted),
                 _ => after_waiting(transition),
             },
-            Self::Ended(_) | Self::FollowedUp(_) | Self::Cancelled { .. } => None,
+            Self::Ended(_) | Self::SetAside(_) | Self::Accepted | Self::Cancelled { .. } => None,
         };
         next.ok_or_else(|| {
             let advice = advice(status, transition);
@@ -171,6 +176,7 @@ fn advice(status: Status, transition: &Transition) -> &'static str {
         (Status::Queued | Status::Running, Transition::Resume) => {
             "Only a held or needs_human job can be resumed"
         }
+        (_, Transition::Accept) => "Only a NEEDS_REVIEW that waits for you can be accepted",
         (Status::NeedsHuman, Transition::Hold(_)) => {
             "It already waits for you: `resume` or `cancel` it"
         }
@@ -196,7 +202,9 @@ mod tests {
             3 => Just(Transition::Lose("lost".into())),
             3 => Just(Transition::Fail("failed".into())),
             1 => Just(Transition::CancelNow),
-            1 => Just(Transition::FollowUp),
+            1 => Just(Transition::SetAside),
+            2 => Just(Transition::Accept),
+            2 => Just(Transition::End(Outcome::NeedsReview)),
             1 => Just(Transition::Dismiss("needless".into())),
             1 => Just(Transition::Checkpoint),
             1 => Just(Transition::Release("released".into())),
@@ -215,6 +223,7 @@ mod tests {
     struct Promises {
         status: Status,
         is_hold_pending: bool,
+        needs_review: bool,
         losses_in_a_row: u32,
     }
 
@@ -229,7 +238,8 @@ mod tests {
                 (Queued | Held | NeedsHuman, Cancel) => Some(Cancelled),
                 (Queued | Held | NeedsHuman | Running, CancelNow) => Some(Cancelled),
                 (Running, Dismiss(_)) => Some(Cancelled),
-                (NeedsHuman, FollowUp) => Some(Failed),
+                (NeedsHuman, SetAside) => Some(Failed),
+                (NeedsHuman, Accept) if self.needs_review => Some(Done),
                 (Held | NeedsHuman, Resume) => Some(Queued),
                 (Running, Checkpoint | Hold(_)) => Some(Running),
                 (Running, Resume) if self.is_hold_pending => Some(Running),
@@ -238,7 +248,7 @@ mod tests {
                 (Running, Release(_) | Lose(_) | Fail(_)) => Some(Queued),
                 (Running, End(Outcome::Passed)) => Some(Done),
                 (Running, End(Outcome::MaxRounds)) => Some(Failed),
-                (Running, End(Outcome::GaveUp)) => Some(NeedsHuman),
+                (Running, End(Outcome::GaveUp | Outcome::NeedsReview)) => Some(NeedsHuman),
                 _ => None,
             }
         }
@@ -254,6 +264,7 @@ mod tests {
             if matches!(status, Status::Held | Status::NeedsHuman) {
                 self.losses_in_a_row = 0;
             }
+            self.needs_review = *transition == Transition::End(Outcome::NeedsReview);
             self.status = status;
         }
     }
@@ -264,8 +275,12 @@ mod tests {
         #[test]
         fn exactly_what_is_promised_is_allowed(transitions in transitions()) {
             let mut state = State::Queued { reason: String::new(), faults: 0 };
-            let mut promises =
-                Promises { status: Status::Queued, is_hold_pending: false, losses_in_a_row: 0 };
+            let mut promises = Promises {
+                status: Status::Queued,
+                is_hold_pending: false,
+                needs_review: false,
+                losses_in_a_row: 0,
+            };
             for transition in transitions {
                 let next = state.clone().after(&transition).ok();
                 prop_assert_eq!(

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
+use agentloop_coordinator::WebUrl;
 use agentloop_worker::{
     Effort, HostOptions, LimitOptions, ModelOptions, Provider, ToolForm, Wanted, WantedEngine,
 };
@@ -157,9 +158,15 @@ pub struct PolicyArgs {
     /// Let other machines connect here, over TLS, such as 0.0.0.0:7700
     #[arg(long, value_name = "ADDR", value_parser = address)]
     pub listen: Option<SocketAddr>,
-    /// Where the web page is served, over plain HTTP. Port 0 is any free one
+    /// Where the web page listens, for plain HTTP. Port 0 is the last one used, or any free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0", value_parser = address)]
     pub web: SocketAddr,
+    /// Where browsers reach the page, such as https://loop.example.com. Links start with it
+    #[arg(long, value_name = "URL")]
+    pub web_url: Option<WebUrl>,
+    /// A TLS proxy or a VPN protects the page, so it may take plain HTTP from other machines
+    #[arg(long)]
+    pub web_protected: bool,
     /// Also serve Prometheus metrics here, without a token
     #[arg(long, value_name = "ADDR", value_parser = address)]
     pub metrics: Option<SocketAddr>,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use agentloop_coordinator::{
-    Ceilings, Channel, Config, DailyCaps, Mode, Price, Prices, span_of_days,
+    Ceilings, Channel, Config, DailyCaps, Exposure, Mode, Price, Prices, span_of_days,
 };
 use agentloop_disk as disk;
 use agentloop_proto::{Error, Result};
@@ -71,7 +71,11 @@ impl Settings {
         config.poll = policy.poll;
         config.lease = policy.lease_seconds;
         config.listen = policy.listen;
-        config.web = policy.web;
+        config.web = Exposure {
+            listen: policy.web,
+            url: policy.web_url.clone(),
+            is_protected: policy.web_protected,
+        };
         config.metrics = policy.metrics;
         config.notify = self.notify.clone();
         config

@@ -16,8 +16,12 @@ pub enum EventKind {
     Setup,
     /// A model is called.
     Call,
-    /// The model looked something up.
+    /// A model has replied.
+    Said,
+    /// One of the reply's actions is taken.
     Reply,
+    /// A command that is no check has ended.
+    Output,
     /// A check starts or ends.
     Check,
     /// A round has ended.
@@ -46,6 +50,8 @@ pub enum EventKind {
     Resumed,
     /// A person ended the job.
     Cancelled,
+    /// A person has judged a change that needed review, and takes it.
+    Accepted,
     /// Another job was made from this one.
     FollowedUp,
     /// The job has an outcome.
@@ -105,7 +111,14 @@ impl EventKind {
     pub fn is_from_worker(self) -> bool {
         matches!(
             self,
-            Self::Setup | Self::Call | Self::Reply | Self::Check | Self::Round | Self::Note
+            Self::Setup
+                | Self::Call
+                | Self::Said
+                | Self::Reply
+                | Self::Output
+                | Self::Check
+                | Self::Round
+                | Self::Note
         )
     }
 }

@@ -18,7 +18,7 @@ pub use backoff::Backoff;
 pub use error::{Context, Error, ErrorKind, Result};
 pub use event::EventKind;
 pub use ids::{JobId, LeaseToken, StoreKey, digest, machine_name, random_secret};
-pub use limits::{MAX_EDIT_BYTES, MAX_MESSAGE_BYTES, PROTOCOL, VERSION};
+pub use limits::{MAX_EDIT_BYTES, MAX_MESSAGE_BYTES, MAX_WHOLE_BYTES, PROTOCOL, VERSION};
 pub use prost::bytes::Bytes;
 pub use question::QuestionStatus;
 pub use states::{TokenKind, TokenState, WorkerState};

@@ -11,3 +11,6 @@ pub const MAX_MESSAGE_BYTES: usize = 128 << 20;
 
 /// The most that a job's edited files may hold in all.
 pub const MAX_EDIT_BYTES: usize = 64 << 20;
+
+/// The most that is kept of one prompt, reply, output or patch in a job's log.
+pub const MAX_WHOLE_BYTES: usize = 2 << 20;

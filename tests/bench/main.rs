@@ -6,17 +6,19 @@ mod jobs;
 mod load;
 mod measure;
 mod service;
+mod web;
 
 use serde_json::Value;
 
 type Part = (&'static str, fn() -> Value);
 
-const PARTS: [Part; 8] = [
+const PARTS: [Part; 9] = [
     ("queue", load::queue),
     ("soak", load::soak),
     ("fleet", load::fleet),
     ("idle", interfaces::idle),
     ("interfaces", interfaces::all),
+    ("web", web::all),
     ("repo", jobs::repo),
     ("sandbox", jobs::sandbox),
     ("cache", jobs::cache),

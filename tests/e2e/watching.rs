@@ -88,9 +88,13 @@ fn each_service_gets_text_as_text_within_its_limits() {
             .collect::<Vec<_>>(),
         ["question", "needs_human", "cap"]
     );
+    let link = bodies(&receiver, "/webhook")[0]["url"].clone();
+    let link = link.as_str().unwrap();
+    assert!(link.starts_with("http://127.0.0.1:") && link.ends_with(&format!("/job/{job}")));
+    assert!(slack[0].contains(link) && discord[0].contains(link));
     assert_eq!(
         texts("/bot", "text"),
-        [format!("{job} asks question 1: How much?")]
+        [format!("{job} asks question 1: How much?\n{link}")]
     );
     assert_eq!(
         bodies(&receiver, "/bot123:secret/sendMessage")[0]["chat_id"],
@@ -127,7 +131,8 @@ fn telegram_gets_code_and_a_group_is_followed_to_its_new_id() {
     });
     assert_eq!(sent["chat_id"], -1_001_234_567_890_i64);
     crate::assert_says(sent["text"].clone(), "@boss");
-    let length = sent["text"].as_str().unwrap().encode_utf16().count();
+    let (words, _link) = sent["text"].as_str().unwrap().rsplit_once('\n').unwrap();
+    let length = words.encode_utf16().count();
     let whole = json!([{"type": "code", "offset": 0, "length": length}]);
     assert_eq!(sent["entities"], whole);
     let agent = &receiver.requests()[0].headers["user-agent"];

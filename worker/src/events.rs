@@ -15,6 +15,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 const GATHER_FOR: Duration = Duration::from_millis(80);
 /// The coordinator takes no more from one request.
 const MAX_BATCH: usize = 1000;
+const MAX_BATCH_BYTES: usize = 8 << 20;
 
 pub struct Events {
     sender: mpsc::UnboundedSender<Queued>,
@@ -46,6 +47,7 @@ impl Events {
         let secrets = self.secrets.borrow();
         event.message = secrets.hide(&event.message);
         event.detail = secrets.hide(&event.detail);
+        event.whole = secrets.hide(&event.whole);
         self.queue(Queued::Event(event));
     }
 
@@ -92,13 +94,17 @@ async fn gather(
 ) -> (Vec<Event>, Option<oneshot::Sender<()>>) {
     let deadline = Instant::now() + GATHER_FOR;
     let mut events = Vec::new();
+    let mut bytes = 0;
     let mut next = first;
     loop {
         match next {
-            Queued::Event(event) => events.push(event),
+            Queued::Event(event) => {
+                bytes += event.whole.len();
+                events.push(event);
+            }
             Queued::Flush(signal) => return (events, Some(signal)),
         }
-        if events.len() == MAX_BATCH {
+        if events.len() == MAX_BATCH || bytes > MAX_BATCH_BYTES {
             return (events, None);
         }
         match timeout_at(deadline, queue.recv()).await {

@@ -88,6 +88,8 @@ impl<'a> Lease<'a> {
             test_names: Some(memory.test_names.clone()),
             isolation: host.isolation().to_string(),
             confinement: host.confinement().into(),
+            objection: work.project.hide_secrets(&memory.latest_objection),
+            answers_heard: memory.answers_heard.clone(),
             hidden_failures: memory.all_holdout_failures,
             replay: is_replay,
         };
@@ -201,11 +203,13 @@ impl Ledger for Lease<'_> {
 }
 
 impl Log for Lease<'_> {
-    fn log_with_detail(&self, kind: EventKind, message: String, detail: String) {
+    fn log_with_detail(&self, kind: EventKind, message: String, detail: String, whole: &str) {
+        let has_more = whole.trim() != detail.trim();
         self.events.add(v1::Event {
             kind: kind.to_string(),
             message,
             detail,
+            whole: if has_more { whole } else { "" }.into(),
             ..v1::Event::default()
         });
     }

@@ -93,6 +93,16 @@ impl Jobs for Handlers {
         .await
     }
 
+    async fn accept_job(&self, request: Request<AcceptJobRequest>) -> Reply<AcceptJobResponse> {
+        self.handle(Operator, request, async |parts, _, request| {
+            let job = parts.jobs.before_verb(&request.job_id).await?;
+            parts.verbs.accept(&job).await?;
+            let job = Some(parts.jobs.after_verb(&job).await?);
+            Ok(AcceptJobResponse { job })
+        })
+        .await
+    }
+
     async fn diff_job(&self, request: Request<DiffJobRequest>) -> Reply<DiffJobResponse> {
         self.handle(Operator, request, async |parts, _, request| {
             let CurrentJob { row, view } = parts.jobs.get(&request.job_id).await?;

@@ -1,5 +1,6 @@
 //! Where notifications go, and each service's format and limits.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use agentloop_proto::v1::Event;
@@ -12,6 +13,7 @@ use serde_json::{Value, json};
 use crate::clock::time_text;
 use crate::notify::email::{self, Mailbox};
 use crate::notify::http;
+use crate::notify::message::Message;
 use crate::notify::notice::{Notice, Topic};
 use crate::notify::secret::Secret;
 use crate::notify::undelivered::Undelivered;
@@ -59,6 +61,7 @@ pub async fn send_test(channel: &Channel) -> Option<String> {
     let notice = Notice {
         topic: Topic::Done,
         event,
+        link: None,
     };
     match channel.send(&[notice]).await {
         Ok(()) => None,
@@ -132,7 +135,7 @@ impl Channel {
                 http::post(&url.reveal()?, &webhook_body(&notices[0])).await
             }
             Service::Email(mailbox) => {
-                let body = message(notices, 200_000, String::from);
+                let body = Message::of(notices, 200_000, String::from).text;
                 email::send(mailbox, &subject(notices), body).await
             }
         }
@@ -154,18 +157,19 @@ async fn send_to_telegram(
 /// Even in plain text, Telegram would make a mention of `@name` and a link of `/command`. In code
 /// it does not.
 fn telegram_body(chat_id: &toml::Value, notices: &[Notice]) -> Value {
-    let text = message(notices, 4096, String::from);
+    let message = Message::of(notices, 4096, String::from);
+    let as_code = |words: &Range<usize>| json!({"type": "code", "offset": words.start, "length": words.len()});
     json!({
         "chat_id": chat_id,
-        "text": text,
-        "entities": [{"type": "code", "offset": 0, "length": text.encode_utf16().count()}],
+        "text": message.text,
+        "entities": Vec::from_iter(message.words.iter().map(as_code)),
         "link_preview_options": {"is_disabled": true},
     })
 }
 
 fn slack_body(notices: &[Notice]) -> Value {
     json!({
-        "text": message(notices, 4000, escape_for_slack),
+        "text": Message::of(notices, 4000, escape_for_slack).text,
         "mrkdwn": false,
         "unfurl_links": false,
         "unfurl_media": false,
@@ -183,7 +187,7 @@ fn escape_for_slack(character: char) -> String {
 
 fn discord_body(notices: &[Notice]) -> Value {
     json!({
-        "content": message(notices, 2000, escape_for_discord),
+        "content": Message::of(notices, 2000, escape_for_discord).text,
         "allowed_mentions": {"parse": []},
         "flags": DISCORD_NO_EMBEDS,
     })
@@ -210,6 +214,7 @@ fn webhook_body(notice: &Notice) -> Value {
         "kind": event.kind,
         "job_id": job_id,
         "text": notice.text(),
+        "url": notice.link,
     })
 }
 
@@ -219,30 +224,4 @@ fn subject(notices: &[Notice]) -> String {
         several => format!("{} notices", several.len()),
     };
     format!("AgentLoop: {gist}")
-}
-
-/// The notices in at most `limit` UTF-16 units, which is the strictest way that a service counts.
-fn message(notices: &[Notice], limit: usize, escape: fn(char) -> String) -> String {
-    // Each may need an ellipsis, and a blank line after it.
-    let share = limit / notices.len() - 3;
-    let mut parts = Vec::new();
-    for notice in notices {
-        parts.push(fit(&text::printable(&notice.text()), share, escape));
-    }
-    parts.join("\n\n")
-}
-
-/// Never cuts inside an escape.
-fn fit(text: &str, mut room: usize, escape: fn(char) -> String) -> String {
-    let mut shown = String::new();
-    for piece in text.chars().map(escape) {
-        let units = piece.encode_utf16().count();
-        if units > room {
-            shown.push('…');
-            break;
-        }
-        room -= units;
-        shown += &piece;
-    }
-    shown
 }

@@ -9,6 +9,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use crate::exposure::WebUrl;
 use crate::notify::channel::Channel;
 use crate::notify::notice::Notice;
 use crate::notify::undelivered::{Retry, Undelivered};
@@ -34,6 +35,7 @@ impl Feeds {
     pub async fn add(
         &mut self,
         channel: Channel,
+        page: WebUrl,
         database: Database,
         publishing: Publishing,
         problems: Problems,
@@ -41,6 +43,7 @@ impl Feeds {
         let place = starting_place(&database, &channel).await?;
         let feed = Feed {
             channel,
+            page,
             database,
             publishing,
             problems,
@@ -77,6 +80,7 @@ async fn starting_place(database: &Database, channel: &Channel) -> Result<i64> {
 
 struct Feed {
     channel: Channel,
+    page: WebUrl,
     database: Database,
     publishing: Publishing,
     problems: Problems,
@@ -137,7 +141,7 @@ impl Feed {
         let end_of_page = events.last().map_or(self.place, |event| event.sequence);
         let notices: Vec<_> = events
             .into_iter()
-            .filter_map(Notice::of)
+            .filter_map(|event| Notice::of(event, &self.page))
             .filter(|notice| self.channel.wants(notice.topic))
             .take(self.channel.batch_size())
             .collect();

@@ -5,6 +5,7 @@ pub mod channel;
 mod email;
 pub mod feed;
 mod http;
+mod message;
 mod notice;
 mod secret;
 mod undelivered;

@@ -4,6 +4,7 @@ use agentloop_proto::EventKind;
 use agentloop_proto::v1::{Event, Status};
 use serde::Deserialize;
 
+use crate::exposure::WebUrl;
 use crate::store::events::EventRow;
 
 /// The variants' names are part of a channel's fingerprint, so they are never renamed.
@@ -23,11 +24,13 @@ pub enum Topic {
 pub struct Notice {
     pub topic: Topic,
     pub event: Event,
+    /// The page of its job, if it is about one.
+    pub link: Option<String>,
 }
 
 impl Notice {
     /// `None` for an event that is not worth a message.
-    pub fn of(row: EventRow) -> Option<Self> {
+    pub fn of(row: EventRow, page: &WebUrl) -> Option<Self> {
         let outcome = row.outcome();
         let event = Event::from(row);
         let topic = match event.known_kind()? {
@@ -43,7 +46,8 @@ impl Notice {
             EventKind::WorkerSilent | EventKind::WorkerPaused => Topic::Worker,
             _ => return None,
         };
-        Some(Self { topic, event })
+        let link = (!event.job_id.is_empty()).then(|| page.of_job(&event.job_id));
+        Some(Self { topic, event, link })
     }
 
     pub fn tells_of_an_end(&self) -> bool {

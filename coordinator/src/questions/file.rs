@@ -85,7 +85,8 @@ impl QuestionsFile {
         for question in questions {
             let id = question.question_id;
             if let Some(typed) = self.new_answers.iter().find(|it| it.question_id == id) {
-                question.human_answer = Some(typed.text.clone());
+                let earlier = question.human_answer.replace(typed.text.clone());
+                question.answer_number += u32::from(earlier != question.human_answer);
             }
         }
     }

@@ -96,11 +96,22 @@ impl Access {
             Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => secret.trim(),
             _ => "",
         };
-        let hash = digest(secret);
+        self.with_hash(&digest(secret))
+    }
+
+    /// Whoever has the secret with this hash.
+    pub fn with_hash(&self, hash: &str) -> Result<Caller> {
         if hash == self.owner_hash {
             return Ok(Caller::Owner);
         }
-        self.active_token(&hash).map(Caller::Token)
+        self.active_token(hash).map(Caller::Token)
+    }
+
+    pub fn hash_of<'a>(&'a self, caller: &'a Caller) -> &'a str {
+        match caller {
+            Caller::Owner => &self.owner_hash,
+            Caller::Token(token) => &token.secret_hash,
+        }
     }
 
     /// For a call that has waited: the token may have been revoked since.

@@ -19,6 +19,7 @@ use crate::store::database::Database;
 use crate::store::events::NewEvent;
 use crate::store::job_row::JobRow;
 use crate::store::jobs::LeaseClaim;
+use crate::store::wholes::Whole;
 use crate::worker_id::WorkerId;
 
 const MAX_EVENTS_IN_BATCH: usize = 1000;
@@ -108,13 +109,17 @@ impl Checkpoints {
     /// A batch counts as taken only once it is committed, so one that failed can be sent again.
     pub async fn log_events(&self, worker: &WorkerId, request: LogEventsRequest) -> Result<()> {
         let token = &request.lease_token;
+        let mut events = Vec::new();
+        for event in request.events.iter().take(MAX_EVENTS_IN_BATCH) {
+            events.push((event, Whole::of(&event.whole)?));
+        }
         let mut db = self.database.write().await?;
         let job = db.running_job(LeaseClaim { token, worker }).await?;
         if !self.fleet.is_new_batch(token, request.batch) {
             tracing::debug!(job = %job.id, batch = request.batch, "dropped a repeated batch");
             return Ok(());
         }
-        for event in request.events.iter().take(MAX_EVENTS_IN_BATCH) {
+        for (event, whole) in &events {
             let kind = match event.known_kind() {
                 Some(kind) if kind.is_from_worker() => kind,
                 _ => EventKind::Note,
@@ -124,6 +129,7 @@ impl Checkpoints {
                 kind,
                 message: &job.in_log(&text::one_line(&event.message, MAX_LINE_BYTES)),
                 detail: &event.detail,
+                whole: whole.as_ref(),
                 outcome: None,
             };
             db.insert_event(line).await?;

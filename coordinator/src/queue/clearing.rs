@@ -48,6 +48,8 @@ impl Clearing {
             removed.push(folder.workspace().display().to_string());
         }
         let mut db = self.database.write().await?;
+        let mut job = db.job(job.seq).await?;
+        db.set_aside(&mut job).await?;
         db.mark_cleared(job.seq, Cleared::Discarded).await?;
         db.mark_unpublished(job.seq).await?;
         db.log_once(Some(job.seq), EventKind::Discarded, "").await?;

@@ -174,7 +174,7 @@ impl Intake {
         self.enqueue(draft).await
     }
 
-    async fn read_files_here(&self, draft: &mut Draft, spec_dir: PathBuf) -> Result<()> {
+    pub(super) async fn read_files_here(&self, draft: &mut Draft, spec_dir: PathBuf) -> Result<()> {
         let json = draft.inputs.spec_json.clone();
         let submission = Submission::new(json, "spec_json", &draft.inputs.spec_id, spec_dir)?;
         let submission = submission
@@ -333,7 +333,7 @@ fn project_of(sources: &Sources) -> (&str, Option<&String>, bool) {
     (&sources.machine, top, sources.repo.is_some())
 }
 
-fn are_folders_here(inputs: &Inputs, spec_dir: &Path) -> Result<bool> {
+pub(super) fn are_folders_here(inputs: &Inputs, spec_dir: &Path) -> Result<bool> {
     if !inputs.home_is_here {
         return Ok(false);
     }

@@ -1,7 +1,7 @@
 //! Jobs and their logs as callers see them. Nothing here writes.
 
 use agentloop_proto::v1::{Event, Job, ListJobsRequest, ListJobsResponse, Status};
-use agentloop_proto::{Error, Result};
+use agentloop_proto::{Error, ErrorKind, Result};
 use agentloop_text as text;
 use tokio::sync::watch;
 
@@ -10,7 +10,9 @@ use crate::queue::budget::Budget;
 use crate::queue::fleet::Fleet;
 use crate::queue::publishing::Publishing;
 use crate::store::database::{Database, Reader};
+use crate::store::inputs::Inputs;
 use crate::store::job_row::{JobRow, JobSeq};
+use crate::store::selections::{Attention, Selection};
 
 const USUAL_PAGE_SIZE: u32 = 50;
 const MAX_PAGE_SIZE: u32 = 1000;
@@ -22,6 +24,12 @@ pub struct JobViews {
     pub budget: Budget,
     pub publishing: Publishing,
     pub mode: Mode,
+}
+
+pub struct JobsPage {
+    pub rows: Vec<JobRow>,
+    /// Empty on the last page.
+    pub next_token: String,
 }
 
 impl JobViews {
@@ -53,39 +61,51 @@ impl JobViews {
     }
 
     pub async fn list(&self, request: ListJobsRequest) -> Result<ListJobsResponse> {
-        let before = start_of_page(&request.page_token)?;
         let size = match request.page_size {
             0 => USUAL_PAGE_SIZE,
             size => size.min(MAX_PAGE_SIZE),
         };
-        let status = match request.status() {
-            Status::Unspecified => None,
-            status => Some(status),
+        let selection = match request.status() {
+            Status::Unspecified => Selection::All,
+            status => Selection::Status(status),
         };
-        let mut rows = self
-            .database
-            .read()
-            .await?
-            .jobs_before(before, status, size + 1)
-            .await?;
-        let mut next_page_token = String::new();
-        if rows.len() > size as usize {
-            rows.pop();
-            next_page_token = rows[rows.len() - 1].seq.0.to_string();
-        }
-        let rows = self.all_published(rows).await?;
+        let page = self.select(&selection, &request.page_token, size).await?;
         let mut db = self.database.read().await?;
         let mut jobs = Vec::new();
-        for job in &rows {
-            // A job may have moved on during the wait.
-            if status.is_none_or(|status| status == job.status()) {
-                jobs.push(self.view_with(&mut db, job).await?);
-            }
+        for job in &page.rows {
+            jobs.push(self.view_with(&mut db, job).await?);
         }
         Ok(ListJobsResponse {
             jobs,
-            next_page_token,
+            next_page_token: page.next_token,
         })
+    }
+
+    /// Newest first. An empty `token` gives the first page.
+    pub async fn select(&self, selection: &Selection, token: &str, size: u32) -> Result<JobsPage> {
+        let before = start_of_page(token)?;
+        let mut db = self.database.read().await?;
+        let mut rows = db.jobs_before(before, selection, size + 1).await?;
+        drop(db);
+        let mut next_token = String::new();
+        if rows.len() > size as usize {
+            rows.pop();
+            next_token = rows[rows.len() - 1].seq.0.to_string();
+        }
+        let mut rows = self.all_published(rows).await?;
+        // A job may have moved on during the wait.
+        if let Selection::Status(status) = selection {
+            rows.retain(|job| job.status() == *status);
+        }
+        Ok(JobsPage { rows, next_token })
+    }
+
+    pub async fn count_needing(&self, attention: Attention) -> Result<u32> {
+        self.database.read().await?.count_needing(attention).await
+    }
+
+    pub async fn inputs(&self, job: &JobRow) -> Result<Inputs> {
+        self.database.read().await?.inputs(job.seq).await
     }
 
     /// As [`Self::published`], with one wait for all.
@@ -154,6 +174,13 @@ impl JobViews {
         if job.delivered && !job.is_discarded() {
             view.commit = job.commit_id.clone();
         }
+        let has_left_branch = view.branch.is_empty() && !job.commit_id.is_empty();
+        if has_left_branch && job.status().has_ended() && !job.is_discarded() {
+            let branch = &job.branch;
+            let warning =
+                format!("its earlier result is still on {branch}; `discard` removes that");
+            view.warnings.push(warning);
+        }
         if !job.delivery_error.is_empty() {
             view.warnings.push(job.delivery_error.clone());
         }
@@ -173,12 +200,17 @@ impl JobViews {
         if job.is_discarded() {
             return Ok("discarded".into());
         }
-        if job.is_followed_up() {
+        if job.is_set_aside() {
             let followers = db.followers(job.seq).await?;
-            return Ok(format!("followed up by {}", text::list(followers, 3)));
+            if !followers.is_empty() {
+                return Ok(format!("followed up by {}", text::list(followers, 3)));
+            }
         }
         if job.has_branch() && !job.delivered {
             return Ok("its branch waits for `fetch`".into());
+        }
+        if job.is_accepted() {
+            return Ok("accepted by a person".into());
         }
         Ok(job.reason.clone())
     }
@@ -215,9 +247,26 @@ impl JobViews {
             .await
     }
 
-    /// The last page of the job's log.
-    pub async fn latest_events(&self, job: JobSeq) -> Result<Vec<Event>> {
-        self.database.read().await?.latest_job_events(job).await
+    /// The latest lines of the job's log before this one, oldest first.
+    pub async fn events_before(&self, job: JobSeq, sequence: i64, most: u32) -> Result<Vec<Event>> {
+        let mut db = self.database.read().await?;
+        db.job_events_before(job, sequence, most).await
+    }
+
+    /// One line of the job's log, with its `whole`.
+    pub async fn whole_event(&self, job: JobSeq, sequence: i64) -> Result<Event> {
+        let mut db = self.database.read().await?;
+        let whole = db.whole_of_event(job, sequence).await?;
+        let mut latest = db
+            .job_events_before(job, sequence.saturating_add(1), 1)
+            .await?;
+        match (latest.pop(), whole) {
+            (Some(event), Some(whole)) => Ok(Event { whole, ..event }),
+            _ => Err(Error::new(
+                ErrorKind::NotFound,
+                "the job's log has no such line, or has been removed for age",
+            )),
+        }
     }
 
     /// Changes whenever a job or its log may have.

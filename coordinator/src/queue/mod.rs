@@ -19,6 +19,7 @@ pub mod job_rules;
 pub mod job_views;
 pub mod lab;
 pub mod leases;
+pub mod projects;
 pub mod publishing;
 pub mod reaper;
 pub mod reports;

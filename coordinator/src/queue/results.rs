@@ -1,8 +1,8 @@
 //! A job's files as others read them, and the record of a delivery that was made elsewhere.
 
-use agentloop_files::repo::Delivered;
-use agentloop_files::snapshot::{self, Diff};
-use agentloop_proto::v1::{DiffJobResponse, FetchJobResponse, Job, Publication};
+use agentloop_files::repo::{Delivered, Prospect};
+use agentloop_files::snapshot::{self, ChangedFile, Diff, Store};
+use agentloop_proto::v1::{DiffJobResponse, Edit, FetchJobResponse, Job, Publication, Sources};
 use agentloop_proto::{Error, ErrorKind, EventKind, Result};
 use agentloop_text as text;
 use tokio::task::block_in_place;
@@ -54,19 +54,46 @@ impl Results {
 
     /// `view` goes into the reply as it is.
     pub async fn diff(&self, job: &JobRow, view: Job) -> Result<DiffJobResponse> {
-        let fetched = self.fetch(job, view).await?;
-        let sources = fetched.sources.unwrap_or_default();
-        let base = sources.base()?;
-        let store = self.stores.open(&base.store)?;
-        self.rereading.ensure_base(job).await?;
-        let Diff { files, patch } =
-            block_in_place(|| snapshot::diff(&store, &sources, &fetched.edits))?;
-        Ok(DiffJobResponse {
-            job: fetched.job,
-            files,
-            patch,
-            base_commit: sources.repo.unwrap_or_default().base_commit,
+        self.compare(job, |store, sources, edits| {
+            let Diff { files, patch } = snapshot::diff(store, sources, edits)?;
+            Ok(DiffJobResponse {
+                job: Some(view),
+                files,
+                patch,
+                base_commit: sources.repo.clone().unwrap_or_default().base_commit,
+            })
         })
+        .await
+    }
+
+    pub async fn changed_files(&self, job: &JobRow) -> Result<Vec<ChangedFile>> {
+        self.compare(job, snapshot::changed_files).await
+    }
+
+    /// Gives `read` the job's base and its edits.
+    async fn compare<T>(
+        &self,
+        job: &JobRow,
+        read: impl FnOnce(&Store, &Sources, &[Edit]) -> Result<T>,
+    ) -> Result<T> {
+        let mut db = self.database.read().await?;
+        let sources = db.inputs(job.seq).await?.sources;
+        let holder = db.holder_of_edits(job).await?;
+        let edits = db.edits(holder).await?;
+        drop(db);
+        let store = self.stores.open(&sources.base()?.store)?;
+        self.rereading.ensure_base(job).await?;
+        block_in_place(|| read(&store, &sources, &edits))
+    }
+
+    /// `None` unless the job has a branch on this machine.
+    pub async fn prospect(&self, job: &JobRow) -> Result<Option<Prospect>> {
+        let inputs = self.database.read().await?.inputs(job.seq).await?;
+        let has_branch = job.delivered && !job.is_discarded() && inputs.home_is_here;
+        let (Some(home), true) = (&inputs.sources.repo, has_branch) else {
+            return Ok(None);
+        };
+        block_in_place(|| Prospect::of(home, &inputs.spec()?, &job.branch)).map(Some)
     }
 
     /// For a branch that `ctl fetch` has made.

@@ -54,6 +54,25 @@ impl Verbs {
         self.apply(job, Transition::CancelNow).await
     }
 
+    /// Jobs that wait for this one go on, as after a pass.
+    pub async fn accept(&self, job: &JobRow) -> Result<()> {
+        self.apply(job, Transition::Accept).await
+    }
+
+    /// Takes an ended job off the lists of those that need a person, or puts it back.
+    pub async fn mark_seen(&self, job: &JobRow, is_seen: bool) -> Result<()> {
+        if !job.status().has_ended() {
+            return Err(Error::refused(format!(
+                "{} is {}, and only an ended job can be marked as seen",
+                job.id,
+                job.status().name()
+            )));
+        }
+        let mut db = self.database.write().await?;
+        db.mark_seen(job.seq, is_seen).await?;
+        db.commit().await
+    }
+
     pub async fn answer(&self, job: &JobRow, question_id: u32, answer: &str) -> Result<()> {
         if answer.trim().is_empty() || answer.len() > MAX_ANSWER_BYTES {
             return Err(Error::bad_input(
@@ -79,12 +98,13 @@ impl Verbs {
         let _no_clearing_meanwhile = self.workspaces.read().await;
         let mut db = self.database.write().await?;
         let mut job = db.job(job.seq).await?;
-        // Following a job up has already done what cancelling it is for.
-        let is_settled = job.is_followed_up() && transition == Transition::Cancel;
-        if is_settled || is_repeated_hold(&job, &transition) {
+        if is_done_already(&job, &transition) {
             return Ok(());
         }
         db.apply(&mut job, &transition).await?;
+        if job.is_accepted() {
+            db.mark_seen(job.seq, true).await?;
+        }
         // It may have been held because its base could not be made.
         if let Some(awaited) = job.builds_on.filter(|_| job.is_waiting) {
             db.mark_unpublished(awaited).await?;
@@ -96,7 +116,14 @@ impl Verbs {
 }
 
 /// A request that is sent again after a lost reply must leave no second line in the log.
-fn is_repeated_hold(job: &JobRow, transition: &Transition) -> bool {
-    let is_held = job.hold_requested || job.status() == Status::Held;
-    is_held && matches!(transition, Transition::Hold(reason) if *reason == job.reason)
+fn is_done_already(job: &JobRow, transition: &Transition) -> bool {
+    match transition {
+        Transition::Hold(reason) => {
+            (job.hold_requested || job.status() == Status::Held) && *reason == job.reason
+        }
+        Transition::Accept => job.is_accepted(),
+        // That has done what cancelling is for.
+        Transition::Cancel => job.is_set_aside(),
+        _ => false,
+    }
 }

@@ -9,6 +9,7 @@ use crate::clock::time_text;
 use crate::store::database::{Connection, Database, Db, Transaction};
 use crate::store::errors::Explained;
 use crate::store::job_row::JobSeq;
+use crate::store::wholes::Whole;
 
 pub const EVENTS_PER_PAGE: usize = 1000;
 const MAX_DETAIL_BYTES: usize = 8000;
@@ -20,6 +21,7 @@ pub struct NewEvent<'a> {
     pub kind: EventKind,
     pub message: &'a str,
     pub detail: &'a str,
+    pub whole: Option<&'a Whole>,
     /// For [`EventKind::Ended`].
     pub outcome: Option<Outcome>,
 }
@@ -33,6 +35,8 @@ pub struct EventRow {
     message: String,
     #[sqlx(default)]
     detail: String,
+    #[sqlx(default)]
+    whole_lines: u32,
     #[sqlx(default)]
     outcome: Option<String>,
 }
@@ -53,6 +57,8 @@ impl From<EventRow> for Event {
             kind: row.kind,
             message: row.message,
             detail: row.detail,
+            whole: String::new(),
+            whole_lines: row.whole_lines,
         }
     }
 }
@@ -73,24 +79,32 @@ macro_rules! select_events {
 impl<C: Connection> Db<C> {
     /// The next page of one job's events.
     pub async fn job_events_after(&mut self, job: JobSeq, sequence: i64) -> Result<Vec<Event>> {
-        let rows = select_events!(", detail", "job = ? AND sequence > ? ORDER BY sequence")
-            .bind(job)
-            .bind(sequence)
-            .bind(EVENTS_PER_PAGE as u32)
-            .fetch_all(self.sql())
-            .await
-            .explained()?;
+        let rows = select_events!(
+            ", detail, whole_lines",
+            "job = ? AND sequence > ? ORDER BY sequence"
+        )
+        .bind(job)
+        .bind(sequence)
+        .bind(EVENTS_PER_PAGE as u32)
+        .fetch_all(self.sql())
+        .await
+        .explained()?;
         Ok(rows.into_iter().map(Event::from).collect())
     }
 
-    /// The last page of one job's events, oldest first.
-    pub async fn latest_job_events(&mut self, job: JobSeq) -> Result<Vec<Event>> {
-        let rows = select_events!(", detail", "job = ? ORDER BY sequence DESC")
-            .bind(job)
-            .bind(EVENTS_PER_PAGE as u32)
-            .fetch_all(self.sql())
-            .await
-            .explained()?;
+    /// The latest of one job's events before this one, oldest first.
+    pub async fn job_events_before(
+        &mut self,
+        job: JobSeq,
+        sequence: i64,
+        most: u32,
+    ) -> Result<Vec<Event>> {
+        let query = select_events!(
+            ", detail, whole_lines",
+            "job = ? AND sequence < ? ORDER BY sequence DESC"
+        );
+        let query = query.bind(job).bind(sequence).bind(most);
+        let rows = query.fetch_all(self.sql()).await.explained()?;
         Ok(rows.into_iter().rev().map(Event::from).collect())
     }
 
@@ -146,8 +160,8 @@ impl<C: Connection> Db<C> {
 
 impl Transaction {
     pub async fn insert_event(&mut self, event: NewEvent<'_>) -> Result<()> {
-        let sql = "INSERT INTO events (at, job, kind, message, detail, outcome)
-                   VALUES (?, ?, ?, ?, ?, ?)";
+        let sql = "INSERT INTO events (at, job, kind, message, detail, outcome, whole_lines, whole)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
         sqlx::query(sql)
             .bind(time_text(self.now()))
             .bind(event.job)
@@ -155,6 +169,8 @@ impl Transaction {
             .bind(text::shorten(event.message, MAX_MESSAGE_BYTES))
             .bind(text::shorten(event.detail, MAX_DETAIL_BYTES))
             .bind(event.outcome.map(Outcome::name))
+            .bind(event.whole.map_or(0, |whole| whole.lines))
+            .bind(event.whole.map(|whole| &whole.deflated))
             .execute(self.sql())
             .await
             .explained()?;
@@ -167,6 +183,7 @@ impl Transaction {
             kind,
             message,
             detail: "",
+            whole: None,
             outcome: None,
         };
         self.insert_event(event).await

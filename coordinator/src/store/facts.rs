@@ -14,6 +14,8 @@ pub enum Fact<'a> {
     Caps,
     /// Where other machines reach the service.
     Address,
+    /// The port that the web page had last.
+    WebPort,
     /// The version of the strategy that new jobs get.
     Strategy,
     /// When a service that removes old history first opened this root.
@@ -29,6 +31,7 @@ impl Fact<'_> {
         match self {
             Self::Caps => "caps".into(),
             Self::Address => "address".into(),
+            Self::WebPort => "web port".into(),
             Self::Strategy => "strategy".into(),
             Self::TidiedSince => "tidied since".into(),
             Self::Notified(channel) => format!("notified {channel}"),

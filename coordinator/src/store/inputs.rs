@@ -10,7 +10,7 @@ use sqlx::types::Json;
 
 use crate::store::database::{Connection, Db, Transaction};
 use crate::store::errors::Explained;
-use crate::store::job_row::JobSeq;
+use crate::store::job_row::{JobRow, JobSeq};
 
 #[derive(Debug, Clone, Default, FromRow)]
 pub struct Inputs {
@@ -28,6 +28,14 @@ impl Inputs {
         let mut spec = Spec::parse(&self.spec_json, "the stored spec")?;
         spec.id = Some(self.spec_id.clone());
         Ok(spec)
+    }
+
+    /// The repository or the seed folder, on the machine that has it.
+    pub fn project(&self) -> &str {
+        match &self.sources.repo {
+            Some(home) => &home.path,
+            None => self.sources.private_dirs.first().map_or("", String::as_str),
+        }
     }
 
     /// The job's repository, if this coordinator may write to it.
@@ -57,6 +65,28 @@ impl<C: Connection> Db<C> {
             .fetch_all(self.sql())
             .await
             .explained()
+    }
+
+    /// For each repository or seed folder, the latest job that started from it as it stood. The
+    /// newest comes first.
+    pub async fn latest_job_of_each_project(&mut self, most: u32) -> Result<Vec<JobRow>> {
+        // Each project has a store of its own. This steps from one to the next in their index.
+        let sql = "WITH RECURSIVE stores (store) AS (
+                       SELECT min(sources ->> '$.base.store') FROM inputs
+                       UNION ALL
+                       SELECT (SELECT min(sources ->> '$.base.store') FROM inputs
+                               WHERE sources ->> '$.base.store' > store)
+                       FROM stores WHERE store IS NOT NULL)
+                   SELECT * FROM jobs WHERE seq IN (
+                       SELECT (SELECT job FROM inputs CROSS JOIN jobs ON seq = job
+                               WHERE sources ->> '$.base.store' = store
+                                 AND trial_run IS NULL AND attempt_of IS NULL AND builds_on IS NULL
+                                 AND (relation IS NULL OR relation = 'retry')
+                               ORDER BY job DESC LIMIT 1)
+                       FROM stores)
+                   ORDER BY seq DESC LIMIT ?";
+        let query = sqlx::query_as(sql).bind(most);
+        query.fetch_all(self.sql()).await.explained()
     }
 
     pub async fn inputs(&mut self, job: JobSeq) -> Result<Inputs> {

@@ -73,6 +73,11 @@ pub struct JobRow {
     /// The branch that has `commit_id`.
     pub branch: String,
 
+    /// A person has dealt with it as it stands.
+    pub is_seen: bool,
+    /// False once its log has been removed for age.
+    pub has_history: bool,
+
     pub follows: Option<JobSeq>,
     relation: Option<String>,
     /// The job whose result is its base.
@@ -127,12 +132,17 @@ impl JobRow {
         }
     }
 
+    /// Also on a person's word.
     pub fn has_passed(&self) -> bool {
         self.status() == Status::Done
     }
 
-    pub fn is_followed_up(&self) -> bool {
-        matches!(self.state(), State::FollowedUp(_))
+    pub fn is_set_aside(&self) -> bool {
+        matches!(self.state(), State::SetAside(_))
+    }
+
+    pub fn is_accepted(&self) -> bool {
+        self.state() == State::Accepted
     }
 
     /// Whether it has a result that belongs on a branch.
@@ -178,8 +188,9 @@ impl JobRow {
             Status::Held => State::Held { reason },
             Status::Cancelled => State::Cancelled { reason },
             Status::Failed if self.outcome().status() == Some(Status::NeedsHuman) => {
-                State::FollowedUp(self.outcome())
+                State::SetAside(self.outcome())
             }
+            Status::Done if self.outcome() == Outcome::NeedsReview => State::Accepted,
             _ => State::Ended(self.outcome()),
         }
     }
@@ -201,7 +212,8 @@ impl JobRow {
                 self.faults = faults;
             }
             State::Held { reason } | State::Cancelled { reason } => self.reason = reason,
-            State::Ended(outcome) | State::FollowedUp(outcome) => {
+            State::Accepted => self.outcome = Some(Outcome::NeedsReview.name().into()),
+            State::Ended(outcome) | State::SetAside(outcome) => {
                 self.outcome = Some(outcome.name().into());
             }
         }

@@ -150,31 +150,6 @@ impl<C: Connection> Db<C> {
             .explained()
     }
 
-    /// Newest first.
-    pub async fn jobs_before(
-        &mut self,
-        before: JobSeq,
-        status: Option<Status>,
-        most: u32,
-    ) -> Result<Vec<JobRow>> {
-        let query = match status {
-            Some(status) => {
-                let sql = "SELECT * FROM jobs WHERE status = ? AND seq < ? AND attempt_of IS NULL
-                           ORDER BY seq DESC LIMIT ?";
-                sqlx::query_as(sql).bind(status.name())
-            }
-            None => sqlx::query_as(
-                "SELECT * FROM jobs WHERE seq < ? AND attempt_of IS NULL ORDER BY seq DESC LIMIT ?",
-            ),
-        };
-        query
-            .bind(before)
-            .bind(most)
-            .fetch_all(self.sql())
-            .await
-            .explained()
-    }
-
     /// Those that a worker has, so attempts and not their jobs.
     pub async fn running_jobs(&mut self) -> Result<Vec<JobRow>> {
         sqlx::query_as("SELECT * FROM jobs WHERE status = 'running' AND NOT is_spread")

@@ -3,7 +3,6 @@
 use agentloop_proto::v1::{Edit, Inheritance, Relation};
 use agentloop_proto::{EventKind, JobId, Result};
 
-use crate::state::Transition;
 use crate::store::database::{Connection, Db, Transaction};
 use crate::store::errors::Explained;
 use crate::store::job_row::{JobRow, JobSeq};
@@ -119,11 +118,9 @@ impl Transaction {
         Ok(is_waiting)
     }
 
-    /// A job that did not pass needs no person any more, and others need not wait for it.
+    /// The earlier job needs no person any more, and if it did not pass, others need not wait for it.
     async fn take_place_of(&mut self, earlier: &mut JobRow, job: JobSeq) -> Result<()> {
-        if earlier.state_after(&Transition::FollowUp).is_ok() {
-            self.apply(earlier, &Transition::FollowUp).await?;
-        }
+        self.set_aside(earlier).await?;
         if earlier.status().has_ended() && !earlier.has_passed() {
             sqlx::query("UPDATE jobs SET builds_on = ? WHERE is_waiting AND builds_on = ?")
                 .bind(job)

@@ -137,3 +137,17 @@ async fn jobs_of_format_1_match_the_same_workers() {
     let events = db.notable_events_after(0).await.unwrap();
     assert_eq!(events[0].outcome(), Some(Outcome::GaveUp));
 }
+
+#[tokio::test]
+async fn a_job_of_format_1_can_be_accepted_and_no_other_outcome_can_be_done() {
+    let folder = TempDir::new().unwrap();
+    write_format_1(&folder, &[Needs::default()]).await;
+    let mut db = open_in(&folder).await.write().await.unwrap();
+    let end = "UPDATE jobs SET status = 'done', outcome = ?, ended_at = ''";
+    for (outcome, is_allowed) in [("GAVE_UP", false), ("NEEDS_REVIEW", true)] {
+        let ended = sqlx::query(end).bind(outcome).execute(db.sql()).await;
+        assert_eq!(ended.is_ok(), is_allowed, "{outcome}");
+    }
+    let check = sqlx::query_scalar::<_, String>("PRAGMA integrity_check");
+    assert_eq!(check.fetch_one(db.sql()).await.unwrap(), "ok");
+}

@@ -23,9 +23,12 @@ pub mod open;
 mod publications;
 pub mod questions;
 pub mod results;
+pub mod selections;
+mod sessions;
 #[cfg(test)]
 mod tests;
 pub mod tokens;
 mod transcript;
 pub mod transitions;
+pub mod wholes;
 pub mod workers;

@@ -27,6 +27,14 @@ impl Transaction {
             .execute(self.sql())
             .await
             .explained()?;
+        // From here on the review goes on in the pull request.
+        sqlx::query(
+            "UPDATE jobs SET is_seen = 1 WHERE branch = ? AND branch != '' AND status = 'done'",
+        )
+        .bind(branch)
+        .execute(self.sql())
+        .await
+        .explained()?;
         Ok(())
     }
 }

@@ -18,6 +18,7 @@ pub struct QuestionRow {
     sensitive: bool,
     pub advisor_answer: Option<String>,
     human_answer: Option<String>,
+    answer_number: u32,
     /// The answer last seen in `pending_questions.json`. It tells a new one from a stale one.
     pub answer_in_file: Option<String>,
 }
@@ -32,6 +33,7 @@ impl From<QuestionRow> for Question {
             sensitive: row.sensitive,
             advisor_answer: row.advisor_answer,
             human_answer: row.human_answer,
+            answer_number: row.answer_number,
         }
     }
 }
@@ -82,7 +84,9 @@ impl Transaction {
         question_id: u32,
         answer: &str,
     ) -> Result<bool> {
-        let sql = "UPDATE questions SET human_answer = ? WHERE job = ? AND question_id = ?";
+        let sql = "UPDATE questions
+                   SET answer_number = answer_number + (human_answer IS NOT ?1), human_answer = ?1
+                   WHERE job = ?2 AND question_id = ?3";
         let updated = sqlx::query(sql)
             .bind(answer)
             .bind(job)
@@ -93,6 +97,11 @@ impl Transaction {
         if updated.rows_affected() == 0 {
             return Ok(false);
         }
+        // An answer that is no mere confirmation gives an ended job something new to look at.
+        let sql = "UPDATE jobs SET is_seen = 0 WHERE seq = ?1 AND is_seen AND ?3 IS NOT (
+                       SELECT advisor_answer FROM questions WHERE job = ?1 AND question_id = ?2)";
+        let query = sqlx::query(sql).bind(job).bind(question_id).bind(answer);
+        query.execute(self.sql()).await.explained()?;
         self.mark_unpublished(job).await?;
         let message = format!("question {question_id}: {answer}");
         self.log_once(Some(job), EventKind::Answered, &message)
@@ -119,7 +128,7 @@ impl Transaction {
     pub async fn copy_questions(&mut self, from: JobSeq, to: JobSeq) -> Result<()> {
         let sql = "INSERT INTO questions
                    SELECT ?, question_id, asked_at, 0, question, sensitive, advisor_answer,
-                          human_answer, NULL
+                          human_answer, NULL, answer_number
                    FROM questions WHERE job = ?";
         sqlx::query(sql)
             .bind(to)

@@ -135,7 +135,8 @@ impl Transaction {
                 let message = format!("{}: {}", outcome.name(), job.progress.message);
                 (EventKind::Ended, message, Some(outcome))
             }
-            State::Queued { .. } | State::Running { .. } | State::FollowedUp(_) => return Ok(()),
+            State::Accepted => (EventKind::Accepted, String::new(), None),
+            State::Queued { .. } | State::Running { .. } | State::SetAside(_) => return Ok(()),
         };
         // Nobody is to be told of an attempt as if it were the job.
         if job.attempt_of.is_some() {
@@ -147,6 +148,7 @@ impl Transaction {
             kind,
             message: &message,
             detail: "",
+            whole: None,
             outcome,
         };
         self.insert_event(event).await

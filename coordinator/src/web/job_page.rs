@@ -1,106 +1,86 @@
-//! The page of one job.
+//! The page of one job, in the order of a review: what it claims, what it changed, and how it went.
 
-use std::sync::Arc;
-
-use agentloop_proto::EventKind;
-use agentloop_proto::v1::{Event, Status};
+use agentloop_files::repo::Prospect;
+use agentloop_files::snapshot::Remark;
+use agentloop_proto::v1::Status;
+use agentloop_proto::{Context, Result};
+use agentloop_spec::Spec;
+use agentloop_text as text;
 use askama::Template;
-use axum::extract::{Path, State};
-use serde::Deserialize;
+use axum::Extension;
+use axum::extract::State;
 
-use crate::current_jobs::CurrentJob;
-use crate::parts::Parts;
-use crate::web::diff::{self, DiffLine};
-use crate::web::page::{Page, render};
-use crate::web::shown_job::{ShownJob, as_words};
+use crate::web::changes::Change;
+use crate::web::conversation::Conversation;
+use crate::web::problem::Answer;
+use crate::web::shown_job::ShownJob;
+use crate::web::site::OnSite;
+use crate::web::visit::{Visit, tagged};
 
 #[derive(Template)]
 #[template(path = "job.html")]
-struct JobPage {
-    session: String,
+struct JobPage<'a> {
+    at: &'a Visit,
     it: ShownJob,
-    is_discarded: bool,
-    changes: Vec<DiffLine>,
-    timeline: Vec<Stage>,
+    spec: Spec,
+    earlier: Option<ShownJob>,
+    later: Vec<ShownJob>,
+    /// `None` for a discarded job, whose files are read again only on request.
+    change: Option<Result<Change>>,
+    conversation: Conversation,
 }
 
-/// The events from the first call of a round up to that of the next.
-struct Stage {
-    title: String,
-    events: Vec<Event>,
-}
+pub async fn show(State(site): OnSite, Extension(at): Extension<Visit>, it: ShownJob) -> Answer {
+    let parts = &site.parts;
+    let related = async |job_id: &str| ShownJob::of(parts, parts.views.find(job_id).await?).await;
+    let mut earlier = None;
+    if !it.job.follows.is_empty() {
+        earlier = Some(related(&it.job.follows).await?);
+    }
+    let mut later = Vec::new();
+    for job_id in &it.job.followed_by {
+        later.push(related(job_id).await?);
+    }
+    let conversation = Conversation::before(parts, &it, i64::MAX).await?;
 
-#[derive(Deserialize)]
-pub struct JobPath {
-    session: String,
-    job: String,
-}
-
-pub async fn show(State(parts): State<Arc<Parts>>, Path(path): Path<JobPath>) -> Page {
-    let CurrentJob { row, view } = parts.jobs.get(&path.job).await?;
-    let changed = parts.results.diff(&row, view).await?;
-    let mut events = parts.views.latest_events(row.seq).await?;
-    // A check is shown as running only while it is.
-    let still_running = match events.last() {
-        Some(last) if row.status() == Status::Running => Some(last.sequence),
-        _ => None,
+    // An open page asks each second, and working out the change is the costly part. The edits never
+    // change without the job's progress.
+    let labels = Vec::from_iter(earlier.iter().chain(&later).map(ShownJob::label));
+    let state = (&it.job, it.row.is_seen, labels, conversation.end());
+    let tag = at.tag_for(&format!("{state:?}"));
+    if let Some(unchanged) = at.unchanged(&tag) {
+        return Ok(unchanged);
+    }
+    let mut change = None;
+    if !it.row.is_discarded() {
+        change = Some(Change::of(parts, &it).await);
+    }
+    let page = JobPage {
+        at: &at,
+        spec: it.inputs.spec()?,
+        it,
+        earlier,
+        later,
+        change,
+        conversation,
     };
-    events.retain(|event| !event.is_start_of_check() || Some(event.sequence) == still_running);
-    render(&JobPage {
-        session: path.session,
-        it: ShownJob::from(changed.job.unwrap_or_default()),
-        is_discarded: row.is_discarded(),
-        changes: diff::of_job(&changed.patch, &changed.files),
-        timeline: timeline(events),
-    })
+    Ok(tagged(tag, page.render().context("cannot show the page")?))
 }
 
-fn timeline(events: Vec<Event>) -> Vec<Stage> {
-    let mut stages = Vec::new();
-    let mut stage = Stage {
-        title: "Start".into(),
-        events: Vec::new(),
-    };
-    let mut rounds_ended = 0;
-    let mut is_in_round = false;
-    for event in events {
-        match event.known_kind() {
-            Some(EventKind::Call) if !is_in_round => {
-                stages.push(stage);
-                stage = Stage {
-                    title: format!("Round {}", rounds_ended + 1),
-                    events: Vec::new(),
-                };
-                is_in_round = true;
-            }
-            Some(EventKind::Round) => {
-                rounds_ended += 1;
-                is_in_round = false;
-            }
-            _ => {}
-        }
-        stage.events.push(event);
-    }
-    stages.push(stage);
-    stages
+#[derive(Template)]
+#[template(path = "merge.html")]
+struct MergePage<'a> {
+    at: &'a Visit,
+    it: ShownJob,
+    prospect: Result<Option<Prospect>>,
 }
 
-/// An event without the capitals that make its kind stand out in a terminal.
-fn quietly(event: &Event) -> String {
-    if event.known_kind().is_some_and(EventKind::is_from_worker) {
-        return event.to_string();
-    }
-    let kind = as_words(&event.kind);
-    if event.message.is_empty() {
-        return kind;
-    }
-    format!("{kind} {}", event.message)
-}
-
-/// The event's detail, if that is a patch.
-fn patch_of(event: &Event) -> Option<Vec<DiffLine>> {
-    match event.known_kind() {
-        Some(EventKind::Round) => Some(diff::of_round(&event.detail)),
-        _ => None,
-    }
+/// A part of its own, since a merge takes its time in a large repository.
+pub async fn merge(State(site): OnSite, Extension(at): Extension<Visit>, it: ShownJob) -> Answer {
+    let prospect = site.parts.results.prospect(&it.row).await;
+    Ok(at.show(&MergePage {
+        at: &at,
+        it,
+        prospect,
+    })?)
 }

@@ -1,29 +1,25 @@
 //! Prometheus gauges. They hold counts only, and no text from a job.
 
-use std::sync::Arc;
-
 use agentloop_proto::TokenKind;
 use agentloop_proto::v1::{GetStatusResponse, Status};
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
-use axum::response::{IntoResponse, Response};
+use axum::response::IntoResponse;
 
-use crate::parts::Parts;
-use crate::web::page::{ErrorPage, header};
+use crate::web::problem::Answer;
+use crate::web::site::OnSite;
+use crate::web::visit::header;
 
-pub async fn for_operators(
-    State(parts): State<Arc<Parts>>,
-    headers: HeaderMap,
-) -> Result<Response, ErrorPage> {
+pub async fn for_operators(State(site): OnSite, headers: HeaderMap) -> Answer {
     let authorization = header(&headers, "authorization").unwrap_or_default();
-    let caller = parts.access.identify(authorization)?;
+    let caller = site.parts.access.identify(authorization)?;
     caller.require(TokenKind::Operator)?;
-    for_anyone(State(parts)).await
+    for_anyone(State(site)).await
 }
 
-pub async fn for_anyone(State(parts): State<Arc<Parts>>) -> Result<Response, ErrorPage> {
-    let text = gauges(&parts.reports.status().await?);
+pub async fn for_anyone(State(site): OnSite) -> Answer {
+    let text = gauges(&site.parts.reports.status().await?);
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4")], text).into_response())
 }
 

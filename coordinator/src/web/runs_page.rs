@@ -1,27 +1,27 @@
 //! The page of benchmark runs.
 
-use std::sync::Arc;
-
 use agentloop_proto::v1::Run;
 use agentloop_report::benchmark::{Comparison, Score};
 use askama::Template;
-use axum::extract::{Path, Query, State};
+use axum::Extension;
+use axum::extract::{Query, State};
 use serde::Deserialize;
 
-use crate::parts::Parts;
-use crate::web::page::{Page, render};
+use crate::web::problem::Answer;
+use crate::web::site::OnSite;
+use crate::web::visit::Visit;
 
 #[derive(Template)]
 #[template(path = "runs.html")]
-struct RunsPage {
-    session: String,
+struct RunsPage<'a> {
+    at: &'a Visit,
     runs: Vec<ScoredRun>,
     /// The ids of the runs that are compared.
     pair: [u32; 2],
     comparison: Option<Comparison>,
 }
 
-impl RunsPage {
+impl RunsPage<'_> {
     fn is_chosen(&self, side: &usize, run: &Run) -> bool {
         self.pair[*side] == run.run_id
     }
@@ -49,15 +49,16 @@ pub struct Chosen {
 }
 
 pub async fn show(
-    State(parts): State<Arc<Parts>>,
-    Path(session): Path<String>,
+    State(site): OnSite,
+    Extension(at): Extension<Visit>,
     Query(chosen): Query<Chosen>,
-) -> Page {
+) -> Answer {
+    let parts = &site.parts;
     let runs = parts.experiments.latest_runs().await?;
     let first = chosen.first.or(runs.get(1).map(|run| run.run_id));
     let second = chosen.second.or(runs.first().map(|run| run.run_id));
     let mut page = RunsPage {
-        session,
+        at: &at,
         runs: runs.into_iter().map(ScoredRun::from).collect(),
         pair: [0, 0],
         comparison: None,
@@ -68,5 +69,5 @@ pub async fn show(
         page.pair = [first, second];
         page.comparison = Some(Comparison::of(&before.trials, &after.trials));
     }
-    render(&page)
+    Ok(at.show(&page)?)
 }

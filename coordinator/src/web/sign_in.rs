@@ -1,66 +1,73 @@
-//! Signing a browser in, and letting only such browsers through.
+//! What a browser is given to keep: its session, and its language.
 
-use std::sync::Arc;
-
-use agentloop_proto::{Error, ErrorKind, Result};
-use axum::extract::{Path, Request, State};
+use agentloop_proto::{Error, ErrorKind};
+use axum::extract::{Path, State};
 use axum::http::header::SET_COOKIE;
-use axum::http::{HeaderMap, Method};
-use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
+use axum::{Extension, Form};
+use serde::Deserialize;
 
-use crate::parts::Parts;
-use crate::queue::access::Caller;
-use crate::sessions::{SESSION_LASTS, Session, Sessions};
-use crate::web::page::{ErrorPage, header};
-
-pub fn not_signed_in() -> ErrorPage {
-    let message = "This browser is not signed in. Run: agentloop ctl --root ROOT open";
-    Error::new(ErrorKind::Unauthenticated, message).into()
-}
+use crate::sessions::{SESSION_LASTS, Session};
+use crate::web::door::SESSION_COOKIE;
+use crate::web::language::Language;
+use crate::web::problem::Answer;
+use crate::web::site::OnSite;
+use crate::web::visit::{LANGUAGE_COOKIE, Visit};
 
 pub async fn sign_in(
-    State(parts): State<Arc<Parts>>,
+    State(site): OnSite,
+    Extension(at): Extension<Visit>,
     Path(code): Path<String>,
-) -> Result<Response, ErrorPage> {
-    let Session { path, cookie } = parts.sessions.sign_in(&code).ok_or_else(not_signed_in)?;
+) -> Answer {
+    let Some(Session { path, cookie }) = site.parts.sessions.sign_in(&code).await? else {
+        let message = "This link has been used, or is over 5 minutes old. Run: agentloop ctl open";
+        return Err(Error::new(ErrorKind::Unauthenticated, message).into());
+    };
     let seconds = SESSION_LASTS.as_secs();
-    let cookie =
-        format!("agentloop={cookie}; Path=/{path}/; HttpOnly; SameSite=Lax; Max-Age={seconds}");
-    let redirect = Redirect::to(&format!("/{path}/"));
-    Ok(([(SET_COOKIE, cookie)], redirect).into_response())
+    let mut cookie = format!(
+        "{SESSION_COOKIE}={cookie}; Path=/{path}/; HttpOnly; SameSite=Lax; Max-Age={seconds}"
+    );
+    let has_https_url = site.exposure.url.iter().any(|url| url.is_https());
+    if has_https_url || at.forwarded_scheme.as_deref() == Some("https") {
+        cookie += "; Secure";
+    }
+    Ok(set_and_go(cookie, &format!("/{path}/")))
 }
 
-pub async fn require_session(
-    State(parts): State<Arc<Parts>>,
-    mut request: Request,
-    next: Next,
-) -> Result<Response, ErrorPage> {
-    let caller = caller_of(&parts.sessions, &request).ok_or_else(not_signed_in)?;
-    if request.method() != Method::GET && !is_from_own_page(request.headers()) {
-        let message = "Only this site's own pages can act on jobs.";
-        return Err(Error::new(ErrorKind::Forbidden, message).into());
-    }
-    parts.access.confirm(&caller)?;
-    request.extensions_mut().insert(caller);
-    Ok(next.run(request).await)
+#[derive(Deserialize)]
+pub struct Leaving {
+    /// Also ends the sessions of all other browsers.
+    #[serde(default)]
+    everywhere: bool,
 }
 
-fn caller_of(sessions: &Sessions, request: &Request) -> Option<Caller> {
-    let path = request.uri().path().split('/').nth(1)?;
-    header(request.headers(), "cookie")?
-        .split(';')
-        .filter_map(|pair| pair.trim().strip_prefix("agentloop="))
-        .find_map(|cookie| sessions.caller(path, cookie))
+pub async fn sign_out(
+    State(site): OnSite,
+    Extension(at): Extension<Visit>,
+    Form(leaving): Form<Leaving>,
+) -> Answer {
+    let session = &at.require_session()?.session;
+    let only = (!leaving.everywhere).then_some(session);
+    site.parts.sessions.sign_out(only).await?;
+    let first_page = format!("{}/", at.base());
+    let cookie = format!("{SESSION_COOKIE}=; Path={first_page}; Max-Age=0");
+    Ok(set_and_go(cookie, &first_page))
 }
 
-fn is_from_own_page(headers: &HeaderMap) -> bool {
-    if let Some(site) = header(headers, "sec-fetch-site") {
-        return site == "same-origin";
-    }
-    let origin = header(headers, "origin").unwrap_or_default();
-    match origin.split_once("://") {
-        Some((_, host)) => header(headers, "host") == Some(host),
-        None => false,
-    }
+#[derive(Deserialize)]
+pub struct Choice {
+    language: String,
+}
+
+pub async fn choose_language(
+    Extension(at): Extension<Visit>,
+    Form(choice): Form<Choice>,
+) -> Response {
+    let code = Language::first_in(Some(&choice.language)).code();
+    let cookie = format!("{LANGUAGE_COOKIE}={code}; Path=/; SameSite=Lax; Max-Age=31536000");
+    set_and_go(cookie, &at.back())
+}
+
+fn set_and_go(cookie: String, address: &str) -> Response {
+    ([(SET_COOKIE, cookie)], Redirect::to(address)).into_response()
 }

@@ -1,7 +1,7 @@
 //! What a pull request says: the goal, the model's summary, the evidence, open questions and cost.
 
 use agentloop_files::repo::subject;
-use agentloop_proto::v1::{Job, Outcome, Progress, Relation, Usage};
+use agentloop_proto::v1::{Job, Outcome, Progress, Relation, Status, Usage};
 use agentloop_text as text;
 
 use crate::inert::{inline, plain, quotation};
@@ -111,10 +111,13 @@ fn evidence(jobs: &[&Job], last: &Job, others: &OtherCommits) -> String {
     ));
     for job in jobs {
         if job.outcome() == Outcome::NeedsReview {
-            parts.push(format!(
-                "**A person must judge commit {}:**",
-                inline(&job.commit, 64)
-            ));
+            let commit = inline(&job.commit, 64);
+            parts.push(match job.status() {
+                Status::Done => {
+                    format!("**The owner has accepted commit {commit}, despite this:**")
+                }
+                _ => format!("**A person must judge commit {commit}:**"),
+            });
             parts.push(quotation(&progress_of(job).message, 2000));
         }
     }

@@ -34,7 +34,10 @@ impl Progress {
         let at = event.at.parse().unwrap_or_else(|_| Timestamp::now());
         let started = *self.started.get_or_insert(at);
         let kind = event.known_kind();
-        if kind == Some(EventKind::Submitted) {
+        if matches!(
+            kind,
+            Some(EventKind::Submitted | EventKind::Said | EventKind::Output)
+        ) {
             return;
         }
         let elapsed = at.duration_since(started).as_secs_f64();

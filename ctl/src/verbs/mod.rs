@@ -66,6 +66,8 @@ pub enum Verb {
     Resume(steer::ResumeArgs),
     /// End a queued, held or needs_human job, or with --force a running one
     Cancel(steer::CancelArgs),
+    /// Take the change of a NEEDS_REVIEW job as it is. The job becomes done, and keeps that outcome
+    Accept(steer::AcceptArgs),
     /// Answer one of the model's questions
     Answer(steer::AnswerArgs),
     /// Queue a new job from the same spec, with the answers so far, and print its id
@@ -145,6 +147,7 @@ async fn run_connected(verb: Verb, link: &Link, is_remote: bool) -> Result<()> {
         Verb::Hold(args) => steer::hold(link, args).await,
         Verb::Resume(args) => steer::resume(link, args).await,
         Verb::Cancel(args) => steer::cancel(link, args).await,
+        Verb::Accept(args) => steer::accept(link, args).await,
         Verb::Answer(args) => steer::answer(link, args).await,
         Verb::Retry(args) => retry::run(link, args, is_remote).await,
         Verb::Rebase(args) => sequel::run_rebase(link, args).await,

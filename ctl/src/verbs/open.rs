@@ -33,5 +33,5 @@ pub async fn run(link: &Link, args: OpenArgs) -> Result<()> {
 /// The address comes from the coordinator, so nothing but a web address is handed to the system.
 fn is_plain_web_address(url: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || ".-_:/[]".contains(c);
-    url.starts_with("http://") && url.chars().all(is_plain)
+    (url.starts_with("http://") || url.starts_with("https://")) && url.chars().all(is_plain)
 }

@@ -1,8 +1,6 @@
 //! `ctl show`.
 
-use std::path::Path;
-
-use agentloop_files::repo;
+use agentloop_files::repo::Prospect;
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{Job, Outcome, Question, Status};
 use agentloop_proto::{Result, machine_name};
@@ -47,8 +45,9 @@ async fn merge_warning(link: &Link, job: &Job) -> Result<Option<String>> {
         return Ok(None);
     };
     let spec = Spec::parse(&fetched.spec_json, "the job's spec")?;
-    let base = repo::todays_base(&home, spec.repo.and_then(|repo| repo.base_ref).as_deref())?;
-    let conflicts = repo::conflicts_between(Path::new(&home.path), &job.branch, &base)?;
+    let Prospect {
+        base, conflicts, ..
+    } = Prospect::of(&home, &spec, &job.branch)?;
     Ok((!conflicts.is_empty()).then(|| {
         format!(
             "{} no longer merges cleanly into {base}, with conflicts in {}. `ctl rebase {}` has \
@@ -90,7 +89,17 @@ fn print_facts(job: &Job) {
             mechanism => format!(" ({}: {mechanism})", progress.isolation),
         };
     }
-    let questions: Vec<_> = job.questions.iter().map(question).collect();
+    let mut questions = Vec::new();
+    for asked in &job.questions {
+        questions.push(question(asked));
+        if job.was_made_before_answer(asked) {
+            let assumed = asked.advisor_answer.as_deref();
+            let assumed = text::one_line(assumed.unwrap_or("what seemed safest"), 1000);
+            questions.push(format!(
+                "   the change was made before your answer, and assumed: {assumed}"
+            ));
+        }
+    }
 
     print_fact("Job", &job.job_id);
     print_fact("Goal", &job.goal);
@@ -105,6 +114,7 @@ fn print_facts(job: &Job) {
     print_fact("Then came", &job.followed_by.join("\n"));
     print_fact("Message", &progress.message);
     print_fact("Model says", &progress.description);
+    print_fact("Objection", &progress.objection);
     print_fact("Rounds", &rounds);
     print_fact("Calls", &calls);
     print_fact("Time", &time);
@@ -163,6 +173,9 @@ fn next_steps(job: &Job) -> Vec<String> {
             job.branch
         ),
         Status::Held => format!("ctl resume {id}"),
+        Status::NeedsHuman if job.outcome() == Outcome::NeedsReview => {
+            format!("ctl diff {id} --full, then accept, revise or cancel it")
+        }
         Status::NeedsHuman => {
             format!("ctl diff {id} --full, then revise, resume, retry or cancel it")
         }

@@ -1,10 +1,11 @@
-//! `ctl hold`, `resume`, `cancel` and `answer`, which each change one thing about a job and say
-//! where it then stands.
+//! `ctl hold`, `resume`, `cancel`, `accept` and `answer`, which each change one thing about a job
+//! and say where it then stands.
 
 use agentloop_proto::Result;
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{
-    AnswerQuestionRequest, CancelJobRequest, HoldJobRequest, Job, ResumeJobRequest, Status,
+    AcceptJobRequest, AnswerQuestionRequest, CancelJobRequest, HoldJobRequest, Job,
+    ResumeJobRequest, Status,
 };
 use clap::Args;
 
@@ -65,6 +66,18 @@ pub async fn cancel(link: &Link, args: CancelArgs) -> Result<()> {
 }
 
 #[derive(Args)]
+pub struct AcceptArgs {
+    job: String,
+}
+
+pub async fn accept(link: &Link, args: AcceptArgs) -> Result<()> {
+    let request = AcceptJobRequest { job_id: args.job };
+    let reply = link.jobs().accept_job(request).await?;
+    print_standing(reply.into_inner().job);
+    Ok(())
+}
+
+#[derive(Args)]
 pub struct AnswerArgs {
     job: String,
     question_id: u32,
@@ -83,7 +96,7 @@ pub async fn answer(link: &Link, args: AnswerArgs) -> Result<()> {
     let effect = match job.status() {
         Status::Queued | Status::Running => "the model gets it with its next prompt",
         Status::Held | Status::NeedsHuman => "`resume` the job to use it",
-        _ => "the job has ended; `retry` starts a new one with it",
+        _ => "the job has ended without it; `revise` or `retry` makes one that follows it",
     };
     render::line(format!(
         "answered question {} of {}; {effect}",

@@ -70,6 +70,16 @@ pub fn shorten(text: &str, max_bytes: usize) -> Cow<'_, str> {
     }
 }
 
+/// As [`shorten`], and it says how much is missing.
+pub fn start_of(text: &str, max_bytes: usize) -> Cow<'_, str> {
+    let (start, rest) = text.split_at(text.floor_char_boundary(max_bytes));
+    if rest.is_empty() {
+        text.into()
+    } else {
+        format!("{start}\n[{} bytes left out]", rest.len()).into()
+    }
+}
+
 /// The words of the text on one short line.
 pub fn one_line(text: &str, max_bytes: usize) -> String {
     let words: Vec<_> = text.split_whitespace().collect();

@@ -42,6 +42,7 @@ impl Work {
             let note = "Since then your change has been moved to a newer base.";
             memory.prehistory.push(note.into());
             memory.description = before.description;
+            memory.answers_heard = before.answers_heard;
             // Only the model can say that its work is complete: the checks may pass on half of it.
             if earlier.outcome.is_delivered() {
                 memory.finishing = Some(Finishing { call: None });

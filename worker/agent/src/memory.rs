@@ -42,6 +42,8 @@ pub struct Memory {
     pub(crate) was_objected_to: bool,
     /// What it said of the files that were last judged.
     pub(crate) objection: Option<String>,
+    /// The same, but it stays once the files have changed.
+    pub latest_objection: String,
     /// The latest change that the spec's rules kept out. A person may want to allow it.
     pub refusal: Option<String>,
     /// Set while a round is under way, so that a crash does not cost the call that asked for it.
@@ -73,6 +75,8 @@ pub struct Memory {
     pub(crate) unadvised: Vec<Question>,
     /// What the model was last told of each question, by its id.
     pub(crate) told: BTreeMap<u32, String>,
+    /// The numbers of the person's answers among that.
+    pub answers_heard: BTreeMap<u32, u32>,
     /// The model's own account of its change.
     pub description: String,
     pub lessons: Vec<String>,

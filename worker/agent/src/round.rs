@@ -4,7 +4,7 @@ use agentloop_judge::Ruling;
 use agentloop_output::gist;
 use agentloop_project::Project;
 use agentloop_proto::v1::Outcome;
-use agentloop_proto::{EventKind, digest};
+use agentloop_proto::{EventKind, MAX_WHOLE_BYTES, digest};
 use agentloop_text as text;
 
 use crate::brief::Brief;
@@ -16,7 +16,6 @@ use crate::seams::{Judged, Workshop};
 use crate::work::Work;
 
 const FAILURE_BYTES: usize = 8000;
-const LOGGED_PATCH_BYTES: usize = 8000;
 
 pub struct Round<'a> {
     pub brief: Brief<'a>,
@@ -70,7 +69,7 @@ impl Round<'_> {
             verdict,
             remarks,
         } = self.workshop.judge(self.work.draft()).await?;
-        let change = changes::between(self.last_round, &draft.project, LOGGED_PATCH_BYTES)?;
+        let change = changes::between(self.last_round, &draft.project, MAX_WHOLE_BYTES)?;
         *self.last_round = draft.project.clone();
         self.work.adopt(draft);
         // The round counts only after this, so one that a hold or a crash cuts short is done again.
@@ -90,7 +89,7 @@ impl Round<'_> {
         let message = format!("round {} changed {}: {result}", memory.rounds, change.files);
         self.brief
             .ledger
-            .log_with_detail(EventKind::Round, message, change.patch);
+            .log_with_detail(EventKind::Round, message, String::new(), &change.patch);
 
         match verdict.ruling {
             Ruling::Failed | Ruling::HiddenChecksFailed => {
@@ -161,6 +160,7 @@ impl Round<'_> {
             Opinion::Objection(words) => {
                 memory.was_objected_to = true;
                 memory.objection = Some(words.clone());
+                memory.latest_objection = words.clone();
                 let told = format!(
                     "The checks pass, but a reviewer objects:\n{words}\nMend that. If it is \
                      mistaken, finish as it is and a person will decide."
@@ -219,7 +219,9 @@ impl Round<'_> {
             self.work.memory.rounds,
             text::one_line(why, 200)
         );
-        self.brief.ledger.log(EventKind::Round, message);
+        self.brief
+            .ledger
+            .log_with_detail(EventKind::Round, message, String::new(), why);
     }
 
     pub fn note_step(&mut self, fingerprint: String) {

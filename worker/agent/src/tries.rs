@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use agentloop_models::retry::{Failures, Next};
 use agentloop_models::{
-    Completion, Connection, Entry, Failure, FailureKind, Request, Transcript, as_text, replay_line,
+    Completion, Connection, Entry, Failure, FailureKind, Reply, Request, Transcript, as_text,
+    replay_line,
 };
 use agentloop_proto::EventKind;
 use agentloop_proto::v1::{Outcome, Usage};
+use agentloop_text as text;
 use tokio::time::Instant;
 
 use crate::brief::Brief;
@@ -18,6 +20,8 @@ use crate::seams::Grant;
 const PATIENCE: Duration = Duration::from_secs(600);
 /// A server that has never answered more likely has a wrong address.
 const PATIENCE_WITH_A_STRANGER: Duration = Duration::from_secs(30);
+
+const LOGGED_WORDS_BYTES: usize = 2000;
 
 const CONTROL_PROMPT: &str = "This only tests the connection. Use no tool, and reply: OK";
 
@@ -62,7 +66,8 @@ impl<'a> Tries<'a> {
     ) -> Result<Attempt, Halt> {
         let records = self.brief.records;
         // The call is counted by now, so it goes ahead even if its records cannot be written.
-        if let Err(error) = records.prompt(grant.number, &news(request)) {
+        let prompt = news(request);
+        if let Err(error) = records.prompt(grant.number, &prompt) {
             tracing::warn!(%error, "a prompt is not on record");
         }
         let role = if request.for_advisor {
@@ -70,8 +75,9 @@ impl<'a> Tries<'a> {
         } else {
             ""
         };
+        self.log_call(grant, request, role, &prompt);
         let started = Instant::now();
-        let completion = match self.send(connection, grant, request, role).await? {
+        let completion = match self.send(connection, grant, request).await? {
             Ok(completion) => completion,
             Err(failure) => return self.recover(failure, started, grant, request).await,
         };
@@ -82,7 +88,35 @@ impl<'a> Tries<'a> {
         if let Err(error) = records.reply(&said, &replay_line(&completion, request.for_advisor)) {
             tracing::warn!(%error, "a reply is not on record");
         }
+        self.log_reply(grant, &completion.reply);
         Ok(Attempt::Replied(completion.into()))
+    }
+
+    fn log_call(&self, grant: &Grant, request: &Request, role: &str, prompt: &str) {
+        let line = format!("call {} to {}{role}", grant.number, request.model);
+        let ledger = self.brief.ledger;
+        ledger.log_with_detail(EventKind::Call, line, String::new(), prompt);
+    }
+
+    fn log_reply(&self, grant: &Grant, reply: &Reply) {
+        let mut line = format!("reply {}", grant.number);
+        if !reply.calls.is_empty() {
+            let tools = reply
+                .calls
+                .iter()
+                .map(|call| text::one_line(&call.name, 40));
+            line += &format!(": {}", text::list(tools, 8));
+        }
+        // Tags are actions, which the lines after this one tell of.
+        let words = reply.text.split("\n<").next().unwrap_or_default();
+        let words = if words.starts_with('<') {
+            ""
+        } else {
+            words.trim()
+        };
+        let words = text::start_of(words, LOGGED_WORDS_BYTES).into();
+        let ledger = self.brief.ledger;
+        ledger.log_with_detail(EventKind::Said, line, words, &reply.for_people());
     }
 
     /// The outer error is the ledger's.
@@ -91,11 +125,8 @@ impl<'a> Tries<'a> {
         connection: &mut dyn Connection,
         grant: &Grant,
         request: &Request<'_>,
-        role: &str,
     ) -> Result<Sent, Halt> {
         let Brief { ledger, models, .. } = self.brief;
-        let line = format!("call {} to {}{role}", grant.number, request.model);
-        ledger.log(EventKind::Call, line);
         let started = Instant::now();
         let sent = models.complete(connection, request).await;
         let usage = match &sent {
@@ -181,7 +212,8 @@ impl<'a> Tries<'a> {
         let grant = self.reserve(request.model).await?;
         let mut connection = self.brief.models.backend.connect();
         let role = ", to see if it takes another prompt";
-        let sent = self.send(&mut *connection, &grant, &request, role).await?;
+        self.log_call(&grant, &request, role, CONTROL_PROMPT);
+        let sent = self.send(&mut *connection, &grant, &request).await?;
         Ok(sent.is_ok())
     }
 }

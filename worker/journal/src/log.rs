@@ -3,10 +3,11 @@
 use agentloop_proto::EventKind;
 
 pub trait Log {
-    /// `detail` is output or a patch, which is shown on request.
-    fn log_with_detail(&self, kind: EventKind, message: String, detail: String);
+    /// `detail` is the telling part of `whole`, which is a prompt, a reply, output or a patch.
+    /// Both are shown on request.
+    fn log_with_detail(&self, kind: EventKind, message: String, detail: String, whole: &str);
 
     fn log(&self, kind: EventKind, message: String) {
-        self.log_with_detail(kind, message, String::new());
+        self.log_with_detail(kind, message, String::new(), "");
     }
 }

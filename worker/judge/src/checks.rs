@@ -198,9 +198,10 @@ fn write_down(setting: Setting, name: &str, done: &Checked) -> Result<()> {
     let heading = format!("{name}: {}", done.result.detail);
     let budget = if done.result.passed { 1000 } else { 6000 };
     let message = format!("{heading} ({:.2} s)", done.result.seconds);
+    let telling = condense(done.output(), budget);
     setting
         .log
-        .log_with_detail(EventKind::Check, message, condense(done.output(), budget));
+        .log_with_detail(EventKind::Check, message, telling, done.output());
     setting.records.output(&heading, done.output())
 }
 

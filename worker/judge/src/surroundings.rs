@@ -49,7 +49,7 @@ pub async fn try_services(setting: Setting<'_>, workspace: &mut Workspace<'_>) -
     if tried.succeeded() {
         return Ok(());
     }
-    setting.records.output("Services:", &tried.output)?;
+    setting.write_down("Services:", &tried.output)?;
     let said = match tried.ending {
         Ending::Stopped(excess) => format!("they were {excess}"),
         _ => condense(&tried.output, 2000),

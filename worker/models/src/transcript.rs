@@ -44,6 +44,28 @@ impl Reply {
         !is_blank && self.bytes() <= MAX_KEPT_BYTES
     }
 
+    /// Its text and its calls, with each argument as it is meant and not as JSON escapes it.
+    pub fn for_people(&self) -> String {
+        let mut shown = text::start_of(&self.text, MAX_KEPT_BYTES).into_owned();
+        let share = MAX_KEPT_BYTES / self.calls.len().max(1);
+        for call in &self.calls {
+            shown += &format!("\n\n# {}", call.name);
+            let arguments = text::start_of(&call.arguments, share);
+            let Ok(Value::Object(arguments)) = serde_json::from_str(&arguments) else {
+                shown += &format!("\n{arguments}");
+                continue;
+            };
+            for (name, value) in arguments {
+                shown += &match value {
+                    Value::String(lines) if lines.contains('\n') => format!("\n{name}:\n{lines}"),
+                    Value::String(line) => format!("\n{name}: {line}"),
+                    other => format!("\n{name}: {other}"),
+                };
+            }
+        }
+        shown.trim_start().into()
+    }
+
     /// What the conversation keeps of it: all, unless no model could be sent that.
     pub fn to_entry(&self) -> Entry {
         if self.bytes() <= MAX_KEPT_BYTES {

@@ -110,8 +110,13 @@ impl Workspace<'_> {
             timeout,
         };
         let finished = self.commands.run(invocation).await?;
-        let heading = format!("$ {}", text::one_line(line, 300));
-        self.setting.records.output(&heading, &finished.output)?;
+        let ending = if finished.succeeded() {
+            ""
+        } else {
+            " (failed)"
+        };
+        let heading = format!("$ {}{ending}", text::one_line(line, 300));
+        self.setting.write_down(&heading, &finished.output)?;
         if self.commands.has_overflowed.get() {
             let changes = self.checkout.look()?;
             self.discard(changes, project).await?;

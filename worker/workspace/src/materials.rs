@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use agentloop_exec::Host;
 use agentloop_journal::{Log, Records};
 use agentloop_project::{Base, Edits};
+use agentloop_proto::{EventKind, Result};
 use agentloop_root::JobFolder;
 use agentloop_rules::PathRules;
 use agentloop_spec::Spec;
@@ -37,4 +38,14 @@ pub struct Setting<'a> {
     pub host: &'a Host,
     pub log: &'a dyn Log,
     pub records: &'a Records,
+}
+
+impl Setting<'_> {
+    /// Keeps what a command that is no check has printed. `heading` says which, and how it ended.
+    pub fn write_down(&self, heading: &str, output: &str) -> Result<()> {
+        let message = heading.trim_end_matches(':').into();
+        self.log
+            .log_with_detail(EventKind::Output, message, String::new(), output);
+        self.records.output(heading, output)
+    }
 }

@@ -178,7 +178,7 @@ impl<'a> Workspace<'a> {
             "{title} `{}` {ending}:",
             text::shorten(&argv.to_string(), 300)
         );
-        self.setting.records.output(&heading, &finished.output)?;
+        self.setting.write_down(&heading, &finished.output)?;
         if finished.succeeded() {
             let output = missing_environment(argv.words(), &self.setting.folder.workspace());
             return Ok(output.map(|output| Printout { heading, output }));

@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
-use agentloop_proto::v1::Edit;
+use agentloop_proto::v1::{Edit, RepoHome};
 use agentloop_proto::{Error, Result};
+use agentloop_spec::Spec;
 use agentloop_text as text;
 use git2::{FileMode, Index, IndexConflict, IndexEntry, MergeFileInput, MergeFileOptions};
 use git2::{Repository, Tree};
 
 use crate::libgit2::GitContext;
-use crate::repo::branch::find_commit;
+use crate::repo::branch::{find_commit, todays_base};
 use crate::repo::open::open;
 
 const BASE_LABEL: &str = "today's base";
@@ -29,20 +30,36 @@ pub fn has_conflict_marks(content: &[u8]) -> bool {
     })
 }
 
-/// The files in which one commit cannot be merged into another. Nothing is written.
-pub fn conflicts_between(path: &Path, commit: &str, into: &str) -> Result<Vec<String>> {
-    let repo = open(path)?;
-    let odb = repo.odb().git_cannot("read", repo.commondir())?;
-    odb.add_new_mempack_backend(1000)
-        .git_cannot("read", repo.commondir())?;
-    let merged = repo.merge_commits(
-        &find_commit(&repo, into)?,
-        &find_commit(&repo, commit)?,
-        None,
-    );
-    let conflicts = merged.and_then(|index| conflicts_in(&index));
-    let conflicts = conflicts.git_cannot("merge in", repo.commondir())?;
-    Ok(conflicts.iter().map(path_of).collect())
+/// How a job's commit stands to today's state of its base.
+pub struct Prospect {
+    /// Such as `main`.
+    pub base: String,
+    /// The base has the commit already.
+    pub is_merged: bool,
+    /// The files in which the two cannot be merged.
+    pub conflicts: Vec<String>,
+}
+
+impl Prospect {
+    /// `commit` may be a branch. Nothing is written.
+    pub fn of(home: &RepoHome, spec: &Spec, commit: &str) -> Result<Self> {
+        let base_ref = spec.repo.as_ref().and_then(|repo| repo.base_ref.as_deref());
+        let base = todays_base(home, base_ref)?;
+        let repo = open(Path::new(&home.path))?;
+        let odb = repo.odb().git_cannot("read", repo.commondir())?;
+        odb.add_new_mempack_backend(1000)
+            .git_cannot("read", repo.commondir())?;
+        let (today, change) = (find_commit(&repo, &base)?, find_commit(&repo, commit)?);
+        let merged = repo.merge_commits(&today, &change, None);
+        let conflicts = merged.and_then(|index| conflicts_in(&index));
+        let conflicts = conflicts.git_cannot("merge in", repo.commondir())?;
+        let shared = repo.merge_base(today.id(), change.id());
+        Ok(Self {
+            base,
+            is_merged: shared.is_ok_and(|shared| shared == change.id()),
+            conflicts: conflicts.iter().map(path_of).collect(),
+        })
+    }
 }
 
 pub(super) struct Merge<'a> {

@@ -23,6 +23,6 @@ pub use committed::Committed;
 pub use deliver::Delivery;
 pub use git::{Git, GitOutput};
 pub use import::{Imported, import};
-pub use merging::{conflicts_between, has_conflict_marks};
+pub use merging::{Prospect, has_conflict_marks};
 pub use message::subject;
 pub use uncommitted::{UNCOMMITTED_SUBJECT, uncommitted_files};

@@ -1,6 +1,7 @@
 //! Frozen files. A snapshot is a git tree in an object store, so an unchanged folder is one id and
 //! is never sent twice.
 
+mod changed_lines;
 pub(crate) mod diff;
 pub(crate) mod folder;
 pub(crate) mod frozen;
@@ -14,6 +15,7 @@ mod store;
 pub(crate) mod transfer;
 pub(crate) mod tree;
 
+pub use changed_lines::{ChangedFile, ChangedLine, Remark, changed_files};
 pub use diff::{Diff, apply_edits, diff};
 pub use frozen::{Freezer, Frozen, Origin};
 pub use manifest::Manifest;

@@ -14,6 +14,8 @@ pub fn tell_new(work: &mut Work, questions: &[Question]) {
             (None, Some(answer)) => format!("Assume for now: {answer}"),
             (None, None) => "No answer yet. Make the safest assumption and go on.".into(),
         };
+        let heard = &mut work.memory.answers_heard;
+        heard.insert(asked.question_id, asked.answer_number);
         let earlier = work.memory.told.insert(asked.question_id, answer.clone());
         if earlier.as_ref() == Some(&answer) {
             continue;

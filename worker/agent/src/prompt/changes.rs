@@ -8,7 +8,8 @@ use agentloop_spec::RelPath;
 use agentloop_text as text;
 use similar::TextDiff;
 
-const MAX_FILES_IN_PATCH: usize = 20;
+/// Less would show too little of a file.
+const LEAST_SHARE_BYTES: usize = 400;
 
 pub struct Described {
     /// The first few names.
@@ -22,14 +23,16 @@ pub fn between(before: &Project, after: &Project, budget: usize) -> Result<Descr
     let (before, after) = (&before.masked(), &after.masked());
     let paths = differences(&before.edits, &after.edits);
     let mut patch = String::new();
-    let shown = &paths[..paths.len().min(MAX_FILES_IN_PATCH)];
+    let shown = &paths[..paths.len().min(budget / LEAST_SHARE_BYTES)];
     for (index, path) in shown.iter().enumerate() {
         let share = budget.saturating_sub(patch.len()) / (shown.len() - index);
         let lines = diff(before, after, path)?;
-        patch += &format!(
-            "diff --git {path}\n{}\n",
-            text::shorten(lines.trim_end_matches('\n'), share)
-        );
+        let lines = lines.trim_end_matches('\n');
+        patch += &format!("diff --git {path}\n{}\n", text::start_of(lines, share));
+    }
+    if shown.len() < paths.len() {
+        let others = text::count(paths.len() - shown.len(), "more file");
+        patch += &format!("[{others} left out]\n");
     }
     let files = if paths.is_empty() {
         "nothing".into()

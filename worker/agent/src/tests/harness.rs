@@ -115,7 +115,7 @@ impl Ledger for Book {
 }
 
 impl Log for Book {
-    fn log_with_detail(&self, _: EventKind, _: String, _: String) {}
+    fn log_with_detail(&self, _: EventKind, _: String, _: String, _: &str) {}
 }
 
 /// Passes when `a.txt` starts with "right". A command exits with its length.

@@ -43,7 +43,7 @@ pub struct Bench {
 struct NoLog;
 
 impl Log for NoLog {
-    fn log_with_detail(&self, _: EventKind, _: String, _: String) {}
+    fn log_with_detail(&self, _: EventKind, _: String, _: String, _: &str) {}
 }
 
 impl Bench {

@@ -1,0 +1,91 @@
+// Sends a verb without leaving the page, and keeps what was typed until it has arrived.
+"use strict";
+
+/* global main, byId, parsePage, showPage, showAlert, pauseRefreshing */
+
+let isSending = false;
+
+/** @param {HTMLTextAreaElement} field */
+const draftKey = (field) => `draft ${field.id}`;
+
+function restoreDrafts() {
+  for (const field of main.querySelectorAll("textarea")) {
+    if (field.id) field.value ||= sessionStorage.getItem(draftKey(field)) ?? "";
+  }
+}
+
+/** @param {HTMLFormElement} form */
+function forgetInput(form) {
+  for (const field of form.querySelectorAll("textarea")) sessionStorage.removeItem(draftKey(field));
+  form.dispatchEvent(new Event("sent", { bubbles: true }));
+  form.reset();
+  for (const details of main.querySelectorAll(".confirm")) details.removeAttribute("open");
+}
+
+/** @param {string} message Empty to take the last one away. */
+function showRefusal(message) {
+  const refusal = byId("refusal");
+  /** @type {HTMLElement} */ (refusal.firstElementChild).textContent = message;
+  refusal.hidden = !message;
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {HTMLElement | null} button
+ */
+async function send(form, button) {
+  const address = button?.getAttribute("formaction") ?? form.action;
+  const fields = /** @type {string[][]} */ ([...new FormData(form, button)]);
+  const response = await fetch(address, { method: "POST", body: new URLSearchParams(fields) });
+  const page = await parsePage(response);
+  if (response.status === 401) return showAlert("signed-out");
+  if (!response.ok) {
+    const problem = page.getElementById("problem");
+    // Otherwise a proxy has answered, in place of the service.
+    if (!problem) throw new Error(response.statusText);
+    return showRefusal(problem.textContent ?? "");
+  }
+  forgetInput(form);
+  if (response.url === location.href.split("#")[0]) return showPage(page);
+  location.assign(response.url);
+}
+
+main.addEventListener("submit", async (event) => {
+  const form = /** @type {HTMLFormElement} */ (event.target);
+  if (!("verb" in form.dataset)) return;
+  event.preventDefault();
+  if (isSending) return;
+  isSending = true;
+  showRefusal("");
+  document.body.classList.add("sending");
+  await pauseRefreshing(() => send(form, event.submitter).catch(() => showAlert("offline")));
+  document.body.classList.remove("sending");
+  isSending = false;
+});
+
+// By the second half of a double click, another button may be in the same place.
+main.addEventListener("click", (event) => {
+  const isSubmit = event.target instanceof HTMLButtonElement && event.target.type === "submit";
+  if (isSubmit && event.detail > 1) event.preventDefault();
+});
+
+main.addEventListener("input", ({ target }) => {
+  if (target instanceof HTMLTextAreaElement && target.id) {
+    sessionStorage.setItem(draftKey(target), target.value);
+  }
+  if (target instanceof HTMLInputElement && "ticksAll" in target.dataset) {
+    for (const box of target.closest("section")?.querySelectorAll("input") ?? []) {
+      if (box.type === "checkbox") box.checked = target.checked;
+    }
+  }
+});
+
+main.addEventListener("keydown", ({ target, key, ctrlKey, metaKey }) => {
+  if (target instanceof HTMLTextAreaElement && key === "Enter" && (ctrlKey || metaKey)) {
+    target.form?.requestSubmit();
+  }
+});
+
+byId("refusal").lastElementChild?.addEventListener("click", () => showRefusal(""));
+document.addEventListener("shown", restoreDrafts);
+restoreDrafts();

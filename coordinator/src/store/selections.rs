@@ -1,0 +1,115 @@
+//! Choosing jobs for a list: by status, by what they need a person for, or by their words.
+
+use agentloop_proto::Result;
+use agentloop_proto::v1::Status;
+use sqlx::{QueryBuilder, Sqlite};
+
+use crate::state::Transition;
+use crate::store::database::{Connection, Db, Transaction};
+use crate::store::errors::Explained;
+use crate::store::job_row::{JobRow, JobSeq};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Selection {
+    All,
+    Status(Status),
+    Attention(Attention),
+    /// Those whose id and goal have each of these between them. Thai has no spaces between its
+    /// words, so any part of a word counts.
+    Words(Vec<String>),
+}
+
+/// What a job needs a person for. The database's `attention` column has the last two.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Attention {
+    /// It has an open question.
+    Questions,
+    /// It has a change that nobody has looked at.
+    Review,
+    /// It has failed, is stuck or is held.
+    Stopped,
+}
+
+impl Attention {
+    pub const ALL: [Self; 3] = [Self::Questions, Self::Review, Self::Stopped];
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// A job that was made from another has that one's questions, so they are asked only once.
+const WITH_OPEN_QUESTIONS: &str = "seq IN (
+        SELECT job FROM questions
+        WHERE human_answer IS NULL AND (sensitive OR advisor_answer IS NULL))
+    AND status != 'cancelled' AND cleared IS NOT 'discarded' AND has_history AND trial_run IS NULL
+    AND NOT EXISTS (
+        SELECT 1 FROM jobs AS later WHERE later.follows = jobs.seq AND later.relation != 'after')";
+
+impl Selection {
+    /// A query that starts with `SELECT columns` and ends with its conditions.
+    fn query(&self, columns: &str) -> QueryBuilder<Sqlite> {
+        let mut query = QueryBuilder::new(format!("SELECT {columns} FROM jobs "));
+        match self {
+            Self::All => query.push("WHERE attempt_of IS NULL"),
+            Self::Status(status) => query
+                .push("WHERE attempt_of IS NULL AND status = ")
+                .push_bind(status.name()),
+            Self::Attention(Attention::Questions) => query.push("WHERE ").push(WITH_OPEN_QUESTIONS),
+            Self::Attention(other) => query.push("WHERE attention = ").push_bind(other.name()),
+            Self::Words(words) => {
+                query.push("INDEXED BY jobs_by_words WHERE attempt_of IS NULL");
+                for word in words {
+                    query.push(" AND instr(lower(id || ' ' || goal), lower(");
+                    query.push_bind(word).push("))");
+                }
+                &mut query
+            }
+        };
+        query
+    }
+}
+
+impl<C: Connection> Db<C> {
+    /// Newest first.
+    pub async fn jobs_before(
+        &mut self,
+        before: JobSeq,
+        selection: &Selection,
+        most: u32,
+    ) -> Result<Vec<JobRow>> {
+        let mut query = selection.query("*");
+        query.push(" AND seq < ").push_bind(before);
+        query.push(" ORDER BY seq DESC LIMIT ").push_bind(most);
+        let query = query.build_query_as();
+        query.fetch_all(self.sql()).await.explained()
+    }
+
+    pub async fn count_needing(&mut self, attention: Attention) -> Result<u32> {
+        let mut query = Selection::Attention(attention).query("count(*)");
+        let query = query.build_query_scalar();
+        query.fetch_one(self.sql()).await.explained()
+    }
+}
+
+impl Transaction {
+    /// Takes an ended job off the lists of those that need a person, or puts it back.
+    pub async fn mark_seen(&mut self, job: JobSeq, is_seen: bool) -> Result<()> {
+        sqlx::query("UPDATE jobs SET is_seen = ? WHERE seq = ? AND ended_at IS NOT NULL")
+            .bind(is_seen)
+            .bind(job)
+            .execute(self.sql())
+            .await
+            .explained()?;
+        Ok(())
+    }
+
+    /// For a job that a person is done with, whatever its state.
+    pub async fn set_aside(&mut self, job: &mut JobRow) -> Result<()> {
+        if job.state_after(&Transition::SetAside).is_ok() {
+            self.apply(job, &Transition::SetAside).await?;
+        }
+        self.mark_seen(job.seq, true).await
+    }
+}
