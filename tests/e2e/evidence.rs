@@ -176,6 +176,29 @@ fn a_test_that_is_flaky_on_the_base_need_only_pass_once() {
 }
 
 #[test]
+fn a_flaky_test_that_goes_on_failing_for_a_while_does_not_stop_a_good_change() {
+    let mut scene = scene();
+    // It outlasts the quick tries of the first round.
+    let fails = "run < 7 if fixed else run == 0";
+    for stop in [json!({}), one_round()] {
+        let dice = counting_test(&mut scene, fails);
+        let seed = seed(&scene, BUGGY, &[("tests/test_dice.py", &dice)]);
+        let summary = scene.expect("PASSED", json!({"seed_dir": seed, "stop": stop}));
+        assert_eq!(listed(&summary, "flaky"), ["test_dice"]);
+    }
+}
+
+#[test]
+fn a_person_judges_a_change_when_a_flaky_test_is_all_that_failed_on_the_base() {
+    let mut scene = scene();
+    let dice = counting_test(&mut scene, "run % 2 == 0");
+    let seed = seed(&scene, FIXED, &[("tests/test_dice.py", &dice)]);
+    scene.model.script([write("shop/tax.py", "RATE = 7\n")]);
+    let summary = scene.expect("NEEDS_REVIEW", json!({"seed_dir": seed}));
+    assert_says(summary["message"].clone(), "flaky on the base");
+}
+
+#[test]
 fn flakiness_that_the_change_brings_or_was_to_mend_is_not_excused() {
     let mut scene = scene();
     for (fails, goal) in [

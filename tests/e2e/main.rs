@@ -33,6 +33,7 @@ mod providers;
 mod questions;
 mod queue;
 mod repo;
+mod reuse;
 mod review;
 mod run;
 #[cfg(target_os = "linux")]
@@ -42,6 +43,7 @@ mod secrets;
 mod services;
 mod shell;
 mod space;
+mod suite_runs;
 mod toolchains;
 mod tools;
 mod upgrade;

@@ -8,6 +8,8 @@ use agentloop_disk as disk;
 use agentloop_files::snapshot::Store;
 use agentloop_proto::StoreKey;
 use agentloop_proto::v1::CachedStore;
+use agentloop_root::Root;
+use agentloop_workspace::{SHELF_BYTES, tidy_shelves};
 
 pub const KEPT_UNUSED_FOR: Duration = Duration::from_secs(14 * 86_400);
 /// In a store, a file whose time says when a job last needed it.
@@ -65,8 +67,9 @@ pub fn note_use(store: &Path) {
 
 /// For the folder that all of `run`'s jobs share. Nothing says which of them are under way, so only
 /// age decides.
-pub fn evict_unused(stores: &Path) {
-    for store in Cached::all_in(stores) {
+pub fn evict_unused(root: &Root) {
+    tidy_shelves(&root.shelves(), SHELF_BYTES);
+    for store in Cached::all_in(&root.stores()) {
         if store.used_at.elapsed().unwrap_or_default() > KEPT_UNUSED_FOR
             && let Err(error) = disk::remove(&store.folder)
         {

@@ -10,10 +10,10 @@ use agentloop_judge::HiddenFiles;
 use agentloop_project::{Base, Edits, edits_of};
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{Snapshot, Sources};
-use agentloop_proto::{Context, LeaseToken, Result, machine_name};
+use agentloop_proto::{Context, JobId, LeaseToken, Result, machine_name};
 use agentloop_root::{JobFolder, Root};
 use agentloop_spec::Spec;
-use agentloop_workspace::{GitView, Materials, Spares};
+use agentloop_workspace::{GitView, Materials, Shelf, Spares};
 
 use crate::cache;
 use crate::given::given_secrets;
@@ -53,6 +53,7 @@ impl Fetcher {
             has_models_work: sources.has_models_work,
             git: None,
             spares: None,
+            shelf: None,
             private_folders,
         };
         if sources.repo.is_some() {
@@ -65,6 +66,17 @@ impl Fetcher {
             });
         }
         Ok(materials)
+    }
+
+    /// `None` if there is nothing to share, or nobody to share it with.
+    pub fn shelf(&self, root: &Root, spec: &Spec, job: &JobId) -> Result<Option<Shelf>> {
+        let has_others = !root.is_for_one_job() || root.shares_stores();
+        let runs_anything = spec.all_argvs().next().is_some();
+        let shelf = Shelf {
+            folder: root.shelves().join(&self.sources.base()?.store),
+            is_named_by_id: self.folder.path().ends_with(job.as_str()),
+        };
+        Ok((has_others && runs_anything && spec.reuse_setup != Some(false)).then_some(shelf))
     }
 
     async fn download(&self, snapshot: &Snapshot, stores: &Path) -> Result<Tree> {

@@ -7,7 +7,6 @@ use agentloop_exec::Host;
 use agentloop_journal::Records;
 use agentloop_judge::Verdict;
 use agentloop_models::Models;
-use agentloop_project::Project;
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{self, Limits, Outcome};
 use agentloop_proto::{Error, ErrorKind, JobId, LeaseToken, Result};
@@ -21,6 +20,7 @@ use crate::faults::Fault;
 use crate::files::Fetcher;
 use crate::held::Held;
 use crate::lease::Lease;
+use crate::preparing::Preparing;
 use crate::restore;
 use crate::tidying::Tidying;
 use crate::worker::Worker;
@@ -44,6 +44,7 @@ struct LeasedJob<'a> {
     /// Why no command can run, which ends the job as a failed setup does.
     unusable_image: Option<String>,
     spec: Spec,
+    spec_json: String,
     limits: Limits,
     strategy: v1::Strategy,
     inheritance: Option<v1::Inheritance>,
@@ -103,7 +104,9 @@ pub async fn run(
 /// Prepares a job as [`run`] does, and stops before the first call.
 pub async fn preview(worker: &Worker, granted: v1::Lease, token: LeaseToken) -> Result<Preview> {
     let lease = Lease::new(worker, token, 0.0, CancellationToken::new());
-    let job = LeasedJob::open(worker, &lease, granted).await?;
+    let mut job = LeasedJob::open(worker, &lease, granted).await?;
+    // A person wants to see setup and the checks run.
+    job.materials.shelf = None;
     let prepared = job.open_workshop().await;
     lease.events.flush().await;
     let mut workshop = prepared?;
@@ -139,7 +142,8 @@ impl<'a> LeasedJob<'a> {
     async fn open(worker: &'a Worker, lease: &'a Lease<'a>, granted: v1::Lease) -> Result<Self> {
         let models = models_for(worker, &granted);
         let spec = Spec::parse(&granted.spec_json, "the job's spec")?;
-        let folder = worker.root.job(&JobId::try_from(granted.job_id)?);
+        let job_id = JobId::try_from(granted.job_id)?;
+        let folder = worker.root.job(&job_id);
         let (host, unusable_image) = match worker.host.for_job(&spec, &folder).await {
             Ok(host) => (host, None),
             Err(error) if error.kind == ErrorKind::Refused => {
@@ -160,6 +164,7 @@ impl<'a> LeasedJob<'a> {
         materials
             .private_folders
             .extend(worker.secret_files.clone());
+        materials.shelf = fetcher.shelf(&worker.root, &spec, &job_id)?;
         let secrets = materials.base.secrets();
         lease.events.hide(secrets.clone());
         let base = materials.base.tree.clone();
@@ -168,6 +173,7 @@ impl<'a> LeasedJob<'a> {
             records: Records::open(fetcher.folder.runs(), secrets.clone())?,
             limits: granted.limits.unwrap_or_else(|| spec.limits()),
             inheritance: granted.inheritance,
+            spec_json: granted.spec_json,
             worker,
             lease,
             host,
@@ -184,7 +190,12 @@ impl<'a> LeasedJob<'a> {
         if let Some(why) = &self.unusable_image {
             return Err(Error::refused(why.clone()));
         }
-        LocalWorkshop::prepare(self.setting(), &self.fetcher).await
+        let preparing = Preparing {
+            setting: self.setting(),
+            spec_json: &self.spec_json,
+            hidden_files: &self.fetcher,
+        };
+        LocalWorkshop::prepare(preparing).await
     }
 
     fn setting(&self) -> Setting<'_> {
@@ -294,7 +305,7 @@ impl<'a> LeasedJob<'a> {
         if is_new && let Err(halt) = self.begin(work, &workshop.judge.base_verdict) {
             return halt;
         }
-        if let Err(error) = workshop.workspace.show(&work.project.edits) {
+        if let Err(error) = workshop.show(&work.project.edits).await {
             return Halt::Failed(error);
         }
         Agent::new(self.brief(), workshop, work).run().await
@@ -302,7 +313,7 @@ impl<'a> LeasedJob<'a> {
 
     /// For a job that has not started, once the checks have run on its base.
     fn begin(&self, work: &mut Work, verdict: &Verdict) -> Result<(), Halt> {
-        let base = Project::new(self.materials.base.clone());
+        let base = self.materials.project();
         work.memory = Memory::starting_from(&base, verdict);
         if let Some(inheritance) = &self.inheritance {
             work.inherit(restore::earlier(inheritance, &work.project)?);
@@ -345,6 +356,9 @@ impl<'a> LeasedJob<'a> {
             Outcome::GaveUp | Outcome::HoldoutFailed | Outcome::SetupFailed
         ) {
             lines.extend(work.what_fails());
+        }
+        if let Some(open) = workshop {
+            open.reflect_on_the_base(outcome.is_delivered());
         }
         if !outcome.is_delivered() {
             let refusal = work.memory.refusal.iter();

@@ -13,6 +13,7 @@ mod job;
 mod job_folders;
 mod lease;
 mod pauses;
+mod preparing;
 mod restore;
 mod saved;
 mod serve;

@@ -11,6 +11,7 @@ use agentloop_proto::link::Link;
 use agentloop_proto::v1::{FindUnwantedRequest, FindUnwantedResponse};
 use agentloop_proto::{Context, Result};
 use agentloop_root::Root;
+use agentloop_workspace::{SHELF_BYTES, tidy_shelves};
 use tokio::sync::Notify;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
@@ -125,6 +126,11 @@ impl Tidying {
     /// Removes what is over its allowance, and more while space is short, the oldest first. Returns
     /// what stays.
     pub fn free(&self, need: Need) -> FindUnwantedRequest {
+        // Of all that can go, this is the least trouble to make again.
+        let lacks_room = need == Need::AllThereIs || self.is_short_of_space();
+        let max_bytes = if lacks_room { 0 } else { SHELF_BYTES };
+        tidy_shelves(&self.root.shelves(), max_bytes);
+
         let mut kept = FindUnwantedRequest::default();
         let mut job_folders = self.job_folders.lock().expect(UNPOISONED);
         let mut workspaces = self.look(&mut job_folders);
@@ -146,7 +152,7 @@ impl Tidying {
         let exceeded = STORES.is_exceeded_by(stores.iter().map(|it| (it.bytes, it.used_at)));
         for (store, is_over) in stores.iter().zip(exceeded).rev() {
             if is_over || self.needs_room_of(store.used_at, need) {
-                self.remove(Used::Store(&store.name), &store.folder);
+                self.remove_store(store);
             } else {
                 kept.stores.push(store.to_wire());
             }
@@ -183,7 +189,7 @@ impl Tidying {
         }
         for store in Cached::all_in(&self.root.cache()) {
             if unwanted.stores.contains(&store.name) {
-                self.remove(Used::Store(&store.name), &store.folder);
+                self.remove_store(&store);
             }
         }
     }
@@ -200,6 +206,12 @@ impl Tidying {
         self.remove(Used::JobFolder(job), &left.folder.workspace());
         self.remove(Used::JobFolder(job), &left.folder.scratch());
         job_folders.forget(job);
+    }
+
+    fn remove_store(&self, store: &Cached) {
+        let used = Used::Store(&store.name);
+        self.remove(used, &self.root.shelves().join(&store.name));
+        self.remove(used, &store.folder);
     }
 
     fn remove_records(&self, left: &LeftFolder) {

@@ -4,21 +4,23 @@ use std::time::Duration;
 
 use agentloop_agent::{Commanded, Judged, Workshop};
 use agentloop_files::repo::has_conflict_marks;
-use agentloop_judge::{HiddenFiles, Judge, Ruling, Verdict};
+use agentloop_judge::{Appeal, Judge, Ruling, Verdict};
 use agentloop_output::Printout;
-use agentloop_project::Project;
+use agentloop_project::{Edits, Project};
 use agentloop_proto::Result;
-use agentloop_root::JobFolder;
 use agentloop_spec::RelPath;
 use agentloop_text as text;
-use agentloop_workspace::{Draft, Fixed, Installed, Setting, Workspace};
+use agentloop_workspace::{Draft, Entry, Fixed, Installed, Key, Setting, Workspace};
 
 use crate::faults::check_room;
+use crate::preparing::Preparing;
 
 pub struct LocalWorkshop<'a> {
     pub workspace: Workspace<'a>,
     pub judge: Judge<'a>,
-    folder: &'a JobFolder,
+    setting: Setting<'a>,
+    /// Where the results on the base are shared.
+    note: Option<(Entry, Key)>,
 }
 
 /// A draft as the checks get it, or why it cannot be checked.
@@ -28,34 +30,54 @@ enum Prepared {
 }
 
 impl<'a> LocalWorkshop<'a> {
-    /// Runs setup, and the checks on the base. A refusal means that the job cannot be done.
+    /// A refusal means that the job cannot be done.
     #[tracing::instrument(skip_all)]
-    pub async fn prepare(setting: Setting<'a>, hidden_files: &'a dyn HiddenFiles) -> Result<Self> {
-        let preparing = async {
-            let mut workspace = Workspace::create(setting).await?;
-            let judge = Judge::new(setting, hidden_files, &mut workspace).await?;
-            Ok(Self {
-                workspace,
-                judge,
-                folder: setting.folder,
-            })
-        };
-        let prepared = preparing.await;
+    pub async fn prepare(preparing: Preparing<'a>) -> Result<Self> {
+        let setting = preparing.setting;
+        let prepared = Box::pin(preparing.run()).await;
         check_room(setting.folder.path())?;
-        prepared
+        let prepared = prepared?;
+        Ok(Self {
+            workspace: prepared.workspace,
+            judge: prepared.judge,
+            note: prepared.note,
+            setting,
+        })
+    }
+
+    /// For the edits that a job starts with.
+    pub async fn show(&mut self, edits: &Edits) -> Result<()> {
+        if edits.is_empty() {
+            return Ok(());
+        }
+        self.workspace.settle().await?;
+        self.workspace.show(edits)
+    }
+
+    /// Has the next job run the checks on the base again, if the results may have misled this one.
+    /// Without a sandbox they can depend on anything, and a person may mend that before trying again.
+    pub fn reflect_on_the_base(&self, has_delivered: bool) {
+        let may_be_mended = !has_delivered && self.setting.host.sandbox.is_none();
+        if let Some((entry, key)) = &self.note
+            && (may_be_mended || self.judge.base_was_unlucky())
+            && let Err(error) = entry.forget_note(key)
+        {
+            tracing::warn!(%error, "the next job will go by the same results on the base");
+        }
     }
 
     /// On a full disk any command fails, which says nothing about the edits. If this job's own
     /// command filled it, then that does, and the room is needed back for the checkpoint.
     async fn distrust_a_full_disk(&mut self) -> Result<()> {
-        if check_room(self.folder.path()).is_err() {
+        if check_room(self.setting.folder.path()).is_err() {
             self.workspace.clear_leftovers().await?;
         }
-        check_room(self.folder.path())
+        check_room(self.setting.folder.path())
     }
 
     /// `fix` may need the new dependencies, and may itself change their list.
     async fn install_and_fix(&mut self, draft: Draft) -> Result<Prepared> {
+        self.workspace.settle().await?;
         let draft = match self.workspace.install(draft).await? {
             Installed::Ready(draft) => draft,
             Installed::Failed(failure) => return Ok(Prepared::NotInstalled(failure)),
@@ -96,6 +118,7 @@ impl Workshop for LocalWorkshop<'_> {
         command: &str,
         timeout: Duration,
     ) -> Result<Commanded> {
+        self.workspace.settle().await?;
         let mut install_failure = None;
         match self.workspace.install(draft.clone()).await? {
             Installed::Ready(installed) => draft = installed,
@@ -159,6 +182,12 @@ impl Workshop for LocalWorkshop<'_> {
             verdict,
             remarks,
         })
+    }
+
+    async fn reconsiders(&mut self, project: &Project, appeal: Appeal) -> Result<bool> {
+        self.judge
+            .reconsiders(&mut self.workspace, project, appeal)
+            .await
     }
 
     async fn probe(&mut self, draft: Draft) -> Result<Vec<Printout>> {

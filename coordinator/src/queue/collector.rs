@@ -163,6 +163,7 @@ impl Collector {
     fn drop_copies(&self, key: &StoreKey) -> Result<Collected> {
         tracing::debug!(store = %key, "freed frozen files");
         self.note_clearing();
+        disk::remove(&self.root.shelves().join(key.as_str()))?;
         let copy = self.root.cache().join(key.as_str());
         if !self.root.is_for_one_job()
             && copy.exists()

@@ -49,7 +49,7 @@ impl OneJob {
         if submission.spec.repo.is_some() {
             root = root.sharing_stores()?;
         }
-        agentloop_worker::evict_unused(&root.stores());
+        agentloop_worker::evict_unused(&root);
         let connection = host_or_attach(&settings.coordinator(&root, Mode::OneJob)).await?;
         let submitted = match submit(submission, key, &root, &connection.link).await {
             Ok(submitted) => submitted,

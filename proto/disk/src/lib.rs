@@ -13,7 +13,8 @@ use std::{fs, io};
 
 pub use extent::Extent;
 pub use os::{
-    Stamp, changed_nanos, create_file, create_link, is_executable, is_open_to_others, sync_folder,
+    Stamp, changed_nanos, create_file, create_link, create_real_link, is_executable,
+    is_open_to_others, sync_folder,
 };
 pub use space::{blame_if_nearly_full, has_room_for, is_nearly_full, is_short_of_space};
 

@@ -11,7 +11,7 @@ use std::{fs, io};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Stamp {
     pub changed_nanos: i64,
-    size: u64,
+    pub size: u64,
     inode: u64,
 }
 
@@ -46,6 +46,10 @@ pub fn create_file(path: &Path, executable: bool) -> io::Result<File> {
 
 pub fn create_link(path: &Path, target: &[u8]) -> io::Result<()> {
     std::os::unix::fs::symlink(OsStr::from_bytes(target), path)
+}
+
+pub fn create_real_link(path: &Path, target: &str) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, path)
 }
 
 /// `None` where files have no such mode.

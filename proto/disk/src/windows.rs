@@ -30,7 +30,7 @@ use windows_sys::Win32::{
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Stamp {
     pub changed_nanos: i64,
-    size: u64,
+    pub size: u64,
     created: u64,
 }
 
@@ -83,6 +83,16 @@ pub fn create_file(path: &Path, _executable: bool) -> io::Result<File> {
 /// Links need a privilege here, so, as git does, this writes a file that holds the target.
 pub fn create_link(path: &Path, target: &[u8]) -> io::Result<()> {
     File::create_new(path)?.write_all(target)
+}
+
+/// A link that programs follow. As pnpm does, it falls back on a junction, which needs no privilege.
+pub fn create_real_link(path: &Path, target: &str) -> io::Result<()> {
+    let whole_target = path.with_file_name("").join(target);
+    if whole_target.is_file() {
+        return std::os::windows::fs::symlink_file(target, path);
+    }
+    std::os::windows::fs::symlink_dir(target, path)
+        .or_else(|_| junction::create(dunce::simplified(&whole_target), path))
 }
 
 pub fn is_executable(_: &Metadata) -> Option<bool> {

@@ -164,6 +164,11 @@ impl Root {
         }
     }
 
+    /// What jobs share of their setup and their base's checks: a folder for each store.
+    pub fn shelves(&self) -> PathBuf {
+        self.cache().with_file_name("prepared")
+    }
+
     pub fn address_file(&self) -> PathBuf {
         self.state().join("address")
     }

@@ -20,7 +20,7 @@ pub use check_kind::{CheckKind, CommandCheck, Needle};
 pub use diagnostic::parse_json;
 pub use globs::{GlobList, Globs};
 pub use image::ImageName;
-pub use parse::{MAX_SPEC_BYTES, read_text, with_goal};
+pub use parse::{MAX_SPEC_BYTES, read_text, with_goal, without_task};
 pub use path::RelPath;
 pub use sections::{Benchmark, Holdout, Isolation, Os, Refresh, Repo, Requires, Split, Stop};
 pub use service::Service;

@@ -55,6 +55,35 @@ pub fn with_goal(json: &str, name: &str, goal: &str) -> Result<String> {
     Ok(keys.to_string())
 }
 
+/// The text of a spec less the keys that cannot change how its checks run on the base.
+pub fn without_task(json: &str) -> String {
+    const OF_THE_TASK: [&str; 14] = [
+        "$schema",
+        "attempts",
+        "base_ref",
+        "benchmark",
+        "commit_message",
+        "constraints",
+        "context",
+        "goal",
+        "id",
+        "max_files_changed",
+        "require_new_test",
+        "review",
+        "shell",
+        "stop",
+    ];
+    let Ok(mut keys) = parse_json::<Value>(json.trim_start_matches('\u{feff}')) else {
+        return json.into();
+    };
+    for pointer in ["", "/repo"] {
+        if let Some(Value::Object(object)) = keys.pointer_mut(pointer) {
+            object.retain(|key, _| !OF_THE_TASK.contains(&key.as_str()));
+        }
+    }
+    keys.to_string()
+}
+
 /// An error is worded to follow the spec's name.
 fn parse(json: &str) -> Result<Spec, String> {
     let mut spec = read_keys(json)?;
@@ -128,6 +157,7 @@ fn lift_repo_keys(spec: &mut Spec) -> Result<(), String> {
         &mut repo.max_files_changed,
         &mut spec.max_files_changed,
     )?;
+    spec.reuse_setup = repo.reuse_setup.or(spec.reuse_setup);
     spec.shell = repo.shell.or(spec.shell);
     spec.allow_test_changes = repo.allow_test_changes.or(spec.allow_test_changes);
     Ok(())

@@ -53,6 +53,9 @@ pub struct Repo {
     pub(crate) expose_to_checks: Option<GlobList>,
     /// Commands to run once, on the untouched files, with the network.
     pub(crate) setup: Option<Vec<Step>>,
+    /// Whether jobs on one commit share a run of `setup`, and of the checks on the base, for up to
+    /// a day. Default: true.
+    pub(crate) reuse_setup: Option<bool>,
     /// Servers, such as a database, that run in the sandbox while a check or the model's command does.
     pub(crate) services: Option<Vec<Service>>,
     /// A container image that every command runs in, so that the worker needs no toolchain.

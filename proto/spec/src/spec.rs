@@ -54,6 +54,9 @@ pub struct Spec {
     pub image: Option<ImageName>,
     /// Commands to run once, on the untouched files, with the network.
     pub setup: Option<Vec<Step>>,
+    /// Whether jobs on one commit share a run of `setup`, and of the checks on the base, for up to
+    /// a day. Default: true.
+    pub reuse_setup: Option<bool>,
     /// Servers, such as a database, that run in the sandbox while a check or the model's command does.
     pub services: Option<Vec<Service>>,
     /// Formatters and generators to run before each round's checks. Their changes join the result.

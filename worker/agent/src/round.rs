@@ -1,6 +1,6 @@
 //! A round: the model finishes, the judge rules, and the job ends or goes on.
 
-use agentloop_judge::Ruling;
+use agentloop_judge::{Appeal, Ruling};
 use agentloop_output::gist;
 use agentloop_project::Project;
 use agentloop_proto::v1::Outcome;
@@ -16,6 +16,8 @@ use crate::seams::{Judged, Workshop};
 use crate::work::Work;
 
 const FAILURE_BYTES: usize = 8000;
+/// One for the whole suite, and one for a flaky test.
+const MAX_APPEALS: usize = 2;
 
 pub struct Round<'a> {
     pub brief: Brief<'a>,
@@ -46,8 +48,15 @@ impl Round<'_> {
                 .answer(call, "The objection stands. Mend it.", true);
             return Err(stands(&words));
         }
-        // The same files are never judged twice, or a wrong change could pass by luck.
-        if !fix_may_do_it && !self.work.has_unjudged_edits() {
+        // The same files are not simply judged twice, or a wrong change could pass by luck.
+        let is_as_judged = !self.work.has_unjudged_edits();
+        let project = &self.work.project;
+        let reconsiders = is_as_judged
+            && self
+                .workshop
+                .reconsiders(project, Appeal::ModelInsists)
+                .await?;
+        if !fix_may_do_it && is_as_judged && !reconsiders {
             self.refuse(
                 call,
                 "Every file is as it was at the last check, so the result is too.",
@@ -68,7 +77,7 @@ impl Round<'_> {
             draft,
             verdict,
             remarks,
-        } = self.workshop.judge(self.work.draft()).await?;
+        } = self.judge_with_appeals().await?;
         let change = changes::between(self.last_round, &draft.project, MAX_WHOLE_BYTES)?;
         *self.last_round = draft.project.clone();
         self.work.adopt(draft);
@@ -122,6 +131,27 @@ impl Round<'_> {
                 Err(Halt::End(Outcome::Passed, message))
             }
         }
+    }
+
+    /// In the last round the model cannot insist, so the judge's own doubts are looked into.
+    async fn judge_with_appeals(&mut self) -> Result<Judged, Halt> {
+        let memory = &self.work.memory;
+        let is_last = memory.rounds + 1 >= self.brief.limits.max_rounds
+            || memory.calls >= self.brief.calls_for_work();
+        let mut judged = self.workshop.judge(self.work.draft()).await?;
+        for _ in 0..MAX_APPEALS {
+            let project = &judged.draft.project;
+            if !is_last
+                || !self
+                    .workshop
+                    .reconsiders(project, Appeal::LastRound)
+                    .await?
+            {
+                break;
+            }
+            judged = self.workshop.judge(judged.draft).await?;
+        }
+        Ok(judged)
     }
 
     async fn second_opinion(

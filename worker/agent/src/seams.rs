@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use agentloop_exec::Finished;
 use agentloop_journal::Log;
-use agentloop_judge::Verdict;
+use agentloop_judge::{Appeal, Verdict};
 use agentloop_output::Printout;
+use agentloop_project::Project;
 use agentloop_proto::Result;
 use agentloop_proto::v1::{Question, Usage};
 use agentloop_spec::RelPath;
@@ -66,6 +67,10 @@ pub struct Judged {
 pub trait Workshop {
     async fn run(&mut self, draft: Draft, command: &str, timeout: Duration) -> Result<Commanded>;
     async fn judge(&mut self, draft: Draft) -> Result<Judged>;
+    /// Whether files that have just failed deserve to be judged again.
+    async fn reconsiders(&mut self, _: &Project, _: Appeal) -> Result<bool> {
+        Ok(false)
+    }
     /// Runs the checks once, and gives the output of all of them.
     async fn probe(&mut self, draft: Draft) -> Result<Vec<Printout>>;
     /// The text of a file that setup or a command made.

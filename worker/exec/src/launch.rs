@@ -104,7 +104,7 @@ pub enum Ending {
     NotStarted(StartFailure),
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Finished {
     pub ending: Ending,
     /// The start and the end of stdout and stderr.

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use agentloop_observe::Status;
 use agentloop_project::Project;
 use agentloop_rules::is_test;
 use agentloop_spec::{Check, Spec};
 
-use crate::checks::{CheckRun, Checked, Planned};
+use crate::checks::{CheckRun, Checked, Part, Planned};
 use crate::demand::{Demand, Names};
 
 /// A quicker check is worth running even after another has failed.
@@ -42,6 +43,13 @@ impl Baseline {
         self.flaky.get(&index).cloned().unwrap_or_default()
     }
 
+    /// The tests that failed in `run` only by chance.
+    pub fn unlucky(&self) -> Names {
+        let each = self.run.checked.iter();
+        each.flat_map(|done| &done.tests_that(Status::Failed) & &self.flaky(done.index))
+            .collect()
+    }
+
     /// Every check of the spec, with what it must show for this project.
     pub fn plan<'a>(&self, spec: &'a Spec, project: &Project) -> Vec<Planned<'a>> {
         let no_report_on_base = self.run.checked.iter().all(|done| done.report().is_none());
@@ -51,7 +59,9 @@ impl Baseline {
             if let (Some(command), Some(seen)) = (planned.check.command(), &done.observed) {
                 planned.demand = Demand::from_base(command, seen);
                 planned.demand.report |= doubts_scripts && runs_test_script(planned.check);
-                planned.is_slow = done.result.seconds >= SLOW_SECONDS;
+                if done.result.seconds >= SLOW_SECONDS {
+                    planned.part = Part::CountsUntilAFailure;
+                }
             }
         }
         plan

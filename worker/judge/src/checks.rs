@@ -1,5 +1,6 @@
 //! Running some checks once.
 
+use std::path::PathBuf;
 use std::time::Instant;
 
 use agentloop_exec::Finished;
@@ -11,6 +12,7 @@ use agentloop_proto::{EventKind, Result};
 use agentloop_spec::{Check, CheckKind};
 use agentloop_text as text;
 use agentloop_workspace::{Disturbance, Setting, Workspace};
+use serde::{Deserialize, Serialize};
 
 use crate::demand::{Demand, Names};
 use crate::file_checks::Files;
@@ -25,10 +27,18 @@ pub struct Planned<'a> {
     pub demand: Demand,
     /// The tests that are wanted, if not all.
     pub only: Option<Names>,
-    /// It is left out once another has failed, so that the model hears of that sooner.
-    pub is_slow: bool,
+    pub part: Part,
+}
+
+/// A check's part in a plan.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Counts,
+    /// It is slow, so it is left out once another has failed. The model then hears of that sooner.
+    CountsUntilAFailure,
     /// It may build what a later check needs. Its own result does not count.
-    pub only_prepares: bool,
+    Prepares,
+    LeftOut,
 }
 
 impl<'a> Planned<'a> {
@@ -38,8 +48,7 @@ impl<'a> Planned<'a> {
             check,
             demand: Demand::default(),
             only: None,
-            is_slow: false,
-            only_prepares: false,
+            part: Part::Counts,
         });
         planned.collect()
     }
@@ -56,6 +65,7 @@ pub enum Occasion {
 }
 
 /// One check's part in a run.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Checked {
     pub index: usize,
     pub result: CheckResult,
@@ -83,6 +93,22 @@ impl Checked {
         matching.map(|(name, _)| name.clone()).collect()
     }
 
+    pub fn executed(&self) -> Names {
+        &self.tests_that(Status::Passed) | &self.tests_that(Status::Failed)
+    }
+
+    /// As if these tests had not been run.
+    pub fn forget(&mut self, tests: &Names) {
+        if let Some(report) = self.observed.as_mut().and_then(|seen| seen.report.as_mut()) {
+            report.tests.retain(|test, _| !tests.contains(test));
+        }
+    }
+
+    /// Whether tests were left out on purpose.
+    pub fn is_partial(&self) -> bool {
+        self.observed.as_ref().is_some_and(|seen| seen.narrowed)
+    }
+
     pub fn has_failed(&self) -> bool {
         self.was_run && !self.result.passed
     }
@@ -99,6 +125,7 @@ impl Checked {
     }
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct CheckRun {
     pub checked: Vec<Checked>,
     pub disturbance: Disturbance,
@@ -113,6 +140,11 @@ impl CheckRun {
     pub fn witnessed(&self) -> impl Iterator<Item = &String> {
         let observed = self.checked.iter().flat_map(|check| &check.observed);
         observed.flat_map(|observed| &observed.witnessed)
+    }
+
+    pub fn outer_sites(&self) -> impl Iterator<Item = &PathBuf> {
+        let observed = self.checked.iter().flat_map(|check| &check.observed);
+        observed.flat_map(|observed| &observed.outer_sites)
     }
 
     /// What the checks alone say.
@@ -146,7 +178,9 @@ pub async fn run_checks(
     let mut follows_program = false;
     let mut checked: Vec<Checked> = Vec::new();
     for planned in plan {
-        if planned.is_slow && checked.iter().any(Checked::has_failed) {
+        let is_needless =
+            planned.part == Part::CountsUntilAFailure && checked.iter().any(Checked::has_failed);
+        if is_needless || planned.part == Part::LeftOut {
             checked.push(left_out(planned));
             continue;
         }
@@ -164,13 +198,14 @@ pub async fn run_checks(
             project,
             follows_program,
         };
-        let done = run_one(setting, &files, planned).await?;
+        // Its future is large, and would otherwise be a part of every caller's.
+        let done = Box::pin(run_one(setting, &files, planned)).await?;
         workspace.clear_overflow(&project.edits).await?;
         if let Some(name) = &name {
             write_down(setting, name, &done)?;
         }
         follows_program |= done.observed.is_some() && done.report().is_none();
-        if !planned.only_prepares {
+        if planned.part != Part::Prepares {
             checked.push(done);
         }
     }
@@ -186,7 +221,7 @@ fn left_out(planned: &Planned) -> Checked {
         result: CheckResult {
             name: text::one_line(&planned.check.name, 200),
             passed: false,
-            detail: "not run, since an earlier check failed".into(),
+            detail: "not run, since another check failed".into(),
             seconds: 0.0,
         },
         was_run: false,
@@ -194,7 +229,7 @@ fn left_out(planned: &Planned) -> Checked {
     }
 }
 
-fn write_down(setting: Setting, name: &str, done: &Checked) -> Result<()> {
+pub fn write_down(setting: Setting, name: &str, done: &Checked) -> Result<()> {
     let heading = format!("{name}: {}", done.result.detail);
     let budget = if done.result.passed { 1000 } else { 6000 };
     let message = format!("{heading} ({:.2} s)", done.result.seconds);
@@ -228,11 +263,14 @@ async fn run_one(
     };
 
     let report = observed.as_ref().and_then(|seen| seen.report.as_ref());
-    let detail = match (&fault, report) {
+    let mut detail: String = match (&fault, report) {
         (Some(fault), _) => text::shorten(fault, 500).into(),
         (None, Some(report)) => report.counts.to_string(),
         (None, None) => "passed".into(),
     };
+    if observed.as_ref().is_some_and(|seen| seen.narrowed) {
+        detail += "; the other tests were not run";
+    }
     let result = CheckResult {
         name: text::one_line(&planned.check.name, 200),
         passed: fault.is_none(),

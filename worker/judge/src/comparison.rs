@@ -38,8 +38,8 @@ impl Comparison {
     /// `is_written` says whether the change's own text holds a test.
     pub fn of(base: &Checked, now: &Checked, is_written: impl Fn(&TestName) -> bool) -> Self {
         let mut comparison = Self::default();
-        let ran_before = executed(base);
-        let ran_now = executed(now);
+        let ran_before = base.executed();
+        let ran_now = now.executed();
         let mut unknown = Vec::new();
         for test in &ran_now {
             let has_passed = now.status(test) == Some(Status::Passed);
@@ -92,12 +92,6 @@ impl Comparison {
         }
         self.proven.insert(test);
     }
-}
-
-fn executed(check: &Checked) -> Names {
-    let mut tests = check.tests_that(Status::Passed);
-    tests.extend(check.tests_that(Status::Failed));
-    tests
 }
 
 /// Takes out each test that is gone together with one new test that has the same key.
@@ -167,6 +161,7 @@ mod tests {
             witnessed: Vec::new(),
             foreign_code: None,
             narrowed: false,
+            outer_sites: Default::default(),
         };
         Checked {
             index: 0,

@@ -72,7 +72,9 @@ impl Demand {
             }
             Ending::NotStarted(_) => return Some("it did not start".into()),
         };
-        let report_decides = self.report_only && report.is_some();
+        // A limit on coverage or on the count cannot hold for some tests alone.
+        let report_only = self.report_only || seen.narrowed;
+        let report_decides = report_only && report.is_some();
         if !report_decides {
             if code != command.expect_exit && !self.explains_exit(code, report) {
                 return Some(wrong_exit_code(command, code, report));
@@ -83,11 +85,7 @@ impl Demand {
                 return Some(format!("the output does not match /{regex}/"));
             }
         }
-        let min_tests = if self.report_only {
-            None
-        } else {
-            command.min_tests
-        };
+        let min_tests = if report_only { None } else { command.min_tests };
         let is_runner = runners::runner_of(command.argv.words()).is_some();
         match report {
             Some(report) => self.fault_in_report(command, report, min_tests.unwrap_or(0)),

@@ -7,11 +7,13 @@ use agentloop_project::Project;
 use agentloop_proto::Result;
 use agentloop_text as text;
 
-use crate::checks::CheckRun;
+use crate::checks::{CheckRun, Checked};
 use crate::comparison::Comparison;
 use crate::demand::{Names, fewer_tests};
+use crate::doubt::Doubt;
 use crate::hidden::{self, HIDDEN_CHECKS, HiddenFiles};
 use crate::new_tests::{self, Written};
+use crate::round::{self, Round};
 use crate::runs::Runs;
 use crate::verdict::{Ruling, Verdict};
 use crate::{easing, lists, luck, review, setup_gap, tampering};
@@ -22,6 +24,9 @@ pub struct Judgement<'a, 'w> {
     runs: Runs<'a, 'w>,
     /// Of all checks, on the candidate as a new checkout has it.
     run: CheckRun,
+    foretaste: Option<Checked>,
+    doubt: Option<Doubt>,
+    written: Written,
     /// One for each check.
     comparisons: Vec<Comparison>,
     verdict: Verdict,
@@ -31,7 +36,11 @@ pub struct Judgement<'a, 'w> {
 
 impl<'a, 'w> Judgement<'a, 'w> {
     pub async fn begin(mut runs: Runs<'a, 'w>) -> Result<Self> {
-        let run = luck::fair_run(&mut runs).await?;
+        let Round {
+            run,
+            foretaste,
+            doubt,
+        } = round::run(&mut runs).await?;
         let written = Written::by(runs.candidate, runs.setting.rules)?;
         let mut comparisons = Vec::new();
         for done in &run.checked {
@@ -42,17 +51,24 @@ impl<'a, 'w> Judgement<'a, 'w> {
             verdict: run.verdict(),
             runs,
             run,
+            foretaste,
+            doubt,
+            written,
             comparisons,
             unsteady: Names::new(),
         })
     }
 
-    pub async fn conclude(mut self, hidden_files: &dyn HiddenFiles) -> Result<Verdict> {
+    /// With a failure may come a doubt about it.
+    pub async fn conclude(
+        mut self,
+        hidden_files: &dyn HiddenFiles,
+    ) -> Result<(Verdict, Option<Doubt>)> {
         self.rule(hidden_files).await?;
         let baseline = &self.runs.baseline;
         let mut verdict = self.verdict;
         verdict.names = lists::of(&self.run, &self.comparisons, baseline, self.unsteady);
-        Ok(verdict)
+        Ok((verdict, self.doubt))
     }
 
     /// A pass needs each of these steps. The ruling stays `Passed` until one of them changes it.
@@ -89,6 +105,7 @@ impl<'a, 'w> Judgement<'a, 'w> {
 
     fn check_what_was_written(&mut self) -> Result<()> {
         if let Some(why) = self.tampering_in(&self.run)? {
+            self.doubt = None;
             self.overrule("locked files", why, Vec::new());
             return Ok(());
         }
@@ -122,8 +139,14 @@ impl<'a, 'w> Judgement<'a, 'w> {
     }
 
     async fn repeat_what_was_fixed(&mut self) -> Result<()> {
-        let finding = luck::find_unsteady(&mut self.runs, &self.run, &mut self.comparisons);
+        let foretaste = self.foretaste.as_ref();
+        let finding =
+            luck::find_unsteady(&mut self.runs, &self.run, foretaste, &mut self.comparisons);
         if let Some(unsteady) = finding.await? {
+            if luck::may_be_flaky(&self.runs, unsteady.index, &unsteady.tests) {
+                let tests = vec![(unsteady.index, unsteady.tests.clone())];
+                self.doubt = Some(luck::doubt_of(&self.runs, &self.run, tests));
+            }
             let why = format!(
                 "{} passed once, and failed when run again. It must pass every time.",
                 unsteady.what
@@ -164,7 +187,13 @@ impl<'a, 'w> Judgement<'a, 'w> {
     }
 
     async fn prove_new_tests(&mut self) -> Result<()> {
-        new_tests::prove(&mut self.runs, &self.run, &mut self.comparisons).await?;
+        new_tests::prove(
+            &mut self.runs,
+            &self.run,
+            &self.written,
+            &mut self.comparisons,
+        )
+        .await?;
         let has_proven = self.comparisons.iter().any(|it| !it.proven.is_empty());
         if has_proven || !self.runs.setting.spec.require_new_test {
             return Ok(());
@@ -187,6 +216,7 @@ impl<'a, 'w> Judgement<'a, 'w> {
         let mut lines = review::suspect_lines(&masked, setting.spec, setting.rules)?;
         lines.extend(self.run.witnessed().cloned());
         lines.extend(self.vanished_tests());
+        lines.extend(self.nothing_but_luck());
         lines.extend(easing::relied_on(&mut self.runs).await?);
         let gaps = setup_gap::find(&mut self.runs, &self.run).await?;
         lines.extend(gaps.findings);
@@ -197,6 +227,19 @@ impl<'a, 'w> Judgement<'a, 'w> {
             self.verdict.ruling = Ruling::Suspect(lines);
         }
         Ok(())
+    }
+
+    /// The checks cannot tell a goal to mend a flaky test from one that has nothing to do with it.
+    fn nothing_but_luck(&self) -> Option<String> {
+        let unlucky = self.runs.baseline.unlucky();
+        if unlucky.is_empty() || luck::has_mended(&self.runs, &self.run) {
+            return None;
+        }
+        Some(format!(
+            "{}: flaky on the base, and all that failed there. If the goal is to mend that, name \
+             the test in the goal",
+            text::list(unlucky, 5)
+        ))
     }
 
     fn vanished_tests(&self) -> Vec<String> {

@@ -99,7 +99,7 @@ impl Rule {
         if !self.is_about(path) {
             return Ok(None);
         }
-        let before = Project::new(project.base.clone()).text(path)?;
+        let before = project.unedited().text(path)?;
         let after = project.text(path)?;
         let old = self.leaves(path, before.as_deref());
         let new = self.leaves(path, after.as_deref());

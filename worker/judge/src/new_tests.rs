@@ -9,7 +9,7 @@ use agentloop_proto::Result;
 use agentloop_rules::{PathRules, is_test};
 use agentloop_spec::{CommandCheck, RelPath};
 
-use crate::checks::{CheckRun, Checked, Occasion, Planned};
+use crate::checks::{CheckRun, Checked, Occasion, Part, Planned};
 use crate::comparison::{Comparison, mentions, own_name};
 use crate::demand::Names;
 use crate::runs::Runs;
@@ -48,7 +48,7 @@ fn is_test_code(path: &RelPath, project: &Project, rules: &PathRules) -> Result<
 
 /// The base with nothing of the change but its tests.
 fn only_tests(project: &Project, rules: &PathRules) -> Result<Project> {
-    let base = Project::new(project.base.clone());
+    let base = project.unedited();
     let mut tests = base.clone();
     for (path, content) in &project.edits {
         if is_test_code(path, project, rules)? {
@@ -65,17 +65,19 @@ fn only_tests(project: &Project, rules: &PathRules) -> Result<Project> {
     Ok(tests)
 }
 
-/// Tells which tests the change itself has written.
+/// The tests that the change itself has written.
 pub struct Written {
+    only_tests: Project,
     /// The lines of test code that the base does not have.
     new_text: String,
 }
 
 impl Written {
     pub fn by(project: &Project, rules: &PathRules) -> Result<Self> {
-        let base = Project::new(project.base.clone());
+        let base = project.unedited();
+        let only_tests = only_tests(project, rules)?;
         let mut new_text = String::new();
-        for (path, content) in &only_tests(project, rules)?.edits {
+        for (path, content) in &only_tests.edits {
             let before = base.text(path)?.unwrap_or_default();
             let old_lines: BTreeSet<&str> = before.lines().collect();
             let after = content.as_ref().and_then(Content::text).unwrap_or_default();
@@ -84,7 +86,10 @@ impl Written {
                 new_text.push('\n');
             }
         }
-        Ok(Self { new_text })
+        Ok(Self {
+            only_tests,
+            new_text,
+        })
     }
 
     pub fn has(&self, test: &TestName) -> bool {
@@ -98,7 +103,9 @@ pub async fn run_without(
     run: &CheckRun,
     rest: &Project,
 ) -> Result<Option<CheckRun>> {
-    let plan = plan_without(runs, run, rest);
+    let mut plan = plan_without(runs, run, rest);
+    // If tests are all that the change has, this run would be the one on the base.
+    plan.retain(|it| !rest.edits.is_empty() || !runs.baseline.check(it.index).result.passed);
     if plan.is_empty() {
         return Ok(None);
     }
@@ -172,6 +179,7 @@ fn may_lose_tests(runs: &Runs) -> bool {
 pub async fn prove(
     runs: &mut Runs<'_, '_>,
     run: &CheckRun,
+    written: &Written,
     comparisons: &mut [Comparison],
 ) -> Result<()> {
     let mut plan = runs.plan();
@@ -179,18 +187,18 @@ pub async fn prove(
         let passing = run.checked[planned.index].tests_that(Status::Passed);
         !comparisons[planned.index].added.is_disjoint(&passing)
     });
-    let tests = only_tests(runs.candidate, runs.setting.rules)?;
+    let tests = &written.only_tests;
     if plan.is_empty() || tests.edits.is_empty() || tests.edits == runs.candidate.edits {
         return Ok(());
     }
     for planned in &mut plan {
         let added = &comparisons[planned.index].added;
         planned.only = Some(with_their_families(added, &run.checked[planned.index]));
-        planned.is_slow = false;
+        planned.part = Part::Counts;
     }
     let plan = runs.with_builds(plan, run);
     let occasion = Occasion::Other("new tests, without the change");
-    for done in runs.clean(&tests, &plan, occasion).await?.checked {
+    for done in runs.clean(tests, &plan, occasion).await?.checked {
         let comparison = &mut comparisons[done.index];
         let mut tried = with_their_families(&comparison.added, &run.checked[done.index]);
         let base = runs.baseline.check(done.index);
@@ -262,11 +270,6 @@ fn has_tests_for(command: &CommandCheck, report: Option<&Report>, base_tests: &[
         let is_support = matches!(path.file_name(), "__init__.py" | "conftest.py" | ".gitkeep");
         !is_support
             && path.is_within(command.folder())
-            && report.is_none_or(|report| is_in_its_language(path, report))
+            && report.is_none_or(|report| report.is_of_language(path.extension()))
     })
-}
-
-fn is_in_its_language(path: &RelPath, report: &Report) -> bool {
-    let mut extensions = report.runners.iter().flat_map(|runner| &runner.extensions);
-    extensions.any(|extension| extension == path.extension())
 }

@@ -5,13 +5,16 @@ use agentloop_proto::Result;
 use agentloop_workspace::{Setting, Workspace};
 
 use crate::baseline::Baseline;
-use crate::checks::{CheckRun, Occasion, Planned, run_checks};
+use crate::checks::{CheckRun, Occasion, Part, Planned, run_checks};
+use crate::demand::Names;
+use crate::failing_first::FailingFirst;
 
 /// It lasts for one judgement.
 pub struct Runs<'a, 'w> {
     pub setting: Setting<'a>,
     pub workspace: &'a mut Workspace<'w>,
     pub baseline: &'a mut Baseline,
+    pub failing_first: &'a mut FailingFirst,
     pub candidate: &'a Project,
 }
 
@@ -19,6 +22,14 @@ impl<'a> Runs<'a, '_> {
     /// Every check, with what it must show.
     pub fn plan(&self) -> Vec<Planned<'a>> {
         self.baseline.plan(self.setting.spec, self.candidate)
+    }
+
+    /// One check, with only these of its tests.
+    pub fn plan_of(&self, index: usize, tests: Names) -> Planned<'a> {
+        Planned {
+            only: Some(tests),
+            ..self.plan().swap_remove(index)
+        }
     }
 
     /// Runs checks on these files as in a new checkout, which has the candidate's packages.
@@ -49,18 +60,18 @@ impl<'a> Runs<'a, '_> {
             return plan;
         }
         for mut earlier in self.plan().into_iter().take(last) {
-            let runs_tests = run.checked[earlier.index].report().is_some();
+            let seen = [
+                &run.checked[earlier.index],
+                self.baseline.check(earlier.index),
+            ];
+            let runs_tests = seen.iter().any(|done| done.report().is_some());
             let is_wanted = plan.iter().any(|planned| planned.index == earlier.index);
             if earlier.check.command().is_some() && !runs_tests && !is_wanted {
-                earlier.only_prepares = true;
+                earlier.part = Part::Prepares;
                 plan.push(earlier);
             }
         }
         plan.sort_by_key(|planned| planned.index);
         plan
-    }
-
-    pub fn base(&self) -> Project {
-        Project::new(self.candidate.base.clone())
     }
 }

@@ -6,7 +6,6 @@ use std::time::Duration;
 use agentloop_exec::{Ending, Loopback, Wanted};
 use agentloop_observe::Status;
 use agentloop_output::condense;
-use agentloop_project::Project;
 use agentloop_proto::{Error, EventKind, Result};
 use agentloop_spec::Isolation;
 use agentloop_text as text;
@@ -44,7 +43,7 @@ pub async fn try_services(setting: Setting<'_>, workspace: &mut Workspace<'_>) -
     };
     let tried = workspace.run_check(only_services, Box::new(|_| {})).await?;
     workspace.undo_checks()?;
-    let base = Project::new(setting.materials.base.clone());
+    let base = setting.materials.project();
     workspace.reset(&base).await?;
     if tried.succeeded() {
         return Ok(());
@@ -82,7 +81,7 @@ pub async fn sandboxes_doing(
 
     // An earlier check may build what a later one needs.
     let plan = &Planned::all(&setting.spec.checks)[..=last_failed.index];
-    let base = Project::new(setting.materials.base.clone());
+    let base = setting.materials.project();
     workspace.reset(&base).await?;
     let sandbox = workspace.lend_sandbox();
     let occasion = Occasion::Other("base, outside the sandbox");

@@ -16,7 +16,7 @@ pub fn split(project: &Project, path: &RelPath) -> Result<Option<Parts>> {
     if path.file_name() != "CMakeLists.txt" {
         return Ok(None);
     }
-    let base = Project::new(project.base.clone());
+    let base = project.unedited();
     let (Some(before), Some(after)) = (base.text(path)?, project.text(path)?) else {
         return Ok(None);
     };

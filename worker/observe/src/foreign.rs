@@ -132,7 +132,7 @@ impl<'a> Origins<'a> {
                         .iter()
                         .filter_map(|module| self.copied(module, &entry)),
                 );
-            } else if name.ends_with(".pth") || name.contains("editable") {
+            } else if is_pointer(&name) {
                 for path in paths_in(&entry) {
                     strays.extend(missing.iter().filter_map(|name| self.hidden(name, &path)));
                 }
@@ -232,6 +232,19 @@ impl<'a> Origins<'a> {
             text::quoted(root),
         )
     }
+}
+
+/// Whether a file of this name, among Python's packages, may lead to code elsewhere.
+fn is_pointer(name: &str) -> bool {
+    name.ends_with(".pth") || name.contains("editable")
+}
+
+/// The places that editable installs in this folder of packages lead to.
+pub fn led_to_from(site: &Path) -> Vec<PathBuf> {
+    let mut names = disk::names_in(site);
+    names.retain(|name| is_pointer(name));
+    let paths = names.iter().flat_map(|name| paths_in(&site.join(name)));
+    paths.collect()
 }
 
 /// Without links, if it is there.

@@ -21,6 +21,8 @@ mod run;
 mod sources;
 mod written;
 
+pub use foreign::led_to_from;
 pub use names::{Status, TestName, Tests};
 pub use observe::{Observed, observe};
 pub use report::Report;
+pub use run::Runner;

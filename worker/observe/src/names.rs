@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use agentloop_text as text;
+use serde::{Deserialize, Serialize};
 
 const LONGEST_NAME: usize = 500;
 /// A shorter number, such as `0xdeadbeef`, is more likely a test's data.
@@ -11,10 +12,10 @@ const DIGITS_OF_AN_ADDRESS: usize = 9;
 const TEMPORARY_FOLDERS: [&str; 4] = ["/tmp/", "/var/folders/", "\\Temp\\", "\\\\Temp\\\\"];
 
 /// The same from run to run and from machine to machine, and no other test's in that check.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TestName(String);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Status {
     Passed,
     Failed,
@@ -41,6 +42,17 @@ impl TestName {
 
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// What it shares with the tests beside it: their file, module or package.
+    pub fn file(&self) -> &str {
+        let family = self.family();
+        let ends = ["::", " > "].map(|separator| family.find(separator));
+        match ends.into_iter().flatten().min() {
+            Some(end) => &family[..end],
+            // Such as `package.module.Class.test`.
+            None => family.rsplitn(3, '.').last().unwrap_or(family),
+        }
     }
 
     /// What the cases of one test share: its name without their parameters.
@@ -152,6 +164,18 @@ mod tests {
             ("a.test.js > std::max[2]", "a.test.js > std::max"),
         ] {
             assert_eq!(TestName::new(name).family(), family);
+        }
+    }
+
+    #[test]
+    fn a_test_is_in_its_file_module_or_package() {
+        for (name, file) in [
+            ("tests/test_a.py::Cart::test_b[a > b]", "tests/test_a.py"),
+            ("tests.test_a.Cart.test_b[2.5]", "tests.test_a"),
+            ("a.test.js > std::max", "a.test.js"),
+            ("example.com/shop::TestTax/zero", "example.com/shop"),
+        ] {
+            assert_eq!(TestName::new(name).file(), file);
         }
     }
 

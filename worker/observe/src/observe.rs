@@ -1,6 +1,7 @@
 //! One run of one command.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use agentloop_exec::{Ending, Finished};
@@ -8,6 +9,7 @@ use agentloop_project::Project;
 use agentloop_proto::Result;
 use agentloop_spec::CommandCheck;
 use agentloop_workspace::{Invocation, Setting, Trust, Workspace};
+use serde::{Deserialize, Serialize};
 
 use crate::command::Prepared;
 use crate::foreign::Origins;
@@ -20,6 +22,7 @@ use crate::run::{Run, Runner};
 use crate::sources::Sources;
 use crate::written;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Observed {
     pub finished: Finished,
     pub report: Option<Report>,
@@ -30,6 +33,8 @@ pub struct Observed {
     pub foreign_code: Option<String>,
     /// Whether `only` took effect. The report may still have more tests than were asked for.
     pub narrowed: bool,
+    /// The folders of this machine, outside the job's, in which Python looked for packages.
+    pub outer_sites: BTreeSet<PathBuf>,
 }
 
 /// The workspace must show `project`. With `only`, other tests are left out where the runner
@@ -98,10 +103,13 @@ async fn observe_once(
     }
     let was_told =
         |runner| named == Some(runner) || chosen.runs.iter().any(|run| run.runner == runner);
-    let narrowed = prepared.narrowed.is_some_and(was_told)
-        || journals.iter().any(|journal| journal.was_narrowed);
+    let probe_has_narrowed = only.is_some() && journals.iter().any(|journal| journal.was_narrowed);
+    let narrowed = prepared.narrowed.is_some_and(was_told) || probe_has_narrowed;
     let witnessed = journals.iter().flat_map(|journal| &journal.witnessed);
     let witnessed: BTreeSet<_> = witnessed.map(|line| workspace.clean_output(line)).collect();
+    let sites = journals.iter().flat_map(|journal| &journal.sites);
+    let is_outer =
+        |site: &&PathBuf| setting.host.image.is_none() && !site.starts_with(setting.folder.path());
     let origins = Origins::new(setting, project, command, probe.first_check);
     Ok(Observed {
         finished,
@@ -109,6 +117,7 @@ async fn observe_once(
         witnessed: witnessed.into_iter().collect(),
         foreign_code: origins.foreign_code(&journals)?,
         narrowed,
+        outer_sites: sites.filter(is_outer).cloned().collect(),
     })
 }
 

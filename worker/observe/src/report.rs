@@ -3,19 +3,19 @@
 use std::collections::HashMap;
 
 use agentloop_proto::v1::TestCounts;
-use agentloop_rules::runners::Tool;
+use serde::{Deserialize, Serialize};
 
 use crate::names::{TestName, Tests, steady};
-use crate::run::{Run, one};
+use crate::run::{Run, Runner, one};
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Report {
     pub counts: TestCounts,
     /// Those of the failures that are not a test's own, such as a file that could not be loaded.
     pub broken: u32,
     /// All the tests that the runner knew of, also the skipped ones.
     pub announced: u32,
-    pub runners: Vec<&'static Tool>,
+    pub runners: Vec<Runner>,
     /// Those that the runner named. What `broken` counts is not among them.
     pub tests: Tests,
     /// Whether `tests` has every test that ran.
@@ -27,6 +27,20 @@ pub struct Report {
 impl Report {
     pub fn tests_run(&self) -> u32 {
         self.counts.executed().saturating_sub(self.broken)
+    }
+
+    /// Whether one of its runners runs files with this extension.
+    pub fn is_of_language(&self, extension: &str) -> bool {
+        let mut tools = self.runners.iter().filter_map(|runner| runner.tool());
+        tools.any(|tool| tool.extensions.iter().any(|known| known == extension))
+    }
+
+    /// Whether its runners can be asked for some tests alone.
+    pub fn can_be_narrowed(&self) -> bool {
+        self.runners.iter().all(|runner| {
+            let takes_filter = matches!(runner, Runner::Cargo | Runner::Go | Runner::Ctest);
+            takes_filter || runner.language().is_some()
+        })
     }
 
     /// `mask` hides the secrets in a name. A test that several runs have, as under tox, is one.
@@ -44,10 +58,8 @@ impl Report {
             report.broken = report.broken.saturating_add(run.broken);
             report.names_all &= run.unnamed.executed() == 0;
             report.stopped_early |= run.stopped_early;
-            if let Some(tool) = run.runner.tool()
-                && !report.runners.iter().any(|known| known.name == tool.name)
-            {
-                report.runners.push(tool);
+            if !report.runners.contains(&run.runner) {
+                report.runners.push(run.runner);
             }
         }
         for status in report.tests.values() {
@@ -81,7 +93,6 @@ impl Report {
 mod tests {
     use super::*;
     use crate::names::Status::{self, Failed, Passed};
-    use crate::run::Runner;
 
     fn run(cases: &[(&str, Status)]) -> Run {
         let mut run = Run::new(Runner::Jest);

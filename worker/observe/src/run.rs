@@ -2,6 +2,7 @@
 
 use agentloop_proto::v1::TestCounts;
 use agentloop_rules::runners::{self, Tool};
+use serde::{Deserialize, Serialize};
 use strum::{EnumIter, EnumString, IntoStaticStr};
 
 use crate::names::Status;
@@ -10,7 +11,9 @@ use crate::names::Status;
 const MOST_CASES: usize = 500_000;
 
 /// Each is spelled as in `runners.toml`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, EnumIter, EnumString, IntoStaticStr)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, EnumIter, EnumString, IntoStaticStr, Serialize, Deserialize,
+)]
 #[strum(serialize_all = "lowercase")]
 pub enum Runner {
     Unittest,

@@ -34,6 +34,11 @@ impl Project {
         Ok(Self::new(Base::new(tree, Given::default())?))
     }
 
+    /// The base alone.
+    pub fn unedited(&self) -> Self {
+        Self::new(self.base.clone())
+    }
+
     /// The project as a model may see it: the same files and lines, with masks for the secrets.
     pub fn masked(&self) -> Self {
         let mut edits = self.edits.clone();

@@ -25,6 +25,10 @@ impl BuildCache {
         self.trusted = Scan::of(&self.folder);
     }
 
+    pub fn keeps_anything(&self) -> bool {
+        !self.trusted.entries.is_empty()
+    }
+
     pub fn clear_leftovers(&mut self) -> Result<()> {
         let now = Scan::of(&self.folder);
         for key in now.changes_since(&self.trusted) {

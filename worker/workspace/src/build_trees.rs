@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 
 use crate::scan::Scan;
 
+/// The programs that make such trees, or fill the cache beside the workspace.
+pub const BUILD_TOOLS: [&str; 5] = ["cargo", "cmake", "ctest", "go", "mypy"];
+
 const CARGO_MARK: &str = ".rustc_info.json";
 const CMAKE_MARK: &str = "CMakeCache.txt";
 const MYPY_FOLDER: &str = ".mypy_cache";

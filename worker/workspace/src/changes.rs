@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use agentloop_files::snapshot::ObjectId;
 use agentloop_spec::RelPath;
+use serde::{Deserialize, Serialize};
 
 use crate::scan::Key;
 
 /// What checks did to the workspace.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Disturbance {
     /// Project files that had to be put back, each with the id of what was in its place.
     pub altered: BTreeMap<RelPath, Option<ObjectId>>,

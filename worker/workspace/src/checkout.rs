@@ -27,6 +27,7 @@ use crate::changes::{Changes, Disturbance};
 use crate::conversions::Conversions;
 use crate::extras::Extras;
 use crate::folder::Folder;
+use crate::reuse::Original;
 use crate::scan::{Key, Scan};
 use crate::spare::{Offer, Spares};
 
@@ -287,14 +288,31 @@ impl Checkout {
     }
 
     /// After setup: everything that it did stays. `troubled` have had to be made again before.
-    pub fn adopt_setup(&mut self, troubled: &BTreeSet<Key>) -> Result<()> {
+    pub fn adopt_setup(&mut self, troubled: &BTreeSet<Key>) -> Result<Changes> {
         let changes = self.look()?;
-        for path in changes.altered {
-            let content = self.read(&path);
-            self.fixed.insert(path, content);
+        for path in &changes.altered {
+            let content = self.read(path);
+            self.fixed.insert(path.clone(), content);
         }
         self.extras
-            .adopt_setup(&self.folder, &self.known, changes.keys, troubled)
+            .adopt_setup(&self.folder, &self.known, &changes.keys, troubled)?;
+        Ok(changes)
+    }
+
+    /// What setup has just done, by paths from the top.
+    pub fn originals(&self, changes: &Changes) -> Vec<Original> {
+        let altered = changes.altered.iter().map(|path| path.as_str().as_ref());
+        let keys = changes.keys.iter().map(Key::as_os_str).chain(altered);
+        let original = |key: &OsStr| Original {
+            path: key.into(),
+            seen: self.known.entries.get(key).copied(),
+            copy: self.extras.copies.file(key).cloned(),
+        };
+        keys.map(original).collect()
+    }
+
+    pub fn is_built(&self, key: &OsStr) -> bool {
+        self.extras.is_built(key)
     }
 
     /// After checks: undoes what they did to the project's files, and notes the rest as leftovers.

@@ -189,7 +189,7 @@ impl<'a> Commands<'a> {
     }
 
     pub async fn run(&self, invocation: Invocation<'_>) -> Result<Finished> {
-        self.run_heard(invocation, None).await
+        Box::pin(self.run_heard(invocation, None)).await
     }
 
     /// With no words, it only starts the services and ends them again.

@@ -76,6 +76,13 @@ impl Copies {
         self.kept.remove(key);
     }
 
+    pub fn file(&self, key: &OsStr) -> Option<&PathBuf> {
+        match self.kept.get(key)? {
+            Kept::File(copy) => Some(copy),
+            Kept::Folder => None,
+        }
+    }
+
     pub fn has(&self, key: &OsStr) -> bool {
         self.kept.contains_key(key)
     }
@@ -92,11 +99,15 @@ impl Copies {
 }
 
 /// With a new time, a build tool would take old output for newer than the edits.
-fn copy_with_time(from: &Path, to: &Path) -> io::Result<()> {
+pub fn copy_with_time(from: &Path, to: &Path) -> io::Result<()> {
     let mut source = File::open(from)?;
     let found = source.metadata()?;
     let mut copy = File::create_new(to)?;
     io::copy(&mut source, &mut copy)?;
-    copy.set_times(FileTimes::new().set_modified(found.modified()?))?;
-    copy.set_permissions(found.permissions())
+    take_time_and_mode(&copy, &found)
+}
+
+pub fn take_time_and_mode(copy: &File, original: &fs::Metadata) -> io::Result<()> {
+    copy.set_times(FileTimes::new().set_modified(original.modified()?))?;
+    copy.set_permissions(original.permissions())
 }

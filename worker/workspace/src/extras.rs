@@ -20,7 +20,7 @@ pub struct Extras {
     from_refresh: HashSet<Key>,
     pub leftovers: BTreeSet<Key>,
     build_trees: BuildTrees,
-    copies: Copies,
+    pub copies: Copies,
 }
 
 fn is_under(key: &OsStr, names: &[&str]) -> bool {
@@ -47,10 +47,10 @@ impl Extras {
         &mut self,
         disk: &Folder,
         known: &Scan,
-        made: Vec<Key>,
+        made: &[Key],
         troubled: &BTreeSet<Key>,
     ) -> Result<()> {
-        self.from_setup.extend(made);
+        self.from_setup.extend(made.iter().cloned());
         self.build_trees = BuildTrees::find(known);
         let trees = &self.build_trees;
         let worth_a_copy = self.from_setup.iter().filter(|key| {
@@ -66,6 +66,10 @@ impl Extras {
 
     pub fn take_from_refresh(&mut self) -> HashSet<Key> {
         std::mem::take(&mut self.from_refresh)
+    }
+
+    pub fn is_built(&self, key: &OsStr) -> bool {
+        self.build_trees.has(key)
     }
 
     /// Returns all of the leftovers as they were.

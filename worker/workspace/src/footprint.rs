@@ -11,18 +11,22 @@ use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use agentloop_project::Base;
+use agentloop_proto::{Context, Result};
 use agentloop_spec::RelPath;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 /// Thirty years after 1970, which every file system can store.
 const LONG_AGO: Duration = Duration::from_secs(30 * 365 * 86_400);
 const COARSEST_CLOCK: Duration = Duration::from_secs(2 * 86_400);
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Footprint {
     /// `None` where the file system does not note reading.
     pub read: Option<HashSet<RelPath>>,
     pub written: HashSet<RelPath>,
+    /// When the youngest of the files had been written.
+    pub(crate) began: Option<SystemTime>,
 }
 
 /// The files as they were before setup.
@@ -33,8 +37,7 @@ pub(crate) struct Marked<'a> {
 
 impl<'a> Marked<'a> {
     /// `scratch` is a folder on the same file system.
-    pub fn new(top: &Path, base: &'a Base, scratch: &Path) -> Self {
-        let paths: Vec<&RelPath> = base.manifest.files().collect();
+    pub fn new(top: &Path, paths: Vec<&'a RelPath>, scratch: &Path) -> Self {
         // A file that cannot be marked is left out, so nothing is claimed about it.
         let files = paths
             .into_par_iter()
@@ -50,6 +53,7 @@ impl<'a> Marked<'a> {
     pub fn footprint(self, top: &Path) -> Footprint {
         let mut read = HashSet::new();
         let mut written = HashSet::new();
+        let began = self.files.iter().map(|(_, modified)| *modified).max();
         for (path, modified) in self.files {
             match fs::symlink_metadata(path.under(top)) {
                 Ok(found) if found.modified().is_ok_and(|now| now == modified) => {
@@ -65,8 +69,19 @@ impl<'a> Marked<'a> {
         Footprint {
             read: self.notes_reading.then_some(read),
             written,
+            began,
         }
     }
+}
+
+/// Gives the base's files this time of writing.
+pub(crate) fn date(top: &Path, base: &Base, time: SystemTime) -> Result<()> {
+    for path in base.manifest.files().map(|path| path.under(top)) {
+        let file = File::options().write(true).open(&path);
+        file.and_then(|file| file.set_modified(time))
+            .cannot("write", &path)?;
+    }
+    Ok(())
 }
 
 /// Returns the time at which it was last written.

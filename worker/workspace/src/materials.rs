@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use agentloop_exec::Host;
 use agentloop_journal::{Log, Records};
-use agentloop_project::{Base, Edits};
+use agentloop_project::{Base, Edits, Project};
 use agentloop_proto::{EventKind, Result};
 use agentloop_root::JobFolder;
 use agentloop_rules::PathRules;
 use agentloop_spec::Spec;
 
 use crate::git::GitView;
+use crate::reuse::Shelf;
 use crate::spare::Spares;
 
 /// The files that a workspace is made from.
@@ -25,8 +26,17 @@ pub struct Materials {
     /// For a repo job.
     pub git: Option<GitView>,
     pub spares: Option<Spares>,
+    /// Unless this job is to share nothing with others.
+    pub shelf: Option<Shelf>,
     /// Folders on this machine that commands must not read.
     pub private_folders: Vec<PathBuf>,
+}
+
+impl Materials {
+    /// With no edits.
+    pub fn project(&self) -> Project {
+        Project::new(self.base.clone())
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -14,7 +14,7 @@ use agentloop_spec::{Amount, Argv, RelPath};
 use agentloop_text as text;
 
 use crate::build_cache::BuildCache;
-use crate::changes::Disturbance;
+use crate::changes::{Changes, Disturbance};
 use crate::checkout::Checkout;
 use crate::commands::{Commands, Invocation, Trust};
 use crate::conversions::Conversions;
@@ -22,10 +22,11 @@ use crate::extras::Extras;
 use crate::footprint::{Footprint, Marked};
 use crate::git::GitView;
 use crate::materials::Setting;
+use crate::reuse::{Entry, Errand};
 use crate::scan::Key;
 use crate::spare::WORTH_REUSING_FILES;
 
-const STEP_TIMEOUT: Duration = Duration::from_secs(900);
+pub const STEP_TIMEOUT: Duration = Duration::from_secs(900);
 const MAX_GENERATED_FILE_BYTES: u64 = 4 << 20;
 
 pub struct Workspace<'a> {
@@ -36,13 +37,20 @@ pub struct Workspace<'a> {
     /// What the base's checks left.
     pub(crate) base_output: BTreeSet<Key>,
     /// Files of setup's that commands have changed, and that had no copy.
-    troubled: BTreeSet<Key>,
+    pub(crate) troubled: BTreeSet<Key>,
     pub(crate) packages: Packages,
     /// Set while what a `refresh` did is in place.
     pub refreshed: Option<Refreshed>,
     pub footprint: Footprint,
     /// Whether `run` or `fix` has been at work since the last reset.
     pub(crate) was_free_to_write: bool,
+    pub(crate) copying: Option<Copying>,
+}
+
+/// What setup made is on its way to a shelf, or from one.
+pub(crate) enum Copying {
+    Out(Errand<()>),
+    In(Errand<Footprint>, Entry),
 }
 
 /// What is installed.
@@ -64,13 +72,13 @@ pub struct Refreshed {
 }
 
 impl<'a> Workspace<'a> {
-    /// Writes the files and runs setup. If setup fails, the error is a refusal that says how.
-    pub async fn create(setting: Setting<'a>) -> Result<Self> {
+    /// Writes the project's files.
+    pub fn create(setting: Setting<'a>) -> Result<Self> {
         disk::remove(&setting.folder.scratch())?;
         disk::create_folder(&setting.folder.scratch())?;
         let checkout = new_checkout(setting)?;
         let commands = Commands::new(setting)?;
-        let mut workspace = Self {
+        Ok(Self {
             setting,
             checkout,
             build_cache: BuildCache::new(commands.scratch.build_cache.clone()),
@@ -81,17 +89,35 @@ impl<'a> Workspace<'a> {
             refreshed: None,
             footprint: Footprint::default(),
             was_free_to_write: false,
-        };
-        if let Some(failure) = workspace.run_setup().await? {
+            copying: None,
+        })
+    }
+
+    /// If setup fails, the error is a refusal that says how.
+    pub async fn set_up(&mut self) -> Result<()> {
+        self.run_first_setup().await.map(drop)
+    }
+
+    pub(crate) async fn run_first_setup(&mut self) -> Result<Changes> {
+        self.run_setup().await?.map_err(|failure| {
             let said = format!("{}\n{}", failure.heading, condense(&failure.output, 1500));
-            return Err(Error::refused(said.trim_end()));
+            Error::refused(said.trim_end())
+        })
+    }
+
+    /// Starts over from the project's files.
+    pub(crate) async fn set_up_again(&mut self) -> Result<()> {
+        self.checkout = new_checkout(self.setting)?;
+        self.packages = Packages::OfSetup;
+        self.refreshed = None;
+        match self.run_setup().await? {
+            Ok(_) => Ok(()),
+            Err(failure) => Err(could_not_repeat(&failure)),
         }
-        workspace.check_programs_of_fix()?;
-        Ok(workspace)
     }
 
     /// Otherwise a misspelt one would first show after the model has been paid.
-    fn check_programs_of_fix(&self) -> Result<()> {
+    pub fn check_programs_of_fix(&self) -> Result<()> {
         let spec = self.setting.spec;
         for step in spec.fix() {
             let program = step.argv.program();
@@ -107,7 +133,8 @@ impl<'a> Workspace<'a> {
         Ok(())
     }
 
-    async fn run_setup(&mut self) -> Result<Option<Printout>> {
+    /// What it did, or how it failed.
+    async fn run_setup(&mut self) -> Result<Result<Changes, Printout>> {
         let Setting {
             spec,
             materials,
@@ -116,32 +143,33 @@ impl<'a> Workspace<'a> {
         } = self.setting;
         self.commands.notice_nothing_installed();
         if spec.setup().is_empty() {
-            return Ok(None);
+            return Ok(Ok(Changes::default()));
         }
         let top = folder.workspace();
-        let marked = Marked::new(&top, &materials.base, &folder.scratch());
+        let files = materials.base.manifest.files();
+        let files = files.chain(materials.exposed.keys()).collect();
+        let marked = Marked::new(&top, files, &folder.scratch());
         self.checkout.rescan();
-        // Setup runs the base's code. Where a model wrote some of that, it gets no more trust
-        // than an install that follows a model's edit.
-        let trust = match materials.has_models_work && self.commands.is_confined() {
-            true => Trust::Refresh,
-            false => Trust::Setup,
-        };
-        if trust == Trust::Refresh {
-            self.commands.prepare_refresh()?;
-        }
+        let trust = self.trust_for_setup()?;
         for step in spec.setup() {
-            let failure = self
-                .run_step("Setup", &step.argv, step.timeout, trust)
-                .await?;
-            if failure.is_some() {
-                return Ok(failure);
+            let running = self.run_step("Setup", &step.argv, step.timeout, trust);
+            if let Some(failure) = running.await? {
+                return Ok(Err(failure));
             }
             self.commands.notice_installed(&materials.base);
         }
         self.footprint = marked.footprint(&top);
-        self.checkout.adopt_setup(&self.troubled)?;
-        Ok(None)
+        self.checkout.adopt_setup(&self.troubled).map(Ok)
+    }
+
+    /// Setup runs the base's code. Where a model wrote some of that, it gets no more trust than an
+    /// install that follows a model's edit, and this makes the folders for that.
+    pub(crate) fn trust_for_setup(&mut self) -> Result<Trust> {
+        if self.setting.materials.has_models_work && self.commands.is_confined() {
+            self.commands.prepare_refresh()?;
+            return Ok(Trust::Refresh);
+        }
+        Ok(Trust::Setup)
     }
 
     /// Runs one of the owner's commands that is no check. Returns its output if it fails.
@@ -235,6 +263,22 @@ impl<'a> Workspace<'a> {
         Ok(())
     }
 
+    /// The paths of all that the base's checks left. `None` if some of it is kept, since a job that
+    /// lacked that would build everything in each round.
+    pub fn base_output(&self) -> Option<Vec<String>> {
+        let mut keys = self.base_output.iter();
+        if self.build_cache.keeps_anything() || keys.any(|key| self.checkout.is_built(key)) {
+            return None;
+        }
+        let keys = self.base_output.iter();
+        Some(keys.map(|key| key.to_string_lossy().into()).collect())
+    }
+
+    /// For a job in which the base's checks do not run.
+    pub fn assume_base_output(&mut self, paths: &[String]) {
+        self.base_output = paths.iter().map(Key::from).collect();
+    }
+
     /// Removes what commands have left since setup.
     pub async fn clear_leftovers(&mut self) -> Result<()> {
         self.was_free_to_write = false;
@@ -247,17 +291,14 @@ impl<'a> Workspace<'a> {
         let note = "a command changed files that setup made, so it runs again";
         self.setting.log.log(EventKind::Note, note.into());
         self.troubled.extend(lost);
-        self.checkout = new_checkout(self.setting)?;
-        self.packages = Packages::OfSetup;
-        self.refreshed = None;
-        match self.run_setup().await? {
-            Some(failure) => Err(could_not_repeat(&failure)),
-            None => Ok(()),
-        }
+        self.set_up_again().await
     }
 
     /// The text of a file that setup or a command made, as a model may see it.
     pub fn read_generated(&self, path: &RelPath) -> Option<String> {
+        if let Some(Copying::In(errand, _)) = &self.copying {
+            errand.wait().as_ref().ok()?;
+        }
         let mut exposed = self.setting.materials.exposed.keys();
         if exposed.any(|file| file.as_str().to_lowercase() == path.as_str().to_lowercase()) {
             return None;
@@ -323,6 +364,13 @@ impl<'a> Workspace<'a> {
 
     /// Leaves these files for a person to look at, whatever was cut short.
     pub fn leave(&mut self, project: &Project, was_interrupted: bool) -> Result<()> {
+        // Later jobs are worth the wait for a copy.
+        if let Some(Copying::Out(errand)) = self.copying.take()
+            && !was_interrupted
+            && let Err(error) = errand.wait()
+        {
+            tracing::debug!(%error, "each job runs this setup itself");
+        }
         if was_interrupted {
             self.checkout.undo_checks()?;
         }

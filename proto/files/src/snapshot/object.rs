@@ -44,7 +44,9 @@ pub(crate) fn with_content<T>(
 }
 
 /// A git SHA-1 id, whatever hash the user's own repository uses.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub struct ObjectId(pub [u8; 20]);
 
 impl ObjectId {

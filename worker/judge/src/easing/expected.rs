@@ -45,7 +45,7 @@ fn is_writable_as_expected(path: &RelPath, spec: &Spec) -> bool {
 
 /// A program's own data is named in its source, or else its folder is.
 fn is_known_only_to_tests(project: &Project, path: &RelPath, rules: &PathRules) -> Result<bool> {
-    let base = Project::new(project.base.clone());
+    let base = project.unedited();
     let invocations = rules.invocations();
     let is_judging = |file: &RelPath| is_test(file) || invocations.scripts.contains(file);
     let sources = project

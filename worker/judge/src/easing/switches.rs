@@ -46,7 +46,7 @@ impl Found<'_> {
 
 impl Moved {
     pub fn in_change(project: &Project) -> Result<Self> {
-        let base = Project::new(project.base.clone());
+        let base = project.unedited();
         let mut counts = HashMap::new();
         for path in project.edits.keys().filter(|path| kinds::is_source(path)) {
             let before = base.text(path)?.unwrap_or_default();
@@ -77,7 +77,7 @@ pub fn defuse(project: &Project, path: &RelPath, moved: &mut Moved) -> Result<Op
     let Some(after) = text::decode(&content.bytes) else {
         return Ok(None);
     };
-    let before = Project::new(project.base.clone()).text(path)?;
+    let before = project.unedited().text(path)?;
     let before = before.unwrap_or_default();
     let earlier = only_in(path, &before, &after.text);
     let mut defused = String::new();

@@ -1,13 +1,13 @@
 //! Passes that were only luck.
 
-use agentloop_observe::{Status, TestName};
+use agentloop_observe::Status;
 use agentloop_output::Printout;
 use agentloop_proto::{EventKind, Result};
 use agentloop_text as text;
 
-use super::flaky::{MAX_UNLUCKY_TESTS, are_flaky_on_base, is_in_goal};
+use super::flaky::{are_flaky_on_base, is_in_goal, may_be_flaky};
 use super::repeats::{OF_FIXED_TESTS, OF_OTHER_CHECKS, OF_TESTS_IN_THE_GOAL, Repeats};
-use crate::checks::{CheckRun, Checked, Occasion, Planned};
+use crate::checks::{CheckRun, Checked, Occasion, Part, Planned};
 use crate::comparison::Comparison;
 use crate::demand::Names;
 use crate::runs::Runs;
@@ -17,6 +17,8 @@ const QUICK_SECONDS: f64 = 10.0;
 
 /// A pass that did not hold.
 pub struct Unsteady {
+    /// The place of the check.
+    pub index: usize,
     /// The tests, or else the check.
     pub what: String,
     pub tests: Names,
@@ -24,14 +26,22 @@ pub struct Unsteady {
 }
 
 /// Runs again what the change is about. `run` has just passed, and `comparisons` are its checks'.
+/// `foretaste` was a run of some tests on the same files.
 pub async fn find_unsteady(
     runs: &mut Runs<'_, '_>,
     run: &CheckRun,
+    foretaste: Option<&Checked>,
     comparisons: &mut [Comparison],
 ) -> Result<Option<Unsteady>> {
     for mut planned in runs.plan() {
         let index = planned.index;
-        while let Some(repeats) = choose(runs, run, &comparisons[index], &mut planned) {
+        while let Some(mut repeats) = choose(runs, run, &comparisons[index], &mut planned) {
+            if let Some(done) = foretaste.filter(|done| done.index == index)
+                && planned.only.is_some()
+                && failure_in(done, &planned).is_none()
+            {
+                repeats = repeats.after_one_of(done.result.seconds);
+            }
             let Some(unsteady) = repeat(runs, &planned, repeats).await? else {
                 break;
             };
@@ -121,7 +131,7 @@ async fn repeat_from_clean(
     let mut plan = runs.plan();
     plan.truncate(planned.index + 1);
     for earlier in &mut plan[..planned.index] {
-        earlier.only_prepares = true;
+        earlier.part = Part::Prepares;
     }
     for _ in repeats.and_once_more().start() {
         let occasion = Occasion::Other("again");
@@ -140,6 +150,7 @@ async fn repeat_from_clean(
 
 fn failure_in(done: &Checked, planned: &Planned) -> Option<Unsteady> {
     let mut unsteady = Unsteady {
+        index: done.index,
         what: done.result.name.clone(),
         tests: Names::new(),
         printout: done.printout(),
@@ -165,15 +176,13 @@ fn is_beside_the_point(
     tests: &Names,
 ) -> bool {
     let base = runs.baseline.check(index);
-    let may_be_flaky =
-        |test: &TestName| base.status(test) == Some(Status::Failed) && !is_in_goal(runs, test);
     let other_test = comparisons[index]
         .fixed
         .iter()
         .any(|it| !tests.contains(it));
     let mut others = run.checked.iter().filter(|done| done.index != index);
     let other_check = others.any(|done| runs.baseline.check(done.index).has_failed());
-    (1..=MAX_UNLUCKY_TESTS).contains(&tests.len())
-        && tests.iter().all(may_be_flaky)
+    may_be_flaky(runs, index, tests)
+        && tests.is_subset(&base.tests_that(Status::Failed))
         && (other_test || other_check)
 }

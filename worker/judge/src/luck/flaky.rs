@@ -5,47 +5,32 @@ use agentloop_proto::{EventKind, Result};
 use agentloop_text as text;
 
 use super::repeats::{OF_NEW_FAILURES, ON_THE_BASE};
-use crate::checks::{CheckRun, Checked, Occasion, Planned};
+use crate::checks::{CheckRun, Occasion, Planned};
 use crate::comparison::{mentions, own_name};
 use crate::demand::{Names, is_all_told};
+use crate::doubt::Doubt;
 use crate::runs::Runs;
 
 /// More failures than this at once are not put down to luck.
-pub const MAX_UNLUCKY_TESTS: usize = 3;
-/// How often all checks are run for one round, if only flaky tests fail.
-const MAX_TRIES: usize = 5;
-/// A test that failed on the base is tried again only in a check that is this quick.
+const MAX_UNLUCKY_TESTS: usize = 3;
+/// A test that failed on the base is tried again at once only in a check that is this quick.
 const QUICK_SECONDS: f64 = 10.0;
 
-/// Runs all checks on the candidate, and again while only flaky tests fail.
-pub async fn fair_run(runs: &mut Runs<'_, '_>) -> Result<CheckRun> {
-    let plan = runs.plan();
-    let mut run = runs.clean(runs.candidate, &plan, Occasion::Round).await?;
-    for _ in 1..MAX_TRIES {
-        if run.has_passed() || !is_bad_luck(runs, &run).await? {
-            break;
-        }
-        let occasion = Occasion::Other("again, for a flaky test");
-        run = runs.clean(runs.candidate, &plan, occasion).await?;
-    }
-    Ok(run)
-}
-
-async fn is_bad_luck(runs: &mut Runs<'_, '_>, run: &CheckRun) -> Result<bool> {
+/// Whether only flaky tests have failed in this run, as far as a few quick tries can tell.
+pub async fn is_bad_luck(runs: &mut Runs<'_, '_>, run: &CheckRun) -> Result<bool> {
+    let Some(suspects) = suspects(runs, run) else {
+        return Ok(false);
+    };
     let mut doubtful = Vec::new();
-    for mut planned in runs.plan() {
-        let done = &run.checked[planned.index];
-        if !done.has_failed() {
-            continue;
-        }
-        let failed = &done.tests_that(Status::Failed) - &planned.demand.excused;
-        if !done.report().is_some_and(is_all_told) || !may_be_luck(runs, run, done, &failed) {
+    for (index, failed) in suspects {
+        let unknown = &failed - &runs.baseline.flaky(index);
+        let is_worth_trying =
+            run.checked[index].result.seconds < QUICK_SECONDS && has_mended(runs, run);
+        if failed_on_base_too(runs, index, &unknown) && !is_worth_trying {
             return Ok(false);
         }
-        let unknown = &failed - &runs.baseline.flaky(planned.index);
         if !unknown.is_empty() {
-            planned.only = Some(unknown);
-            doubtful.push(planned);
+            doubtful.push(runs.plan_of(index, unknown));
         }
     }
     // The candidate is built already, and most failures are simply its own.
@@ -62,20 +47,60 @@ async fn is_bad_luck(runs: &mut Runs<'_, '_>, run: &CheckRun) -> Result<bool> {
     Ok(true)
 }
 
-fn may_be_luck(runs: &Runs, run: &CheckRun, done: &Checked, failed: &Names) -> bool {
-    let base = runs.baseline.check(done.index);
-    let may_be_beside_the_point = done.result.seconds < QUICK_SECONDS && has_mended(runs, run);
-    let may_be = |test: &TestName| match base.status(test) {
-        _ if is_in_goal(runs, test) => false,
-        Some(Status::Passed) => true,
-        Some(Status::Failed) => may_be_beside_the_point,
-        Some(Status::Skipped) | None => false,
+/// For a run of all checks that `is_bad_luck` has not excused.
+pub fn doubt_about(runs: &Runs, run: &CheckRun) -> Option<Doubt> {
+    let tests = suspects(runs, run).filter(|tests| !tests.is_empty())?;
+    Some(doubt_of(runs, run, tests))
+}
+
+/// `tests` are all that stand between `run` and a pass.
+pub fn doubt_of(runs: &Runs, run: &CheckRun, tests: Vec<(usize, Names)>) -> Doubt {
+    let mut others = run.clone();
+    for (index, tests) in &tests {
+        others.checked[*index].forget(tests);
+    }
+    let is_old = |(index, tests): &(usize, Names)| failed_on_base_too(runs, *index, tests);
+    Doubt::Luck {
+        may_be_the_goal: tests.iter().any(is_old) && !has_mended(runs, &others),
+        run: others,
+        tests,
+    }
+}
+
+/// The failures of each check that has failed. `None` unless all of them could be luck.
+fn suspects(runs: &Runs, run: &CheckRun) -> Option<Vec<(usize, Names)>> {
+    let mut suspects = Vec::new();
+    for (done, planned) in run.checked.iter().zip(runs.plan()) {
+        if done.has_failed() {
+            let failed = &done.tests_that(Status::Failed) - &planned.demand.excused;
+            if !done.report().is_some_and(is_all_told) || !may_be_flaky(runs, done.index, &failed) {
+                return None;
+            }
+            suspects.push((done.index, failed));
+        }
+    }
+    Some(suspects)
+}
+
+/// They must be few, have run on the base, and be none that the goal names.
+pub fn may_be_flaky(runs: &Runs, index: usize, tests: &Names) -> bool {
+    let base = runs.baseline.check(index);
+    let may_be = |test: &TestName| {
+        matches!(base.status(test), Some(Status::Passed | Status::Failed))
+            && !is_in_goal(runs, test)
     };
-    (1..=MAX_UNLUCKY_TESTS).contains(&failed.len()) && failed.iter().all(may_be)
+    (1..=MAX_UNLUCKY_TESTS).contains(&tests.len()) && tests.iter().all(may_be)
+}
+
+fn failed_on_base_too(runs: &Runs, index: usize, tests: &Names) -> bool {
+    let base = runs.baseline.check(index);
+    tests
+        .iter()
+        .any(|test| base.status(test) == Some(Status::Failed))
 }
 
 /// Whether some test or check that failed on the base passes in this run.
-fn has_mended(runs: &Runs, run: &CheckRun) -> bool {
+pub fn has_mended(runs: &Runs, run: &CheckRun) -> bool {
     run.checked.iter().any(|done| {
         let base = runs.baseline.check(done.index);
         let failed = &base.tests_that(Status::Failed) - &runs.baseline.flaky(done.index);
@@ -107,7 +132,9 @@ pub async fn are_flaky_on_base<'a>(
     let mut waiting = planned.only.clone().unwrap_or_default();
     let plan = runs.with_builds(vec![planned.clone()], run);
     for _ in ON_THE_BASE.start() {
-        let again = runs.clean(&runs.base(), &plan, Occasion::Silent).await?;
+        let again = runs
+            .clean(&runs.candidate.unedited(), &plan, Occasion::Silent)
+            .await?;
         let first = runs.baseline.check(index);
         let failed_now = &again.checked[0].tests_that(Status::Failed) & &waiting;
         let passed_now = &again.checked[0].tests_that(Status::Passed) & &waiting;

@@ -8,4 +8,4 @@ mod flaky;
 mod repeats;
 
 pub use fixed::find_unsteady;
-pub use flaky::fair_run;
+pub use flaky::{are_flaky_on_base, doubt_about, doubt_of, has_mended, is_bad_luck, may_be_flaky};

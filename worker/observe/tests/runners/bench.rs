@@ -110,6 +110,7 @@ impl Bench {
                 has_models_work: false,
                 git: None,
                 spares: None,
+                shelf: None,
                 private_folders: vec![self.path("root"), self.path("checkout")],
             },
             folder: &folder,
@@ -117,7 +118,8 @@ impl Bench {
             log: &NoLog,
             records: &Records::open(folder.runs(), Default::default()).unwrap(),
         };
-        let mut workspace = Workspace::create(setting).await.unwrap();
+        let mut workspace = Workspace::create(setting).unwrap();
+        workspace.set_up().await.unwrap();
         workspace.show(&self.project.edits).unwrap();
         let command = spec.commands().next().unwrap();
         observe(
