@@ -63,7 +63,7 @@ impl Coordinator {
         let is_service = config.mode == Mode::Service;
         tracing::debug!(root = %root.path().display(), mode = ?config.mode, "opening the root");
         let clock = Clock::new(config.clock.clone());
-        let database = open(&root.database(), clock.clone()).await?;
+        let database = open(&root.database(), clock.clone(), config.mode).await?;
         let owner_secret = load_owner_secret(&root.operator_token())?;
         let grpc = grpc::server::Listeners::bind(&config)?;
         if let Some(address) = grpc.public_address() {

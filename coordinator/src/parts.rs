@@ -112,7 +112,7 @@ impl Parts {
             fleet: fleet.clone(),
             budget: given.budget.clone(),
             stop: given.stop.clone(),
-            turn: Arc::default(),
+            picks: Arc::default(),
         };
         let views = JobViews {
             database: database.clone(),

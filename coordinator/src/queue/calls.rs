@@ -72,22 +72,31 @@ impl Calls {
         worker: &WorkerId,
         request: ReserveCallRequest,
     ) -> Result<Reservation> {
+        let stops = self.look_for_stops(&request.lease_token);
+        let mut db = self.database.write_in_group().await?;
+        let decided = self.decide(&mut db, worker, &request, stops).await;
+        let (job, decision) = db.conclude(decided).await?;
+        let response = decision.unwrap_or_else(|refusal| self.explain(refusal, &request.model));
+        let decision = response.decision();
+        tracing::debug!(job = %job.id, ?decision, request.model, "asked to reserve a call");
+        Ok(Reservation { job, response })
+    }
+
+    async fn decide(
+        &self,
+        db: &mut Transaction,
+        worker: &WorkerId,
+        request: &ReserveCallRequest,
+        stops: Stops,
+    ) -> Result<(JobRow, Result<ReserveCallResponse, Refusal>)> {
         let token = &request.lease_token;
-        let stops = self.look_for_stops(token);
-        let mut db = self.database.write().await?;
         let mut job = db.running_job(LeaseClaim { token, worker }).await?;
         let spent = db.job_spend(job.whole()).await?;
         let mut call_number = spent.calls;
         let reserved_before = db.model_of_open_call(&request.call_key, worker).await?;
         if reserved_before.is_none() {
-            if let Some(refusal) = self
-                .refusal(&mut db, &mut job, &request, &spent, stops)
-                .await?
-            {
-                db.commit().await?;
-                let response = self.explain(refusal, &request.model);
-                tracing::debug!(job = %job.id, decision = ?response.decision(), "refused a call");
-                return Ok(Reservation { job, response });
+            if let Some(refusal) = self.refusal(db, &mut job, request, &spent, stops).await? {
+                return Ok((job, Err(refusal)));
             }
             let call = NewCall {
                 job: &job,
@@ -103,15 +112,13 @@ impl Calls {
         if job.attempt_of.is_some() {
             job = db.job(job.whole()).await?;
         }
-        db.commit().await?;
-        tracing::debug!(job = %job.id, call_number, model = request.model, "reserved a call");
         let response = ReserveCallResponse {
             decision: Decision::Granted.into(),
             questions,
             call_number,
             ..ReserveCallResponse::default()
         };
-        Ok(Reservation { job, response })
+        Ok((job, Ok(response)))
     }
 
     fn look_for_stops(&self, token: &str) -> Stops {
@@ -220,19 +227,21 @@ impl Calls {
     /// has been lost since.
     pub async fn settle(&self, worker: &WorkerId, request: SettleCallRequest) -> Result<()> {
         let key = &request.call_key;
-        let mut db = self.database.write().await?;
-        let Some(model) = db.model_of_open_call(key, worker).await? else {
-            return Ok(());
+        let mut db = self.database.write_in_group().await?;
+        let settling = async {
+            match (db.model_of_open_call(key, worker).await?, request.usage) {
+                (Some(model), Some(usage)) => db.settle_call(key, self.priced(&model, usage)).await,
+                (Some(_), None) => db.refund_call(key).await,
+                (None, _) => Ok(()),
+            }
         };
-        let Some(reported) = request.usage else {
-            db.refund_call(key).await?;
-            db.commit().await?;
-            tracing::debug!(%worker, model, "took back a call that the provider turned away");
+        let settled = settling.await;
+        db.conclude(settled).await?;
+        if request.usage.is_none() {
+            tracing::debug!(%worker, "took back a call that the provider turned away");
             self.fleet.wake();
-            return Ok(());
-        };
-        db.settle_call(key, self.priced(&model, reported)).await?;
-        db.commit().await
+        }
+        Ok(())
     }
 
     /// The provider's own figure, or else the price of the tokens, or else an estimate.

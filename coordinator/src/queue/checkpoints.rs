@@ -66,14 +66,18 @@ impl Checkpoints {
             lessons: &request.lessons,
         };
 
-        let mut db = self.database.write().await?;
-        let mut job = db.running_job(claim).await?;
-        db.save_checkpoint(job.seq, new).await?;
-        db.extend_transcript(job.seq, checkpoint.transcript_start, &checkpoint.transcript)
-            .await?;
-        job.progress = progress;
-        db.apply(&mut job, &transition).await?;
-        db.commit().await?;
+        let mut db = self.database.write_in_group().await?;
+        let saving = async {
+            let mut job = db.running_job(claim).await?;
+            db.save_checkpoint(job.seq, new).await?;
+            db.extend_transcript(job.seq, checkpoint.transcript_start, &checkpoint.transcript)
+                .await?;
+            job.progress = progress.clone();
+            db.apply(&mut job, &transition).await?;
+            Ok(job)
+        };
+        let saved = saving.await;
+        let job = db.conclude(saved).await?;
         tracing::debug!(job = %job.id, rounds = job.progress.rounds, "saved a checkpoint");
         self.fleet.note_transition(&job);
         Ok(())

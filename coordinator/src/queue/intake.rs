@@ -232,8 +232,24 @@ impl Intake {
         let id = JobId::derive(spec.id(), &draft.request_key);
         tracing::Span::current().record("agentloop.job_id", id.as_str());
         draft.inputs.traceparent = trace::current().unwrap_or_default();
+
+        let mut db = self.database.write_in_group().await?;
+        let added = self.add(&mut db, id, &spec, draft).await;
+        let accepted = db.conclude(added).await?;
+        tracing::debug!(job = %accepted.id, "queued a job");
+        self.fleet.wake();
+        Ok(accepted)
+    }
+
+    async fn add(
+        &self,
+        db: &mut Transaction,
+        id: JobId,
+        spec: &Spec,
+        mut draft: Draft,
+    ) -> Result<Accepted> {
         let mut limits = spec.limits();
-        let mut needs = Needs::of(&spec);
+        let mut needs = Needs::of(spec);
         let mut clamps = Vec::new();
         if self.mode == Mode::OneJob {
             // No other worker will come, so a missing Python is a failed setup and not a wait.
@@ -242,7 +258,6 @@ impl Intake {
             clamps = self.ceilings.clamp(&mut limits);
         }
 
-        let mut db = self.database.write().await?;
         if let Some(existing) = db.job_named(&id).await? {
             if existing.request_key == draft.request_key {
                 return Ok(Accepted { id, notes: clamps });
@@ -278,7 +293,7 @@ impl Intake {
             limits,
             needs,
             inputs: &draft.inputs,
-            strategy: strategy_for(&mut db, draft.trial.as_ref()).await?,
+            strategy: strategy_for(db, draft.trial.as_ref()).await?,
             trial: draft.trial,
         };
         let seq = db.insert_job(job).await?;
@@ -296,9 +311,6 @@ impl Intake {
         if is_spread_now {
             db.spread(seq, spec.attempts()).await?;
         }
-        db.commit().await?;
-        tracing::debug!(job = %id, "queued a job");
-        self.fleet.wake();
 
         let mut notes = draft.notes;
         notes.extend(clamps);

@@ -2,8 +2,8 @@
 //!
 //! A lease is made in two steps. [`Leases::find`] only reads, so a worker with nothing to do never
 //! takes the writer. The caller then reads the job's lessons from their file, and
-//! [`Leases::grant`] looks at the job again in the transaction that leases it. Workers take turns
-//! from the first step to the end of the second, so no two prepare the same job, and the
+//! [`Leases::grant`] looks at the job again in the transaction that leases it. From the first step
+//! to the end of the second, the job is [`Picked`]. So no two workers prepare the same job, and the
 //! checkpoint that was read is still the latest.
 
 use std::path::Path;
@@ -17,20 +17,23 @@ use agentloop_proto::v1::{
 use agentloop_proto::{Error, ErrorKind, EventKind, LeaseToken, MAX_MESSAGE_BYTES, Result};
 use agentloop_text as text;
 use prost::Message;
-use tokio::sync::{Mutex, MutexGuard, Notify};
+use tokio::sync::Notify;
 
 use crate::needs::Offer;
 use crate::queue::budget::Budget;
 use crate::queue::fleet::Fleet;
+use crate::queue::picks::{Picked, Picks};
 use crate::state::Transition;
 use crate::stop::Stop;
-use crate::store::database::Database;
+use crate::store::database::{Database, Reader, Transaction};
 use crate::store::inputs::Inputs;
-use crate::store::job_row::JobRow;
+use crate::store::job_row::{JobRow, JobSeq};
 use crate::store::jobs::LeaseClaim;
 use crate::store::lessons::ExposureRow;
 use crate::worker_id::WorkerId;
 
+/// For a request that comes again while the first is still being granted.
+const REPEAT_WAITS: Duration = Duration::from_millis(10);
 const MAX_REASON_BYTES: usize = 2000;
 /// With the spec, it must fit in one message.
 const MAX_CHECKPOINT_BYTES: usize = MAX_MESSAGE_BYTES - (8 << 20);
@@ -41,7 +44,7 @@ pub struct Leases {
     pub fleet: Fleet,
     pub budget: Budget,
     pub stop: Stop,
-    pub turn: Arc<Mutex<()>>,
+    pub picks: Arc<Picks>,
 }
 
 /// A worker that asks for a job.
@@ -69,11 +72,11 @@ pub enum Search<T> {
     Nothing,
 }
 
-/// A job that is about to be leased. Other workers wait until this is granted or dropped.
+/// A job that is about to be leased. Other workers pass it over until this is granted or dropped.
 pub struct FoundJob<'a> {
     pub job: JobRow,
     pub parts: JobParts,
-    _turn: MutexGuard<'a, ()>,
+    picked: Picked<'a>,
 }
 
 /// All that a lease carries beside the job's row.
@@ -103,21 +106,32 @@ impl Leases {
     }
 
     pub async fn find(&self, applicant: &Applicant) -> Result<Search<FoundJob<'_>>> {
-        let turn = self.turn.lock().await;
         loop {
-            let job = match self.first_in_line(applicant).await? {
+            let turn = self.picks.turn(&self.fleet).await;
+            let Some(taken) = turn.taken_by_others(&applicant.token) else {
+                return Ok(Search::Later(REPEAT_WAITS));
+            };
+            let mut db = self.database.read().await?;
+            let job = match self.first_in_line(&mut db, applicant, &taken).await? {
                 Search::Found(job) => job,
                 Search::Later(wait) => return Ok(Search::Later(wait)),
                 Search::Nothing => return Ok(Search::Nothing),
             };
-            match self.read_parts(&job).await {
-                Ok(parts) => {
-                    return Ok(Search::Found(FoundJob {
-                        job,
-                        parts,
-                        _turn: turn,
-                    }));
-                }
+            let mut picked = turn.pick(&job, &applicant.token);
+            if job.status() == Status::Queued
+                && let Some(reason) = self.budget.cap_reached(&mut db).await?
+            {
+                picked.needs_no_other_worker();
+                drop(db);
+                self.database
+                    .log_once(None, EventKind::CapReached, &reason)
+                    .await?;
+                return Ok(Search::Nothing);
+            }
+            let read = read_parts(&mut db, &job).await;
+            drop(db);
+            match read {
+                Ok(parts) => return Ok(Search::Found(FoundJob { job, parts, picked })),
                 Err(error) if error.kind == ErrorKind::Unavailable => return Err(error),
                 // It would be first in line for every worker, for ever.
                 Err(error) => self.set_aside(&job, error).await?,
@@ -125,11 +139,16 @@ impl Leases {
         }
     }
 
-    async fn first_in_line(&self, applicant: &Applicant) -> Result<Search<JobRow>> {
+    async fn first_in_line(
+        &self,
+        db: &mut Reader,
+        applicant: &Applicant,
+        taken: &[JobSeq],
+    ) -> Result<Search<JobRow>> {
         let claim = applicant.claim();
         let offer = Offer::of(&applicant.info);
-        let mut db = self.database.read().await?;
-        let Some(job) = db.job_for_worker(claim, &offer, applicant.only_run).await? else {
+        let first = db.job_for_worker(claim, &offer, applicant.only_run, taken);
+        let Some(job) = first.await? else {
             return Ok(Search::Nothing);
         };
         if claim.is_latest_of(&job) {
@@ -138,37 +157,10 @@ impl Leases {
             }
         } else if !self.may_start_a_job(applicant) || self.stop.is_requested() {
             return Ok(Search::Nothing);
-        } else if let Some(reason) = self.budget.cap_reached(&mut db).await? {
-            drop(db);
-            self.database
-                .log_once(None, EventKind::CapReached, &reason)
-                .await?;
-            return Ok(Search::Nothing);
         } else if let Some(wait) = job.wait_left(db.now()) {
             return Ok(Search::Later(wait));
         }
         Ok(Search::Found(job))
-    }
-
-    async fn read_parts(&self, job: &JobRow) -> Result<JobParts> {
-        let mut db = self.database.read().await?;
-        let checkpoint = db.checkpoint(job).await?;
-        if checkpoint
-            .iter()
-            .any(|it| it.encoded_len() > MAX_CHECKPOINT_BYTES)
-        {
-            return Err(Error::failed("its edits and conversation are over 120 MiB"));
-        }
-        let mut inheritance = None;
-        if checkpoint.is_none() {
-            inheritance = db.inheritance(job).await?;
-        }
-        Ok(JobParts {
-            inputs: db.inputs(job.seq).await?,
-            strategy: db.strategy(job.strategy).await?,
-            checkpoint,
-            inheritance,
-        })
     }
 
     /// For a job that cannot even be handed to a worker.
@@ -196,25 +188,24 @@ impl Leases {
     pub async fn grant(
         &self,
         applicant: &Applicant,
-        found: FoundJob<'_>,
+        mut found: FoundJob<'_>,
         lessons: ChosenLessons,
     ) -> Result<Option<Lease>> {
-        let claim = applicant.claim();
-        let mut db = self.database.write().await?;
-        let mut job = db.job(found.job.seq).await?;
-        let is_repeat = claim.is_latest_of(&job);
-        match job.status() {
-            Status::Running if is_repeat => {}
-            Status::Queued if !is_repeat && self.may_start_a_job(applicant) => {
-                db.lease(&mut job, claim, &applicant.info).await?;
+        let mut db = self.database.write_in_group().await?;
+        let leased = self
+            .lease(&mut db, applicant, found.job.seq, &lessons)
+            .await;
+        let (fleet, to_open) = (self.fleet.clone(), leased.clone());
+        let open_lease = move || {
+            if let Ok(Some(job)) = to_open {
+                fleet.open_lease(&job);
             }
-            _ => return Ok(None),
-        }
-        for exposure in &lessons.exposures {
-            db.add_exposure(job.whole(), exposure).await?;
-        }
-        db.commit_and(|| self.fleet.open_lease(&job)).await?;
-        tracing::debug!(job = %job.id, worker = %applicant.id, is_repeat, "leased a job");
+        };
+        let Some(job) = db.conclude_and(leased, open_lease).await? else {
+            return Ok(None);
+        };
+        found.picked.needs_no_other_worker();
+        tracing::debug!(job = %job.id, worker = %applicant.id, "leased a job");
         Ok(Some(Lease {
             job_id: job.id.to_string(),
             spec_json: found.parts.inputs.spec_json,
@@ -227,6 +218,29 @@ impl Leases {
             strategy: Some(found.parts.strategy),
             for_advisor: job.trial.is_some_and(|trial| trial.for_advisor),
         }))
+    }
+
+    async fn lease(
+        &self,
+        db: &mut Transaction,
+        applicant: &Applicant,
+        job: JobSeq,
+        lessons: &ChosenLessons,
+    ) -> Result<Option<JobRow>> {
+        let claim = applicant.claim();
+        let mut job = db.job(job).await?;
+        let is_repeat = claim.is_latest_of(&job);
+        match job.status() {
+            Status::Running if is_repeat => {}
+            Status::Queued if !is_repeat && self.may_start_a_job(applicant) => {
+                db.lease(&mut job, claim, &applicant.info).await?;
+            }
+            _ => return Ok(None),
+        }
+        for exposure in &lessons.exposures {
+            db.add_exposure(job.whole(), exposure).await?;
+        }
+        Ok(Some(job))
     }
 
     /// The worker gives its job back. Doing so again changes nothing.
@@ -291,4 +305,24 @@ impl Leases {
         }
         Ok(())
     }
+}
+
+async fn read_parts(db: &mut Reader, job: &JobRow) -> Result<JobParts> {
+    let checkpoint = db.checkpoint(job).await?;
+    if checkpoint
+        .iter()
+        .any(|it| it.encoded_len() > MAX_CHECKPOINT_BYTES)
+    {
+        return Err(Error::failed("its edits and conversation are over 120 MiB"));
+    }
+    let mut inheritance = None;
+    if checkpoint.is_none() {
+        inheritance = db.inheritance(job).await?;
+    }
+    Ok(JobParts {
+        inputs: db.inputs(job.seq).await?,
+        strategy: db.strategy(job.strategy).await?,
+        checkpoint,
+        inheritance,
+    })
 }

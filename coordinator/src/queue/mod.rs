@@ -20,6 +20,7 @@ pub mod job_views;
 pub mod lab;
 pub mod leases;
 pub mod projects;
+mod picks;
 pub mod publishing;
 pub mod reaper;
 pub mod reports;

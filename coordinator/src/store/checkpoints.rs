@@ -44,12 +44,6 @@ impl From<EditRow> for Edit {
     }
 }
 
-#[derive(FromRow)]
-struct EditSize {
-    path: String,
-    bytes: u32,
-}
-
 impl<C: Connection> Db<C> {
     pub async fn edits(&mut self, job: JobSeq) -> Result<Vec<Edit>> {
         let sql = "SELECT path, content, executable FROM edits WHERE job = ? ORDER BY path";
@@ -83,21 +77,38 @@ impl<C: Connection> Db<C> {
 }
 
 impl Transaction {
+    /// Fails unless the edits that remain are those of exactly the changed files, and not too large.
     pub async fn save_checkpoint(
         &mut self,
         job: JobSeq,
         checkpoint: NewCheckpoint<'_>,
     ) -> Result<()> {
-        sqlx::query("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?)")
+        self.put_edits(job, checkpoint.edits).await?;
+        let files: HashSet<&String> = checkpoint.files_changed.iter().collect();
+        let sql = "
+            INSERT OR REPLACE INTO checkpoints VALUES (?1, ?2, ?3, ?4);
+            DELETE FROM edits WHERE job = ?1 AND path NOT IN (SELECT value FROM json_each(?5));
+            SELECT count(*), coalesce(sum(length(content)), 0) FROM edits WHERE job = ?1";
+        let (kept, kept_bytes): (u64, u64) = sqlx::query_as(sql)
             .bind(job)
             .bind(checkpoint.format)
             .bind(checkpoint.state)
             .bind(Json(checkpoint.lessons))
-            .execute(self.sql())
+            .bind(Json(&files))
+            .fetch_one(self.sql())
             .await
             .explained()?;
-        self.put_edits(job, checkpoint.edits).await?;
-        self.keep_only_edits_of(job, checkpoint.files_changed).await
+        if kept < files.len() as u64 {
+            return Err(Error::bad_input(
+                "the checkpoint names a changed file whose content was never sent",
+            ));
+        }
+        if kept_bytes > MAX_EDIT_BYTES as u64 {
+            return Err(Error::bad_input(
+                "the job's edited files hold more than 64 MiB",
+            ));
+        }
+        Ok(())
     }
 
     pub(super) async fn put_edits(&mut self, job: JobSeq, edits: &[Edit]) -> Result<()> {
@@ -110,41 +121,6 @@ impl Transaction {
                 .execute(self.sql())
                 .await
                 .explained()?;
-        }
-        Ok(())
-    }
-
-    /// Fails unless the edits that remain are those of exactly these files, and not too large.
-    async fn keep_only_edits_of(&mut self, job: JobSeq, files: &[String]) -> Result<()> {
-        let sql = "SELECT path, coalesce(length(content), 0) AS bytes FROM edits WHERE job = ?";
-        let stored: Vec<EditSize> = sqlx::query_as(sql)
-            .bind(job)
-            .fetch_all(self.sql())
-            .await
-            .explained()?;
-        let mut missing: HashSet<&String> = files.iter().collect();
-        let mut kept_bytes = 0;
-        for edit in &stored {
-            if missing.remove(&edit.path) {
-                kept_bytes += edit.bytes as usize;
-                continue;
-            }
-            sqlx::query("DELETE FROM edits WHERE job = ? AND path = ?")
-                .bind(job)
-                .bind(&edit.path)
-                .execute(self.sql())
-                .await
-                .explained()?;
-        }
-        if !missing.is_empty() {
-            return Err(Error::bad_input(
-                "the checkpoint names a changed file whose content was never sent",
-            ));
-        }
-        if kept_bytes > MAX_EDIT_BYTES {
-            return Err(Error::bad_input(
-                "the job's edited files hold more than 64 MiB",
-            ));
         }
         Ok(())
     }

@@ -6,22 +6,20 @@
 
 use std::ops::{Deref, DerefMut};
 use std::path::Path;
-use std::sync::Arc;
 
-use agentloop_proto::{Error, Result};
+use agentloop_proto::{ErrorKind, Result};
 use jiff::Timestamp;
 use sqlx::pool::PoolConnection;
-use sqlx::{Connection as _, Sqlite, SqliteConnection, SqlitePool};
-use tokio::runtime::Handle;
-use tokio::sync::{Mutex, OwnedMappedMutexGuard, OwnedMutexGuard, watch};
+use sqlx::{Sqlite, SqliteConnection, SqlitePool};
+use tokio::sync::watch;
 
 use crate::clock::Clock;
 use crate::store::errors::Explained;
+use crate::store::writer::{HeldWriter, SharedWriter};
 
 #[derive(Clone)]
 pub struct Database {
-    /// `None` once it is closed.
-    writer: Arc<Mutex<Option<Writer>>>,
+    writer: SharedWriter,
     readers: SqlitePool,
     clock: Clock,
     commits: watch::Sender<()>,
@@ -39,6 +37,12 @@ pub type Reader = Db<PoolConnection<Sqlite>>;
 /// Nothing that it writes stays unless it is committed.
 pub type Transaction = Db<HeldWriter>;
 
+/// A transaction that shares its sync with others, for the calls that every job makes.
+///
+/// It sees their writes before those are on disk. So whatever comes of it, even a refusal, goes
+/// through [`Grouped::conclude`] before anyone is told.
+pub struct Grouped(Transaction);
+
 /// Either kind of connection.
 pub trait Connection: DerefMut<Target = SqliteConnection> + Send {}
 
@@ -46,15 +50,12 @@ impl<C: DerefMut<Target = SqliteConnection> + Send> Connection for C {}
 
 impl Database {
     pub(super) fn new(connection: SqliteConnection, readers: SqlitePool, clock: Clock) -> Self {
-        let writer = Writer {
-            connection,
-            in_transaction: false,
-        };
+        let commits = watch::Sender::new(());
         Self {
-            writer: Arc::new(Mutex::new(Some(writer))),
+            writer: SharedWriter::new(connection, commits.clone()),
             readers,
             clock,
-            commits: watch::Sender::new(()),
+            commits,
         }
     }
 
@@ -71,34 +72,24 @@ impl Database {
     }
 
     pub async fn write(&self) -> Result<Transaction> {
-        let locked = self.writer.clone().lock_owned().await;
-        let Ok(mut writer) = OwnedMutexGuard::try_map(locked, Option::as_mut) else {
-            return Err(Error::failed("the coordinator is stopping"));
-        };
-        writer.roll_back().await;
-        writer.in_transaction = true;
-        let mut held = HeldWriter {
-            writer: Some(writer),
-            commits: self.commits.clone(),
-        };
-        sqlx::query("BEGIN IMMEDIATE")
-            .execute(&mut *held)
-            .await
-            .explained()?;
         Ok(Db {
-            connection: held,
+            connection: self.writer.begin_alone().await?,
             now: self.now(),
         })
+    }
+
+    pub async fn write_in_group(&self) -> Result<Grouped> {
+        Ok(Grouped(Db {
+            connection: self.writer.begin_in_group().await?,
+            now: self.now(),
+        }))
     }
 
     /// Each connection has a thread. One that is still closing its files when the process exits
     /// can be killed with a lock of the system's in hand, and the exit then waits for that lock.
     pub async fn close(&self) -> Result<()> {
         self.readers.close().await;
-        if let Some(writer) = self.writer.lock().await.take() {
-            writer.connection.close().await.explained()?;
-        }
-        Ok(())
+        self.writer.close().await
     }
 
     /// Changes after each commit.
@@ -134,74 +125,44 @@ impl Transaction {
     }
 
     /// Runs `remember` only if the commit succeeds, and before the next transaction can begin.
-    pub async fn commit_and(mut self, remember: impl FnOnce()) -> Result<()> {
-        sqlx::query("COMMIT")
-            .execute(self.sql())
-            .await
-            .explained()?;
-        self.connection.writer().in_transaction = false;
-        remember();
-        self.connection.commits.send_replace(());
-        Ok(())
+    pub async fn commit_and(self, remember: impl FnOnce()) -> Result<()> {
+        self.connection.commit(remember).await
     }
 }
 
-struct Writer {
-    connection: SqliteConnection,
-    in_transaction: bool,
-}
+impl Grouped {
+    /// Keeps the writes unless `result` is an error, and returns it once the group is on disk.
+    pub async fn conclude<T>(self, result: Result<T>) -> Result<T> {
+        self.conclude_and(result, || ()).await
+    }
 
-impl Writer {
-    /// Ends the transaction that was left open, if one was.
-    async fn roll_back(&mut self) {
-        if !self.in_transaction {
-            return;
+    /// Runs `remember` if the group commits, and before any transaction outside it can begin.
+    pub async fn conclude_and<T>(
+        self,
+        result: Result<T>,
+        remember: impl FnOnce() + Send + 'static,
+    ) -> Result<T> {
+        let writer = self.0.connection;
+        let committed = writer.wait_for_group(result.is_ok(), Box::new(remember));
+        match (committed.await, result) {
+            (Ok(()), result) => result,
+            // It may be why the group was lost.
+            (Err(_), Err(own)) if own.kind == ErrorKind::Unavailable => Err(own),
+            (Err(error), _) => Err(error),
         }
-        if let Err(error) = sqlx::query("ROLLBACK").execute(&mut self.connection).await {
-            // SQLite has rolled back by itself, as it does on a full disk.
-            tracing::debug!(%error, "there was nothing to roll back");
-        }
-        self.in_transaction = false;
     }
 }
 
-pub struct HeldWriter {
-    /// Taken only when this is dropped.
-    writer: Option<OwnedMappedMutexGuard<Option<Writer>, Writer>>,
-    commits: watch::Sender<()>,
-}
+impl Deref for Grouped {
+    type Target = Transaction;
 
-impl HeldWriter {
-    fn writer(&mut self) -> &mut Writer {
-        self.writer.as_mut().expect("it has not been dropped")
+    fn deref(&self) -> &Transaction {
+        &self.0
     }
 }
 
-impl Deref for HeldWriter {
-    type Target = SqliteConnection;
-
-    fn deref(&self) -> &SqliteConnection {
-        let writer = self.writer.as_ref().expect("it has not been dropped");
-        &writer.connection
-    }
-}
-
-impl DerefMut for HeldWriter {
-    fn deref_mut(&mut self) -> &mut SqliteConnection {
-        &mut self.writer().connection
-    }
-}
-
-/// A transaction that is dropped, as after a refusal, must not keep SQLite's lock until the next
-/// write comes along. `drop` cannot wait, so a task rolls back. Should that task never run, the
-/// next write does it.
-impl Drop for HeldWriter {
-    fn drop(&mut self) {
-        if let Some(mut writer) = self.writer.take()
-            && writer.in_transaction
-            && let Ok(runtime) = Handle::try_current()
-        {
-            runtime.spawn(async move { writer.roll_back().await });
-        }
+impl DerefMut for Grouped {
+    fn deref_mut(&mut self) -> &mut Transaction {
+        &mut self.0
     }
 }

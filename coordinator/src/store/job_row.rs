@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use sqlx::FromRow;
 
 use crate::needs::Needs;
-use crate::state::{State, Transition, WAITS};
+use crate::state::{MAX_FAULTS, State, Transition, WAITS};
 use crate::worker_id::WorkerId;
 
 /// A job's row number, which rises with each submit.
@@ -152,6 +152,10 @@ impl JobRow {
 
     pub fn is_discarded(&self) -> bool {
         self.cleared == Some(Cleared::Discarded)
+    }
+
+    pub fn is_on_last_try(&self) -> bool {
+        self.faults >= MAX_FAULTS - 1
     }
 
     /// How much longer a queued job must wait after a fault.

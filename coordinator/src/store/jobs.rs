@@ -109,7 +109,7 @@ impl<C: Connection> Db<C> {
     }
 
     /// The job that this claim has already leased, or else the first in the queue whose needs the
-    /// offer meets. That one may not be due yet.
+    /// offer meets and that is not `taken`. That one may not be due yet.
     ///
     /// A job that brings its worker down costs the others there a try as well. So no two jobs have
     /// their last try on one worker at once, and only the one that is to blame runs out.
@@ -118,11 +118,14 @@ impl<C: Connection> Db<C> {
         claim: LeaseClaim<'_>,
         offer: &Offer,
         only_run: Option<u32>,
+        taken: &[JobSeq],
     ) -> Result<Option<JobRow>> {
+        let taken: Vec<i64> = taken.iter().map(|job| job.0).collect();
         let sql = "SELECT * FROM jobs WHERE seq = coalesce(
             (SELECT seq FROM jobs WHERE lease_token = ?1 AND worker_id = ?2),
             (SELECT seq FROM jobs INDEXED BY jobs_in_line
-             WHERE status = 'queued' AND NOT is_waiting AND NOT is_spread
+             WHERE status = 'queued' AND seq NOT IN (SELECT value FROM json_each(?11))
+               AND NOT is_waiting AND NOT is_spread
                AND (faults < ?8 OR NOT EXISTS (
                    SELECT 1 FROM jobs WHERE status = 'running' AND worker_id = ?2 AND faults = ?8))
                AND (?3 IS NULL OR trial_run = ?3)
@@ -145,6 +148,7 @@ impl<C: Connection> Db<C> {
             .bind(MAX_FAULTS - 1)
             .bind(offer.private_loopback)
             .bind(offer.engine)
+            .bind(Json(taken))
             .fetch_optional(self.sql())
             .await
             .explained()

@@ -78,7 +78,7 @@ fn phrases(needs: &Needs) -> Vec<String> {
 /// Each job is in a run of its own, with its own number, so that a worker can ask for just it.
 async fn write_format_1(folder: &TempDir, all: &[Needs]) {
     let options = SqliteConnectOptions::new()
-        .filename(folder.path().join("db"))
+        .filename(folder.path().join("agentloop.db"))
         .create_if_missing(true);
     let mut old = options.connect().await.unwrap();
     sqlx::migrate!()
@@ -125,7 +125,7 @@ async fn jobs_of_format_1_match_the_same_workers() {
             };
             let offered = phrases(has);
             let matched_before = phrases(needs).iter().all(|need| offered.contains(need));
-            let found = db.job_for_worker(claim, &offer, Some(number)).await;
+            let found = db.job_for_worker(claim, &offer, Some(number), &[]).await;
             assert_eq!(
                 found.unwrap().is_some(),
                 matched_before,

@@ -32,3 +32,4 @@ mod transcript;
 pub mod transitions;
 pub mod wholes;
 pub mod workers;
+mod writer;

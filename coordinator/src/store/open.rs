@@ -1,15 +1,17 @@
 //! Opening, creating and migrating the database.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
+use agentloop_disk as disk;
 use agentloop_proto::{Error, ErrorKind, Result};
 use sqlx::migrate::MigrateError;
-use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, SqliteConnection};
 
 use crate::clock::Clock;
+use crate::mode::Mode;
 use crate::store::database::Database;
 use crate::store::errors::{Explained, explain};
 
@@ -17,7 +19,12 @@ use crate::store::errors::{Explained, explain};
 const APPLICATION_ID: [u8; 4] = *b"AgLp";
 /// Where SQLite's header has that mark.
 const APPLICATION_ID_OFFSET: usize = 68;
+/// With that mark, and every migration applied. The build script makes it.
+const EMPTY_DATABASE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/empty.db"));
+/// For a service. Each costs a thread, memory and a reading of the schema.
 const READERS: u32 = 4;
+/// In pages. Every commit empties a reader's cache, and the system has the file's pages anyway.
+const READER_CACHE: &str = "64";
 
 /// Reads the header as a plain file, because SQLite would write beside a database that it opens.
 pub fn refuse_foreign(database: &Path) -> Result<()> {
@@ -40,41 +47,41 @@ pub fn refuse_foreign(database: &Path) -> Result<()> {
     Err(Error::new(ErrorKind::NeedsPerson, message))
 }
 
-pub async fn open(file: &Path, clock: Clock) -> Result<Database> {
+pub async fn open(file: &Path, clock: Clock, mode: Mode) -> Result<Database> {
+    if holds_nothing(file) {
+        create(file)?;
+    }
     let options = SqliteConnectOptions::new()
         .filename(file)
         .synchronous(SqliteSynchronous::Full)
         .disable_statement_logging();
-    let creating = options.clone().create_if_missing(true);
-    let mut writer = creating.connect().await.explained()?;
-    // Before WAL is on, so that the mark is in the file itself.
-    mark_as_ours(&mut writer).await?;
-    sqlx::query("PRAGMA journal_mode = WAL")
-        .execute(&mut writer)
-        .await
-        .explained()?;
+    let for_writer = options
+        .clone()
+        .journal_mode(SqliteJournalMode::Wal)
+        // What undoes one member of a group would otherwise go to a temporary file.
+        .pragma("temp_store", "MEMORY");
+    let mut writer = for_writer.connect().await.explained()?;
     migrate(&mut writer, file).await?;
     let readers = SqlitePoolOptions::new()
-        .max_connections(READERS)
+        .max_connections(if mode == Mode::Service { READERS } else { 1 })
         .test_before_acquire(false)
-        .connect_lazy_with(options.read_only(true));
+        .connect_lazy_with(options.read_only(true).pragma("cache_size", READER_CACHE));
     Ok(Database::new(writer, readers, clock))
 }
 
-async fn mark_as_ours(connection: &mut SqliteConnection) -> Result<()> {
-    let found: i32 = sqlx::query_scalar("PRAGMA application_id")
-        .fetch_one(&mut *connection)
-        .await
-        .explained()?;
-    if found == 0 {
-        let ours = i32::from_be_bytes(APPLICATION_ID);
-        let statement = format!("PRAGMA application_id = {ours}");
-        sqlx::query(sqlx::AssertSqlSafe(statement))
-            .execute(connection)
-            .await
-            .explained()?;
+fn holds_nothing(file: &Path) -> bool {
+    match file.metadata() {
+        Ok(found) => found.len() == 0,
+        Err(error) => error.kind() == io::ErrorKind::NotFound,
     }
-    Ok(())
+}
+
+fn create(file: &Path) -> Result<()> {
+    // SQLite would replay the log of a database that was deleted into the new one.
+    for ending in ["db-wal", "db-shm", "db-journal"] {
+        disk::remove(&file.with_extension(ending))?;
+    }
+    disk::replace_durably(file, EMPTY_DATABASE)
 }
 
 async fn migrate(connection: &mut SqliteConnection, file: &Path) -> Result<()> {

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use agentloop_proto::v1::{Edit, Limits, Outcome, Usage, WorkerInfo};
-use agentloop_proto::{ErrorKind, EventKind, JobId};
+use agentloop_proto::{Error, ErrorKind, EventKind, JobId, Result};
 use jiff::Timestamp;
 use tempfile::TempDir;
 
 use crate::clock::Clock;
+use crate::mode::Mode;
 use crate::needs::Needs;
 use crate::state::Transition;
 use crate::store::calls::NewCall;
@@ -16,12 +17,13 @@ use crate::store::database::{Database, Transaction};
 use crate::store::inputs::Inputs;
 use crate::store::job_row::{JobRow, JobSeq};
 use crate::store::jobs::{LeaseClaim, NewJob};
-use crate::store::open::open;
+use crate::store::open::{open, refuse_foreign};
 use crate::worker_id::WorkerId;
 
 pub async fn open_in(folder: &TempDir) -> Database {
     let clock = Clock::new(Arc::new(Timestamp::now));
-    open(&folder.path().join("db"), clock).await.unwrap()
+    let file = folder.path().join("agentloop.db");
+    open(&file, clock, Mode::Service).await.unwrap()
 }
 
 /// A new job, leased to the local worker with `token`.
@@ -61,6 +63,88 @@ async fn a_dropped_transaction_leaves_nothing() {
     let events = db.events_after(0).await.unwrap();
     assert_eq!(events.len(), 1);
     assert_eq!(events[0].message, "kept");
+}
+
+async fn messages(database: &Database) -> Vec<String> {
+    let mut db = database.read().await.unwrap();
+    let events = db.events_after(0).await.unwrap();
+    events.into_iter().map(|event| event.message).collect()
+}
+
+/// Logs its name in a group. When it returns, it gives what a reader then sees.
+async fn member(database: &Database, name: &str) -> (Result<()>, Vec<String>) {
+    let mut db = database.write_in_group().await.unwrap();
+    db.log(None, EventKind::Note, name).await.unwrap();
+    let result = match name {
+        "dropped" => return (Ok(()), Vec::new()),
+        "refused" => Err(Error::refused("no")),
+        "fatal" => {
+            // As SQLite does by itself on a full disk.
+            sqlx::query("ROLLBACK").execute(db.sql()).await.unwrap();
+            Err(Error::failed("no room").blaming_full_disk())
+        }
+        _ => Ok(()),
+    };
+    (db.conclude(result).await, messages(database).await)
+}
+
+#[tokio::test]
+async fn a_group_keeps_only_its_good_members_and_answers_after_the_commit() {
+    let folder = TempDir::new().unwrap();
+    let database = open_in(&folder).await;
+    let (first, refused, _, last) = tokio::join!(
+        biased;
+        member(&database, "first"),
+        member(&database, "refused"),
+        member(&database, "dropped"),
+        member(&database, "last"),
+    );
+    assert!(first.0.is_ok() && refused.0.is_err() && last.0.is_ok());
+    for (_, seen) in [first, refused, last] {
+        assert_eq!(seen, ["first", "last"]);
+    }
+}
+
+#[tokio::test]
+async fn no_member_of_a_lost_group_is_told_that_it_is_stored() {
+    let folder = TempDir::new().unwrap();
+    let database = open_in(&folder).await;
+    let (first, fatal, later) = tokio::join!(
+        biased;
+        member(&database, "first"),
+        member(&database, "fatal"),
+        member(&database, "later"),
+    );
+    assert_eq!(first.0.unwrap_err().kind, ErrorKind::Unavailable);
+    assert!(fatal.0.unwrap_err().message.starts_with("the disk is full"));
+    assert!(later.0.is_ok());
+    assert_eq!(later.1, ["later"]);
+}
+
+#[tokio::test]
+async fn a_lone_transaction_finds_the_group_before_it_committed() {
+    let folder = TempDir::new().unwrap();
+    let database = open_in(&folder).await;
+    let alone = async {
+        let _db = database.write().await.unwrap();
+        messages(&database).await
+    };
+    let (first, seen) = tokio::join!(biased; member(&database, "first"), alone);
+    assert!(first.0.is_ok());
+    assert_eq!(seen, ["first"]);
+}
+
+#[tokio::test]
+async fn a_new_database_is_ours_and_takes_nothing_from_the_log_of_a_deleted_one() {
+    let (old, new) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let earlier = open_in(&old).await;
+    earlier.log(None, EventKind::Note, "old").await.unwrap();
+    let log = "agentloop.db-wal";
+    std::fs::copy(old.path().join(log), new.path().join(log)).unwrap();
+    let database = open_in(&new).await;
+    assert!(messages(&database).await.is_empty());
+    database.close().await.unwrap();
+    refuse_foreign(&new.path().join("agentloop.db")).unwrap();
 }
 
 #[tokio::test]

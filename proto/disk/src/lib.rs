@@ -26,6 +26,12 @@ pub fn create_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).cannot("create", path)
 }
 
+/// It is removed when dropped. Its name is short, since a socket's whole path must be.
+pub fn temporary_folder() -> Result<tempfile::TempDir> {
+    let made = tempfile::Builder::new().prefix("al-").tempdir();
+    made.context("cannot make a temporary folder")
+}
+
 /// Creates a folder that only its owner can enter.
 pub fn create_private_folder(path: &Path) -> Result<()> {
     if path.is_dir() {

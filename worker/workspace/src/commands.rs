@@ -206,8 +206,7 @@ impl<'a> Commands<'a> {
             .as_ref()
             .is_some_and(|plan| plan.traits.has_private_folders)
         {
-            let made = tempfile::Builder::new().prefix("al-").tempdir();
-            temporary = Some(made.context("cannot make a temporary folder")?);
+            temporary = Some(disk::temporary_folder()?);
         }
         let temporary_path = temporary.as_ref().map(|made| made.path());
         let mut env = self.environment(trust, temporary_path.unwrap_or(Path::new("/tmp")));

@@ -65,8 +65,7 @@ impl Confinement for Container {
     }
 
     fn wrap(&self, launch: &Launch, plan: &Plan) -> Result<Option<Wrapped>> {
-        let made = tempfile::Builder::new().prefix("al-").tempdir();
-        let folder = made.context("cannot make a temporary folder")?;
+        let folder = disk::temporary_folder()?;
         // The command's variables are in there.
         let private = folder.path().join("private");
         disk::create_private_folder(&private)?;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
+use agentloop_disk as disk;
 use agentloop_proto::{Context, Result};
 use agentloop_text as text;
 use tempfile::TempDir;
@@ -22,7 +23,7 @@ const PLANTED_TEXT: &str = "a canary";
 /// Runs a command that tries to write outside, to read a planted file, and to connect to our own
 /// listener. Returns why the sandbox is none, if that is so.
 pub async fn flaw_of(sandbox: &Sandbox) -> Result<Option<String>> {
-    let trial = Trial::prepare().context(
+    let trial = Trial::prepare(disk::temporary_folder()?).context(
         "cannot try the sandbox, which takes a temporary folder and a port on 127.0.0.1",
     )?;
     let program = std::env::current_exe().context("cannot find this program")?;
@@ -56,8 +57,7 @@ struct Trial {
 }
 
 impl Trial {
-    fn prepare() -> io::Result<Self> {
-        let folder = tempfile::Builder::new().prefix("al-").tempdir()?;
+    fn prepare(folder: TempDir) -> io::Result<Self> {
         let top = dunce::canonicalize(folder.path())?;
         let inside = top.join("in");
         let outside = top.join("out");
@@ -146,7 +146,7 @@ mod tests {
 
     #[test]
     fn with_nothing_in_the_way_every_canary_is_seen_to_get_through() {
-        let trial = Trial::prepare().unwrap();
+        let trial = Trial::prepare(TempDir::new().unwrap()).unwrap();
         assert_eq!(try_each(&serde_json::json!(trial.canaries).to_string()), 0);
         assert_eq!(
             trial.what_got_through().unwrap(),
@@ -156,6 +156,11 @@ mod tests {
 
     #[test]
     fn a_command_that_did_nothing_proves_nothing() {
-        assert!(Trial::prepare().unwrap().what_got_through().is_some());
+        assert!(
+            Trial::prepare(TempDir::new().unwrap())
+                .unwrap()
+                .what_got_through()
+                .is_some()
+        );
     }
 }

@@ -99,8 +99,7 @@ impl Confinement for Srt {
     }
 
     fn wrap(&self, launch: &Launch, plan: &Plan) -> Result<Option<Wrapped>> {
-        let made = tempfile::Builder::new().prefix("al-").tempdir();
-        let folder = made.context("cannot make a temporary folder")?;
+        let folder = disk::temporary_folder()?;
         let top = dunce::canonicalize(folder.path()).cannot("find", folder.path())?;
         // It starts here, because it puts stand-ins for files such as .bashrc in its first folder.
         let start = top.join("start");
