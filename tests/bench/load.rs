@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use agentloop_proto::v1::ListJobsRequest;
 use agentloop_tests::scaled;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
@@ -27,6 +28,9 @@ pub async fn run_jobs(service: &Service, worker: &Worker, count: usize) -> f64 {
         });
     }
     slots.join_all().await;
+    // A list waits until its jobs have their result files, which is a part of the work.
+    let listing = ListJobsRequest::default();
+    service.owner.jobs().list_jobs(listing).await.unwrap();
     (count as f64 / start.elapsed().as_secs_f64()).round()
 }
 

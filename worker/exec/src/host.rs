@@ -115,6 +115,7 @@ impl Host {
             return Ok(host);
         }
         if let Some(sandbox) = &mut host.sandbox {
+            sandbox.keep_a_spare();
             choice::hide_credentials(sandbox, &self.toolchains);
         }
         Ok(host)

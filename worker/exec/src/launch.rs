@@ -11,6 +11,9 @@ use crate::limits::amounts::{Allowance, Excess};
 /// The first argument of a supervisor.
 pub(crate) const SUPERVISOR_ARGUMENT: &str = "--supervise-one-command";
 
+/// The first argument of one that is started ahead. The second is its mechanism, as JSON.
+pub(crate) const SPARE_SUPERVISOR_ARGUMENT: &str = "--supervise-next-command";
+
 /// The first argument of a supervisor that a sandbox's own program has started. The second is a
 /// file that holds a [`Relayed`].
 pub(crate) const INNER_SUPERVISOR_ARGUMENT: &str = "--supervise-inside";
@@ -75,6 +78,9 @@ pub(crate) enum Report {
     /// The sandbox and the services are ready, and the program's time begins.
     Running,
     Ended(Ending),
+    /// The same, and all that it started is gone and the output closed. So nobody need wait while
+    /// the system takes the sandbox down.
+    Closed(Ending),
 }
 
 /// Why a program never ran.

@@ -21,6 +21,7 @@ mod python;
 mod run;
 mod sandbox;
 mod service;
+mod spare;
 mod supervisor;
 
 pub use capture::Listener;

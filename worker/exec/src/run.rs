@@ -1,7 +1,7 @@
 //! The worker's side of a supervisor.
 
 use std::io::{self, BufRead, BufReader, Write};
-use std::process::{ChildStdin, ChildStdout, Command, Stdio};
+use std::process::{ChildStdin, ChildStdout};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -11,11 +11,11 @@ use tokio::sync::{Mutex, mpsc, oneshot};
 
 use crate::awake;
 use crate::capture::{Capture, Listener};
-use crate::environment;
 use crate::launch::{Ending, Finished, Launch, Report, SUPERVISOR_ARGUMENT, StartFailure};
 use crate::order::{Order, Pipes};
 use crate::os;
 use crate::sandbox::mechanism::Sandbox;
+use crate::spare::{Spare, spawn_supervisor};
 
 /// How long a sandbox may take to be ready. On Windows it first marks each file of the workspace.
 const SANDBOX_TIMEOUT: Duration = Duration::from_secs(600);
@@ -53,7 +53,7 @@ pub async fn run_in(
         pipes: Pipes::Captured,
     };
     let mut _wrappers_folder = None;
-    if let Some(Sandbox { mechanism, plan }) = &order.sandbox
+    if let Some(Sandbox { mechanism, plan, .. }) = &order.sandbox
         && let Some(wrapped) = mechanism.confinement().wrap(&order.launch, plan)?
     {
         _wrappers_folder = Some(wrapped.folder);
@@ -63,17 +63,20 @@ pub async fn run_in(
         }
     }
     let Started {
-        supervisor,
+        mut supervisor,
         exit,
         capture,
         stdout,
     } = start(&order, listener).context("cannot start a command")?;
     let heard = hear(stdout, start_timeout, timeout).await;
+    if matches!(heard, Heard::Closed(_)) {
+        supervisor.waiter = None;
+    }
     drop(supervisor);
     let mut output = capture.finish();
 
     let ending = match heard {
-        Heard::Ended(ending) => ending,
+        Heard::Ended(ending) | Heard::Closed(ending) => ending,
         Heard::Nothing => {
             let cause = text::one_line(&std::mem::take(&mut output), 1000);
             Ending::NotStarted(StartFailure::Sandbox { cause })
@@ -95,6 +98,8 @@ enum Heard {
     Nothing,
     OnlyTheStart,
     Ended(Ending),
+    /// See [`Report::Closed`].
+    Closed(Ending),
 }
 
 async fn hear(stdout: ChildStdout, start_timeout: Duration, timeout: Duration) -> Heard {
@@ -110,10 +115,12 @@ async fn hear(stdout: ChildStdout, start_timeout: Duration, timeout: Duration) -
     match awake::timeout(start_timeout, reports.recv()).await {
         Some(Some(Report::Running)) => {}
         Some(Some(Report::Ended(ending))) => return Heard::Ended(ending),
+        Some(Some(Report::Closed(ending))) => return Heard::Closed(ending),
         Some(None) | None => return Heard::Nothing,
     }
     match awake::timeout(timeout, reports.recv()).await {
         Some(Some(Report::Ended(ending))) => Heard::Ended(ending),
+        Some(Some(Report::Closed(ending))) => Heard::Closed(ending),
         Some(Some(Report::Running) | None) => Heard::OnlyTheStart,
         None => Heard::Ended(Ending::TimedOut),
     }
@@ -152,17 +159,12 @@ pub(crate) struct Started {
 }
 
 pub(crate) fn start(order: &Order, listener: Option<Listener>) -> io::Result<Started> {
-    let order = serde_json::to_string(order)?;
-    let mut command = Command::new(os::own_executable()?);
-    command
-        .arg(SUPERVISOR_ARGUMENT)
-        .env_clear()
-        .envs(environment::for_supervisor())
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
-    os::detach(&mut command);
-    let mut child = command.spawn()?;
+    let line = serde_json::to_string(order)?;
+    let spare = order.sandbox.as_ref().and_then(Sandbox::spare);
+    let mut child = match spare.and_then(Spare::take) {
+        Some(waiting) => waiting,
+        None => spawn_supervisor(&[SUPERVISOR_ARGUMENT])?,
+    };
 
     let lifeline = child.stdin.take();
     let stdout = child.stdout.take().expect("stdout is piped");
@@ -176,7 +178,10 @@ pub(crate) fn start(order: &Order, listener: Option<Listener>) -> io::Result<Sta
         lifeline,
         waiter: Some(waiter),
     };
-    supervisor.send_line(&order)?;
+    supervisor.send_line(&line)?;
+    if let Some(spare) = spare {
+        spare.refill();
+    }
     Ok(Started {
         supervisor,
         exit,

@@ -9,14 +9,14 @@ use std::time::{Duration, Instant};
 use crate::container::inside::{self, SURVEY_ARGUMENT};
 use crate::environment::own_environment;
 use crate::launch::{
-    Ending, INNER_SUPERVISOR_ARGUMENT, Launch, Relayed, Report, SUPERVISOR_ARGUMENT, Service,
+    Ending, INNER_SUPERVISOR_ARGUMENT, Launch, Relayed, Report, SPARE_SUPERVISOR_ARGUMENT, SUPERVISOR_ARGUMENT, Service,
     StartFailure,
 };
 use crate::limits::watch::Watch;
 use crate::order::{Order, Pipes};
 use crate::os;
 use crate::sandbox::canaries::{self, CANARY_ARGUMENT};
-use crate::sandbox::mechanism::Sandbox;
+use crate::sandbox::mechanism::{Mechanism, Sandbox};
 use crate::service::{self, StartedService};
 
 /// How often a service that is starting is tried.
@@ -34,6 +34,7 @@ pub fn supervise_if_asked() {
     let second = arguments.next().unwrap_or_default();
     let supervisor = match first.to_str() {
         Some(SUPERVISOR_ARGUMENT) => Supervisor::for_worker(),
+        Some(SPARE_SUPERVISOR_ARGUMENT) => Supervisor::spare(&second.to_string_lossy()),
         Some(INNER_SUPERVISOR_ARGUMENT) => Supervisor::inside(Path::new(&second)),
         Some(CANARY_ARGUMENT) => exit(canaries::try_each(&second.to_string_lossy())),
         Some(SURVEY_ARGUMENT) => exit(inside::list_programs(Path::new(&second))),
@@ -69,6 +70,13 @@ fn sandboxes_failure(error: io::Error) -> StartFailure {
     }
 }
 
+fn read_order() -> Result<Order, StartFailure> {
+    let mut line = String::new();
+    let read = io::stdin().lock().read_line(&mut line);
+    read.map_err(own_failure)?;
+    serde_json::from_str(&line).map_err(own_failure)
+}
+
 /// What the other threads tell the main one.
 enum Event {
     Exited(i32),
@@ -79,6 +87,7 @@ enum Event {
 struct Supervisor {
     order: Order,
     has_lifeline: bool,
+    is_spare: bool,
     watch: Option<Watch>,
     sender: Sender<Event>,
     events: Receiver<Event>,
@@ -89,13 +98,30 @@ struct Supervisor {
 
 impl Supervisor {
     fn for_worker() -> Result<Self, StartFailure> {
-        let mut line = String::new();
-        let read = io::stdin().lock().read_line(&mut line);
-        read.map_err(own_failure)?;
-        Self::new(serde_json::from_str(&line).map_err(own_failure)?)
+        let order = read_order()?;
+        os::prepare_supervisor().map_err(own_failure)?;
+        if let Some(Sandbox { mechanism, plan, .. }) = &order.sandbox {
+            let apart = mechanism.confinement().set_apart(plan.network);
+            apart.map_err(sandboxes_failure)?;
+        }
+        Self::new(order)
+    }
+
+    fn spare(mechanism: &str) -> Result<Self, StartFailure> {
+        let mechanism: Mechanism = serde_json::from_str(mechanism).map_err(own_failure)?;
+        os::prepare_supervisor().map_err(own_failure)?;
+        let apart = mechanism.confinement().set_apart(false);
+        // A failure waits for the order, so that the worker hears of it.
+        let order = read_order()?;
+        apart.map_err(sandboxes_failure)?;
+        Ok(Self {
+            is_spare: true,
+            ..Self::new(order)?
+        })
     }
 
     fn inside(file: &Path) -> Result<Self, StartFailure> {
+        os::prepare_supervisor().map_err(own_failure)?;
         let bytes = std::fs::read(file).map_err(own_failure)?;
         let Relayed {
             mut launch,
@@ -122,11 +148,10 @@ impl Supervisor {
     }
 
     fn new(order: Order) -> Result<Self, StartFailure> {
-        os::prepare_supervisor().map_err(own_failure)?;
         if order.launch.allowance.is_some() {
             Watch::prepare();
         }
-        if let Some(Sandbox { mechanism, plan }) = &order.sandbox {
+        if let Some(Sandbox { mechanism, plan, .. }) = &order.sandbox {
             let entered = mechanism.confinement().enter(plan);
             entered.map_err(sandboxes_failure)?;
         }
@@ -136,6 +161,7 @@ impl Supervisor {
             watch: watch.transpose().map_err(own_failure)?,
             order,
             has_lifeline: true,
+            is_spare: false,
             sender,
             events,
             services: Vec::new(),
@@ -149,8 +175,9 @@ impl Supervisor {
         if let Ending::Exited(code) = ending {
             service::stop_all(&mut self.services, code != 0);
         }
+        let mut is_alone = false;
         if self.order.launch.undo_args.is_empty() {
-            os::end_descendants(&self.started);
+            is_alone = os::end_descendants(&self.started);
         } else if ending != Ending::Exited(0) {
             os::end_descendants(&self.started);
             undo(&self.order.launch);
@@ -163,6 +190,11 @@ impl Supervisor {
         match (self.order.pipes, ending) {
             (Pipes::Dialogue | Pipes::Relayed, Ending::Exited(code)) => code,
             (Pipes::Dialogue | Pipes::Relayed, Ending::TimedOut) => 1,
+            (Pipes::Captured, ending) if self.is_spare && is_alone => {
+                os::close_output();
+                report(&Report::Closed(ending));
+                0
+            }
             (_, ending) => report_ending(ending),
         }
     }
@@ -204,7 +236,7 @@ impl Supervisor {
     }
 
     fn restrict(&self, command: &mut Command) -> Result<(), StartFailure> {
-        let Some(Sandbox { mechanism, plan }) = &self.order.sandbox else {
+        let Some(Sandbox { mechanism, plan, .. }) = &self.order.sandbox else {
             return Ok(());
         };
         let restricted = mechanism.confinement().restrict(command, plan);

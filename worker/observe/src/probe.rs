@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use agentloop_disk as disk;
@@ -70,6 +71,7 @@ pub struct Probe {
     pub first_check: SystemTime,
     /// When this check began, by the disk's clock.
     pub this_check: SystemTime,
+    compiler: Option<Child>,
 }
 
 impl Probe {
@@ -83,17 +85,20 @@ impl Probe {
     ) -> Result<Self> {
         let scripts = workspace.scripts_folder().join("probe");
         let mark = scripts.join("complete");
+        let mut compiler = None;
         if !mark.exists() {
             for (path, script) in SCRIPTS {
                 write(&scripts.join(path), script)?;
             }
             write(&mark, "")?;
+            compiler = compile_ahead(setting, command, &scripts);
         }
         let mut probe = Self {
             scripts,
             journals: workspace.statements_folder().into(),
             first_check: modified(&mark)?,
             this_check: UNIX_EPOCH,
+            compiler,
         };
         // Whatever is there now was not written during this check.
         probe.clear();
@@ -199,7 +204,30 @@ impl Probe {
 impl Drop for Probe {
     fn drop(&mut self) {
         self.clear();
+        if let Some(Err(error)) = self.compiler.as_mut().map(Child::wait) {
+            tracing::debug!(%error, "the probe may not be compiled");
+        }
     }
+}
+
+/// Checks cannot write the probe's bytecode, so each would compile it again. The worker's own
+/// Python does it once, beside the first check. It runs none of the project's code.
+fn compile_ahead(setting: Setting, command: &CommandCheck, scripts: &Path) -> Option<Child> {
+    const COMPILE: &str = "import py_compile, sys\nfor it in sys.argv[1:]: py_compile.compile(it)";
+    if setting.host.image.is_some() || !command.argv.program().starts_with("python") {
+        return None;
+    }
+    let paths = SCRIPTS.iter().map(|(path, _)| path);
+    let mut python = Command::new(setting.host.python.as_ref()?);
+    python
+        .args(["-I", "-S", "-c", COMPILE])
+        .args(paths.filter(|path| path.ends_with(".py")))
+        .current_dir(scripts)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    // Checks can do without.
+    python.spawn().ok()
 }
 
 /// A key, a tab and a value on each line. A key may come more than once.

@@ -82,10 +82,8 @@ pub async fn survey(engine: &Engine, request: Request<'_>) -> Result<Surveyed> {
     folders.push("/bin".into());
 
     let executable = container.own.executable.clone();
-    let sandbox = Sandbox {
-        plan: plan_for(&container, request.readable),
-        mechanism: Mechanism::Container(Box::new(container)),
-    };
+    let plan = plan_for(&container, request.readable);
+    let sandbox = Sandbox::new(Mechanism::Container(Box::new(container)), plan);
     let listing = programs_in(&sandbox, &executable, &folders);
     let (programs, flaw) = tokio::join!(listing, flaw_of(&sandbox));
     let engine = engine.name();

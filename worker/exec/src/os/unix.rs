@@ -108,8 +108,8 @@ pub fn ask_to_stop(child: &mut Child) {
 }
 
 /// A process that left its group becomes our child when its parent dies, so killing children until
-/// none is left gets them all.
-pub fn end_descendants(groups: &[u32]) {
+/// none is left gets them all. Says whether they are all gone.
+pub fn end_descendants(groups: &[u32]) -> bool {
     for group in groups {
         // Killing fails only for what has ended already.
         let _ = killpg(Pid::from_raw(*group as i32), Signal::SIGKILL);
@@ -117,7 +117,7 @@ pub fn end_descendants(groups: &[u32]) {
     let started = Instant::now();
     while started.elapsed() < Duration::from_secs(5) {
         match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
-            Err(Errno::ECHILD) => return,
+            Err(Errno::ECHILD) => return true,
             Ok(WaitStatus::StillAlive) => {
                 for child in children() {
                     // As above.
@@ -127,6 +127,15 @@ pub fn end_descendants(groups: &[u32]) {
             }
             _ => {}
         }
+    }
+    false
+}
+
+/// Lets go of stderr, whose reader then sees its end.
+pub fn close_output() {
+    // Otherwise it closes when this process ends.
+    if let Ok(nothing) = std::fs::File::options().write(true).open("/dev/null") {
+        let _ = nix::unistd::dup2_stderr(nothing);
     }
 }
 

@@ -87,21 +87,25 @@ pub fn wait(mut child: Child) -> io::Result<i32> {
 
 /// The Job Object would end them too, but only some time after the worker has seen us exit, and
 /// until then they hold their files.
-pub fn end_descendants(_: &[u32]) {
-    let Some(job) = JOB.get() else { return };
+pub fn end_descendants(_: &[u32]) -> bool {
+    let Some(job) = JOB.get() else { return false };
     let started = Instant::now();
     while started.elapsed() < Duration::from_secs(5) {
         // What cannot be listed is left to the Job Object.
         let mut members = job.query_process_id_list().unwrap_or_default();
         members.retain(|id| *id as u32 != std::process::id());
         if members.is_empty() {
-            return;
+            return true;
         }
         for id in members {
             end_member(job, id as u32);
         }
     }
+    false
 }
+
+/// Here it closes when this process ends.
+pub fn close_output() {}
 
 #[allow(unsafe_code)]
 fn end_member(job: &win32job::Job, id: u32) {

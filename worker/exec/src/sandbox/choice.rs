@@ -49,7 +49,7 @@ pub async fn choose(wanted: Option<Wanted>, toolchains: &Toolchains) -> Result<C
             }
         };
         let plan = toolchains.plan(mechanism.confinement().traits());
-        let sandbox = Sandbox { mechanism, plan };
+        let sandbox = Sandbox::new(mechanism, plan);
         let Some(flaw) = flaw_of(&sandbox).await? else {
             choice.sandbox = Some(sandbox);
             return Ok(choice);

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use super::plan::{Plan, Traits};
 use crate::launch::Launch;
 
-/// A mechanism takes effect in one or more of three steps, and leaves out the others.
+/// A mechanism takes effect in one or more of four steps, and leaves out the others.
 pub trait Confinement {
     /// What a job's summary calls it.
     fn name(&self) -> &'static str;
@@ -21,7 +21,17 @@ pub trait Confinement {
         Ok(None)
     }
 
-    /// In a supervisor that has no threads yet. It confines the supervisor and all that this starts.
+    /// Whether [`Self::set_apart`] is slow enough to be done ahead, by a spare supervisor.
+    fn starts_ahead(&self) -> bool {
+        false
+    }
+
+    /// In a supervisor that has no threads yet, and may not know its command.
+    fn set_apart(&self, _has_network: bool) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Next, and still without threads. It confines the supervisor and all that this starts.
     fn enter(&self, _: &Plan) -> io::Result<()> {
         Ok(())
     }

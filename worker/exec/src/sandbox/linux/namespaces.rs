@@ -39,10 +39,19 @@ impl Confinement for Namespaces {
         }
     }
 
+    fn starts_ahead(&self) -> bool {
+        true
+    }
+
     /// This returns in a new process, the first of its namespace.
-    fn enter(&self, plan: &Plan) -> io::Result<()> {
+    fn set_apart(&self, has_network: bool) -> io::Result<()> {
         prctl::set_no_new_privs()?;
-        leave_the_others(plan.network)?;
+        leave_the_others(has_network)
+    }
+
+    fn enter(&self, plan: &Plan) -> io::Result<()> {
+        // Only now, so that the command finds the mounts that there are when it starts.
+        unshare(CloneFlags::CLONE_NEWNS)?;
         mounts::build(plan)?;
         give_up_privileges()?;
         landlock::close_abstract_sockets();
@@ -56,7 +65,6 @@ fn leave_the_others(shares_network: bool) -> io::Result<()> {
     let user = geteuid();
     let group = getegid();
     let mut kinds = CloneFlags::CLONE_NEWUSER
-        | CloneFlags::CLONE_NEWNS
         | CloneFlags::CLONE_NEWPID
         | CloneFlags::CLONE_NEWIPC;
     kinds.set(CloneFlags::CLONE_NEWNET, !shares_network);
@@ -75,6 +83,7 @@ fn leave_the_others(shares_network: bool) -> io::Result<()> {
     }
     // SAFETY: the supervisor has one thread, so the child may do anything.
     if let ForkResult::Parent { child } = unsafe { fork() }? {
+        crate::os::close_output();
         std::process::exit(crate::os::wait_for(child)?);
     }
     prctl::set_pdeathsig(Signal::SIGKILL)?;
