@@ -8,6 +8,7 @@ use agentloop_files::snapshot::Store;
 use agentloop_proto::link::Link;
 use agentloop_proto::{Context, EventKind, Result, VERSION};
 use agentloop_root::Root;
+use futures_util::future::BoxFuture;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -54,7 +55,12 @@ pub struct Coordinator {
 
 impl Coordinator {
     /// Creates the root if need be. `None` means that another process has it open.
-    pub async fn start(config: Config) -> Result<Option<Self>> {
+    pub fn start(config: Config) -> BoxFuture<'static, Result<Option<Self>>> {
+        // An `async fn` is compiled where it is awaited, and with it all the tasks that it starts.
+        Box::pin(Self::open(config))
+    }
+
+    async fn open(config: Config) -> Result<Option<Self>> {
         config.web.refuse_unprotected()?;
         let Some(lock) = take_root(&config)? else {
             return Ok(None);

@@ -124,7 +124,9 @@ impl Publisher {
         let mut after = JobSeq::BEFORE_ALL;
         loop {
             let page = self.database.read().await?.unpublished_jobs(after).await?;
-            self.publish_page(&page, scope).await;
+            if !page.is_empty() {
+                self.publish_page(&page, scope).await?;
+            }
             if page.len() < JOBS_PER_PAGE {
                 return Ok(());
             }
@@ -132,20 +134,38 @@ impl Publisher {
         }
     }
 
-    async fn publish_page(&self, jobs: &[JobRow], scope: Scope) {
+    async fn publish_page(&self, jobs: &[JobRow], scope: Scope) -> Result<()> {
+        let mut db = self.database.read().await?;
+        let with_more = db.jobs_with_more_to_publish(jobs).await?;
+        drop(db);
         let mut published = Vec::new();
+        let mut writing = Vec::new();
         for job in jobs {
             let is_retry = !self.publishing.is_pending(job);
             if scope == Scope::Due && !self.publishing.is_due(job) {
                 continue;
             }
-            match self.publish(job, is_retry).await {
+            match self
+                .publish(job, is_retry, with_more.contains(&job.seq))
+                .await
+            {
+                Ok(now) => writing.push((job, now)),
+                Err(error) => self.keep_failure(job, error),
+            }
+        }
+        let (jobs, as_they_are_now): (Vec<_>, Vec<_>) = writing.into_iter().unzip();
+        let written = match &self.result_files {
+            Some(files) => files.write_all(&as_they_are_now).await,
+            None => vec![Ok(()); jobs.len()],
+        };
+        for (job, written) in jobs.into_iter().zip(written) {
+            match written {
                 Ok(()) => published.push(job),
                 Err(error) => self.keep_failure(job, error),
             }
         }
         if published.is_empty() {
-            return;
+            return Ok(());
         }
         let marked = self.mark_published(&published).await;
         for job in published {
@@ -154,9 +174,11 @@ impl Publisher {
                 Err(error) => self.keep_failure(job, error.clone()),
             }
         }
+        Ok(())
     }
 
-    async fn publish(&self, job: &JobRow, is_retry: bool) -> Result<()> {
+    /// All but the result file. Returns the job as it then stands.
+    async fn publish(&self, job: &JobRow, is_retry: bool, has_more: bool) -> Result<JobRow> {
         tracing::debug!(job = %job.id, is_retry, "publishing");
         // A delivery that failed is on record and waits for a person, who is told only once.
         let waits_for_fetch = is_retry && !job.delivery_error.is_empty();
@@ -165,6 +187,9 @@ impl Publisher {
         } else {
             deliver_here(&self.database, job).await?
         };
+        if !has_more {
+            return Ok(job);
+        }
         if job.has_passed() {
             self.chains.start_jobs_after(&job).await?;
         }
@@ -174,10 +199,7 @@ impl Publisher {
         {
             self.problems.report(&error);
         }
-        match &self.result_files {
-            Some(files) => files.write(&job).await,
-            None => Ok(()),
-        }
+        Ok(job)
     }
 
     async fn mark_published(&self, jobs: &[&JobRow]) -> Result<()> {

@@ -7,10 +7,10 @@ use agentloop_proto::Result;
 use agentloop_proto::v1::Status;
 use agentloop_report::summary;
 use agentloop_root::Root;
-use tokio::task::block_in_place;
+use tokio::task::spawn_blocking;
 
 use crate::queue::job_views::JobViews;
-use crate::store::database::Database;
+use crate::store::database::{Database, Reader};
 use crate::store::job_row::{JobRow, JobSeq};
 
 pub const WITH_RESULT_FILE: [Status; 3] = [Status::Done, Status::Failed, Status::NeedsHuman];
@@ -22,27 +22,57 @@ pub struct ResultFiles {
     pub root: Root,
 }
 
+struct ResultFile {
+    path: PathBuf,
+    /// `None` for a status that has no file.
+    content: Option<String>,
+    outdated: Option<PathBuf>,
+}
+
+impl ResultFile {
+    fn write(self) -> Result<()> {
+        if let Some(content) = self.content {
+            disk::replace_durably(&self.path, content)?;
+        }
+        self.outdated.map_or(Ok(()), |file| disk::remove(&file))
+    }
+}
+
 impl ResultFiles {
     fn path(&self, job: &JobRow, status: Status) -> PathBuf {
         let name = format!("{}.result.json", job.id);
         self.root.results(status).join(name)
     }
 
-    /// Also removes the file of a job that no longer needs a person.
-    pub async fn write(&self, job: &JobRow) -> Result<()> {
+    /// Says how it went for each job. It also removes the file of one that no longer needs a person.
+    pub async fn write_all(&self, jobs: &[JobRow]) -> Vec<Result<()>> {
+        let mut files = Vec::new();
+        match self.database.read().await {
+            Ok(mut db) => {
+                for job in jobs {
+                    files.push(self.file_of(&mut db, job).await);
+                }
+            }
+            Err(error) => return vec![Err(error); jobs.len()],
+        }
+        let write = move || files.into_iter().map(|file| file?.write()).collect();
+        let written = spawn_blocking(write).await;
+        written.unwrap_or_else(|error| vec![Err(error.into()); jobs.len()])
+    }
+
+    async fn file_of(&self, db: &mut Reader, job: &JobRow) -> Result<ResultFile> {
         let status = job.status();
+        let mut content = None;
         if WITH_RESULT_FILE.contains(&status) {
-            let mut db = self.database.read().await?;
-            let view = self.views.stored_view(&mut db, job).await?;
-            drop(db);
-            let content = format!("{:#}\n", summary::details(&view));
-            block_in_place(|| disk::replace_durably(&self.path(job, status), content))?;
+            let view = self.views.stored_view(db, job).await?;
+            content = Some(format!("{:#}\n", summary::details(&view)));
         }
-        // The other statuses with a file are final.
-        if status != Status::NeedsHuman {
-            disk::remove(&self.path(job, Status::NeedsHuman))?;
-        }
-        Ok(())
+        Ok(ResultFile {
+            path: self.path(job, status),
+            content,
+            // The other statuses with a file are final.
+            outdated: (status != Status::NeedsHuman).then(|| self.path(job, Status::NeedsHuman)),
+        })
     }
 
     /// Hands the publisher the jobs whose file is missing, and those whose delivery failed.

@@ -7,7 +7,7 @@ use agentloop_proto::v1::{
 };
 use agentloop_proto::{Error, EventKind, Result};
 use agentloop_text as text;
-use tokio::task::block_in_place;
+use tokio::task::spawn_blocking;
 
 use crate::needs::Platform;
 use crate::queue::fleet::Fleet;
@@ -44,16 +44,20 @@ impl Checkpoints {
             token: &request.lease_token,
             worker,
         };
-        let Some(checkpoint) = request.checkpoint else {
+        let Some(mut checkpoint) = request.checkpoint else {
             return Err(Error::bad_input("`checkpoint` is required"));
         };
-        let progress = checkpoint.progress.unwrap_or_default();
+        let progress = checkpoint.progress.take().unwrap_or_default();
         let rules = match self.rules(claim).await {
             Ok(rules) => rules,
             Err(_) if self.has_already_ended_as(claim, outcome).await? => return Ok(()),
             Err(error) => return Err(error),
         };
-        block_in_place(|| rules.check(&checkpoint.edits, &progress, outcome))?;
+        let checking = spawn_blocking(move || -> Result<_> {
+            rules.check(&checkpoint.edits, &progress, outcome)?;
+            Ok((checkpoint, progress))
+        });
+        let (checkpoint, progress) = checking.await??;
         let transition = match outcome {
             Outcome::Unspecified => Transition::Checkpoint,
             outcome => Transition::End(outcome),
@@ -103,6 +107,7 @@ impl Checkpoints {
         let mut db = self.database.read().await?;
         let job = db.running_job(claim).await?;
         let inputs = db.inputs(job.seq).await?;
+        drop(db);
         let on_windows = match self.fleet.worker(claim.worker) {
             Some(online) => Platform::of_worker(&online.info) == Some(Platform::Windows),
             None => true,

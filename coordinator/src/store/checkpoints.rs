@@ -85,19 +85,18 @@ impl Transaction {
     ) -> Result<()> {
         self.put_edits(job, checkpoint.edits).await?;
         let files: HashSet<&String> = checkpoint.files_changed.iter().collect();
-        let sql = "
-            INSERT OR REPLACE INTO checkpoints VALUES (?1, ?2, ?3, ?4);
-            DELETE FROM edits WHERE job = ?1 AND path NOT IN (SELECT value FROM json_each(?5));
-            SELECT count(*), coalesce(sum(length(content)), 0) FROM edits WHERE job = ?1";
-        let (kept, kept_bytes): (u64, u64) = sqlx::query_as(sql)
+        self.later("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?)")
             .bind(job)
             .bind(checkpoint.format)
             .bind(checkpoint.state)
-            .bind(Json(checkpoint.lessons))
-            .bind(Json(&files))
-            .fetch_one(self.sql())
-            .await
-            .explained()?;
+            .bind(Json(checkpoint.lessons));
+        let sql =
+            "DELETE FROM edits WHERE job = ? AND path NOT IN (SELECT value FROM json_each(?))";
+        self.later(sql).bind(job).bind(Json(&files));
+        let sql = "SELECT count(*), coalesce(sum(length(content)), 0) FROM edits WHERE job = ?";
+        let all_at_once = self.later(sql).bind(job).take().explained()?;
+        let row = all_at_once.fetch_one(self.sql()).await.explained()?;
+        let (kept, kept_bytes) = <(u64, u64)>::from_row(&row).explained()?;
         if kept < files.len() as u64 {
             return Err(Error::bad_input(
                 "the checkpoint names a changed file whose content was never sent",
@@ -113,14 +112,11 @@ impl Transaction {
 
     pub(super) async fn put_edits(&mut self, job: JobSeq, edits: &[Edit]) -> Result<()> {
         for edit in edits {
-            sqlx::query("INSERT OR REPLACE INTO edits VALUES (?, ?, ?, ?)")
+            self.later("INSERT OR REPLACE INTO edits VALUES (?, ?, ?, ?)")
                 .bind(job)
                 .bind(&edit.path)
                 .bind(edit.executable)
-                .bind(edit.content.as_deref())
-                .execute(self.sql())
-                .await
-                .explained()?;
+                .bind(edit.content.as_deref());
         }
         Ok(())
     }

@@ -14,6 +14,7 @@ use sqlx::{Sqlite, SqliteConnection, SqlitePool};
 use tokio::sync::watch;
 
 use crate::clock::Clock;
+use crate::store::batch::{AfterBatch, Batch};
 use crate::store::errors::Explained;
 use crate::store::writer::{HeldWriter, SharedWriter};
 
@@ -28,6 +29,7 @@ pub struct Database {
 /// A connection in use. The queries are its methods, in the other files of `store`.
 pub struct Db<C> {
     connection: C,
+    batch: Batch,
     now: Timestamp,
 }
 
@@ -65,24 +67,23 @@ impl Database {
 
     pub async fn read(&self) -> Result<Reader> {
         let connection = self.readers.acquire().await.explained()?;
-        Ok(Db {
-            connection,
-            now: self.now(),
-        })
+        Ok(self.in_use(connection))
     }
 
     pub async fn write(&self) -> Result<Transaction> {
-        Ok(Db {
-            connection: self.writer.begin_alone().await?,
-            now: self.now(),
-        })
+        Ok(self.in_use(self.writer.begin_alone().await?))
     }
 
     pub async fn write_in_group(&self) -> Result<Grouped> {
-        Ok(Grouped(Db {
-            connection: self.writer.begin_in_group().await?,
+        Ok(Grouped(self.in_use(self.writer.begin_in_group().await?)))
+    }
+
+    fn in_use<C>(&self, connection: C) -> Db<C> {
+        Db {
+            connection,
+            batch: Batch::default(),
             now: self.now(),
-        }))
+        }
     }
 
     /// Each connection has a thread. One that is still closing its files when the process exits
@@ -114,19 +115,27 @@ impl<C: Connection> Db<C> {
         self.now
     }
 
-    pub(super) fn sql(&mut self) -> &mut SqliteConnection {
-        &mut self.connection
+    pub(super) fn sql(&mut self) -> AfterBatch<'_> {
+        AfterBatch {
+            connection: &mut self.connection,
+            batch: &mut self.batch,
+        }
     }
 }
 
 impl Transaction {
+    /// For a write whose result is not needed. See [`Batch`].
+    pub(super) fn later(&mut self, statement: &'static str) -> &mut Batch {
+        self.batch.add(statement)
+    }
+
     pub async fn commit(self) -> Result<()> {
         self.commit_and(|| ()).await
     }
 
     /// Runs `remember` only if the commit succeeds, and before the next transaction can begin.
     pub async fn commit_and(self, remember: impl FnOnce()) -> Result<()> {
-        self.connection.commit(remember).await
+        self.connection.commit(self.batch, remember).await
     }
 }
 
@@ -136,15 +145,22 @@ impl Grouped {
         self.conclude_and(result, || ()).await
     }
 
-    /// Runs `remember` if the group commits, and before any transaction outside it can begin.
+    /// Runs `remember` if the writes are kept and the group commits, and before any transaction outside it can begin.
     pub async fn conclude_and<T>(
         self,
         result: Result<T>,
         remember: impl FnOnce() + Send + 'static,
     ) -> Result<T> {
-        let writer = self.0.connection;
-        let committed = writer.wait_for_group(result.is_ok(), Box::new(remember));
-        match (committed.await, result) {
+        let Db {
+            connection: mut writer,
+            batch,
+            ..
+        } = self.0;
+        let mut result = result;
+        if result.is_ok() {
+            result = writer.keep_in_group(batch).await.and(result);
+        }
+        match (writer.wait_for_group(Box::new(remember)).await, result) {
             (Ok(()), result) => result,
             // It may be why the group was lost.
             (Err(_), Err(own)) if own.kind == ErrorKind::Unavailable => Err(own),

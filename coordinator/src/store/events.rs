@@ -162,18 +162,16 @@ impl Transaction {
     pub async fn insert_event(&mut self, event: NewEvent<'_>) -> Result<()> {
         let sql = "INSERT INTO events (at, job, kind, message, detail, outcome, whole_lines, whole)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
-        sqlx::query(sql)
-            .bind(time_text(self.now()))
+        let now = time_text(self.now());
+        self.later(sql)
+            .bind(now)
             .bind(event.job)
             .bind(<&str>::from(event.kind))
             .bind(text::shorten(event.message, MAX_MESSAGE_BYTES))
             .bind(text::shorten(event.detail, MAX_DETAIL_BYTES))
             .bind(event.outcome.map(Outcome::name))
             .bind(event.whole.map_or(0, |whole| whole.lines))
-            .bind(event.whole.map(|whole| &whole.deflated))
-            .execute(self.sql())
-            .await
-            .explained()?;
+            .bind(event.whole.map(|whole| &whole.deflated));
         Ok(())
     }
 

@@ -116,16 +116,13 @@ impl Transaction {
     }
 
     pub(super) async fn insert_inputs(&mut self, job: JobSeq, inputs: &Inputs) -> Result<()> {
-        sqlx::query("INSERT INTO inputs VALUES (?, ?, ?, ?, ?, ?)")
+        self.later("INSERT INTO inputs VALUES (?, ?, ?, ?, ?, ?)")
             .bind(job)
             .bind(&inputs.spec_id)
             .bind(&inputs.spec_json)
             .bind(Json(&inputs.sources))
             .bind(inputs.home_is_here)
-            .bind(&inputs.traceparent)
-            .execute(self.sql())
-            .await
-            .explained()?;
+            .bind(&inputs.traceparent);
         Ok(())
     }
 }

@@ -129,13 +129,10 @@ impl Transaction {
     }
 
     pub async fn add_exposure(&mut self, job: JobSeq, row: &ExposureRow) -> Result<()> {
-        sqlx::query("INSERT OR IGNORE INTO exposures VALUES (?, ?, ?)")
+        self.later("INSERT OR IGNORE INTO exposures VALUES (?, ?, ?)")
             .bind(job)
             .bind(&row.lesson)
-            .bind(row.exposure)
-            .execute(self.sql())
-            .await
-            .explained()?;
+            .bind(row.exposure);
         Ok(())
     }
 

@@ -4,6 +4,7 @@
 //! method of `Transaction`. Nothing here touches any file but the database.
 
 mod attempts;
+mod batch;
 pub mod calls;
 pub mod checkpoints;
 pub mod database;

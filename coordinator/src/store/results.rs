@@ -26,6 +26,19 @@ impl<C: Connection> Db<C> {
             .explained()
     }
 
+    /// Those of these jobs that others wait for, or that have lessons to add or to count.
+    pub async fn jobs_with_more_to_publish(&mut self, jobs: &[JobRow]) -> Result<Vec<JobSeq>> {
+        let sql = "SELECT value FROM json_each(?)
+                   WHERE EXISTS (SELECT * FROM jobs WHERE is_waiting AND builds_on = value)
+                      OR EXISTS (SELECT * FROM exposures WHERE job = value)
+                      OR EXISTS (SELECT * FROM checkpoints WHERE job = value AND lessons != '[]')";
+        sqlx::query_scalar(sql)
+            .bind(Json(Vec::from_iter(jobs.iter().map(|job| job.seq.0))))
+            .fetch_all(self.sql())
+            .await
+            .explained()
+    }
+
     /// A page of the jobs that had ended by a time and still have their workspace, oldest first.
     pub async fn uncleared_jobs(
         &mut self,
@@ -58,12 +71,9 @@ impl<C: Connection> Db<C> {
 impl Transaction {
     /// Does nothing if the job has changed since `job` was read.
     pub async fn mark_published(&mut self, job: &JobRow) -> Result<()> {
-        sqlx::query("UPDATE jobs SET unpublished = 0 WHERE seq = ? AND unpublished = ?")
+        self.later("UPDATE jobs SET unpublished = 0 WHERE seq = ? AND unpublished = ?")
             .bind(job.seq)
-            .bind(job.unpublished)
-            .execute(self.sql())
-            .await
-            .explained()?;
+            .bind(job.unpublished);
         Ok(())
     }
 

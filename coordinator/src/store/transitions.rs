@@ -7,7 +7,6 @@ use sqlx::types::Json;
 use crate::clock::time_text;
 use crate::state::{MAX_FAULTS, State, Transition};
 use crate::store::database::Transaction;
-use crate::store::errors::Explained;
 use crate::store::events::NewEvent;
 use crate::store::job_row::JobRow;
 use crate::store::jobs::LeaseClaim;
@@ -84,7 +83,7 @@ impl Transaction {
                        worker_name = ?, progress = ?, ended_at = ?, unpublished = ?, delivered = ?,
                        cleared = ?, is_spread = ?
                    WHERE seq = ?";
-        sqlx::query(sql)
+        self.later(sql)
             .bind(&job.status)
             .bind(&job.outcome)
             .bind(&job.reason)
@@ -101,10 +100,7 @@ impl Transaction {
             .bind(job.delivered)
             .bind(job.cleared)
             .bind(job.is_spread)
-            .bind(job.seq)
-            .execute(self.sql())
-            .await
-            .explained()?;
+            .bind(job.seq);
         Ok(())
     }
 

@@ -12,6 +12,7 @@ use sqlx::{Connection, SqliteConnection};
 use tokio::runtime::Handle;
 use tokio::sync::{Mutex, OwnedMappedMutexGuard, OwnedMutexGuard, oneshot, watch};
 
+use crate::store::batch::Batch;
 use crate::store::errors::Explained;
 
 #[derive(Clone)]
@@ -30,7 +31,8 @@ struct Writer {
 }
 
 struct Member {
-    remember: Box<dyn FnOnce() + Send>,
+    /// `None` if its writes were undone.
+    remember: Option<Box<dyn FnOnce() + Send>>,
     told: oneshot::Sender<Result<()>>,
 }
 
@@ -84,13 +86,11 @@ impl SharedWriter {
     pub async fn begin_in_group(&self) -> Result<HeldWriter> {
         let mut held = self.hold().await?;
         let writer = held.writer();
+        writer.has_loose_writes = true;
         if writer.group.is_some() {
-            // Not loose yet: undoing now would take the last member's writes.
-            writer.run("RELEASE member; SAVEPOINT member").await?;
-            writer.has_loose_writes = true;
+            // The last member has left a savepoint at its end.
             return Ok(held);
         }
-        writer.has_loose_writes = true;
         writer.run("BEGIN IMMEDIATE; SAVEPOINT member").await?;
         writer.group = Some(Vec::new());
         let shared = self.clone();
@@ -142,8 +142,8 @@ impl Writer {
         self.has_loose_writes = committed.is_err();
         self.undo_loose_writes().await;
         for member in members {
-            if committed.is_ok() {
-                (member.remember)();
+            if let (Ok(()), Some(remember)) = (&committed, member.remember) {
+                remember();
             }
             // It may have stopped waiting.
             let _ = member.told.send(committed.clone());
@@ -158,25 +158,31 @@ impl HeldWriter {
     }
 
     /// For one that began alone.
-    pub async fn commit(mut self, remember: impl FnOnce()) -> Result<()> {
+    pub async fn commit(mut self, mut batch: Batch, remember: impl FnOnce()) -> Result<()> {
         let writer = self.writer();
         assert!(writer.group.is_none(), "a member cannot commit its group");
-        writer.run("COMMIT").await?;
+        batch.add("COMMIT");
+        batch.run(&mut writer.connection).await.explained()?;
         writer.has_loose_writes = false;
         remember();
         writer.commits.send_replace(());
         Ok(())
     }
 
+    /// For a member. Unless this succeeds, its writes are undone.
+    pub async fn keep_in_group(&mut self, mut batch: Batch) -> Result<()> {
+        let writer = self.writer();
+        batch.add("RELEASE member; SAVEPOINT member");
+        batch.run(&mut writer.connection).await.explained()?;
+        writer.has_loose_writes = false;
+        Ok(())
+    }
+
     /// For a member. It makes way for the next, and returns once the group is on disk.
-    pub async fn wait_for_group(
-        mut self,
-        keeps_writes: bool,
-        remember: Box<dyn FnOnce() + Send>,
-    ) -> Result<()> {
+    pub async fn wait_for_group(mut self, remember: Box<dyn FnOnce() + Send>) -> Result<()> {
         let (told, outcome) = oneshot::channel();
         let writer = self.writer();
-        writer.has_loose_writes = !keeps_writes;
+        let remember = (!writer.has_loose_writes).then_some(remember);
         let members = writer.group.as_mut().expect("it began in a group");
         members.push(Member { remember, told });
         drop(self);
