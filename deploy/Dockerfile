@@ -6,7 +6,7 @@ ARG BASE_IMAGE=docker.io/library/debian:bookworm-slim
 FROM ${RUST_IMAGE} AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --release --locked && mv target/release/agentloop / && rm -rf target
+RUN cargo build --profile dist --locked && mv target/dist/agentloop / && rm -rf target
 
 FROM scratch AS program
 COPY --from=build /agentloop /

@@ -47,13 +47,13 @@ jobs:
           jq '.image = "docker.io/library/python:3.12-alpine"' goals/slugify.json > "$RUNNER_TEMP/goals/slugify.json"
           target/debug/agentloop run "$RUNNER_TEMP/goals/slugify.json" --replay goals/slugify.replay.jsonl --engine docker
       - if: runner.os == 'Windows'
-        run: cargo build --release --locked
+        run: cargo build --profile dist --locked
       - name: Build against the C library of Ubuntu 22.04, so that it runs there too
         if: runner.os == 'Linux'
         run: >-
           docker run --rm --user "$(id -u)" --env HOME --volume "$HOME:$HOME" --workdir "$PWD"
-          buildpack-deps:jammy "$HOME/.cargo/bin/cargo" build --release --locked
-      - run: deploy/package.sh "target/release/${{ matrix.program }}" "${{ matrix.archive }}"
+          buildpack-deps:jammy "$HOME/.cargo/bin/cargo" build --profile dist --locked
+      - run: deploy/package.sh "target/dist/${{ matrix.program }}" "${{ matrix.archive }}"
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.archive }}

@@ -53,7 +53,9 @@ pub async fn run_in(
         pipes: Pipes::Captured,
     };
     let mut _wrappers_folder = None;
-    if let Some(Sandbox { mechanism, plan, .. }) = &order.sandbox
+    if let Some(Sandbox {
+        mechanism, plan, ..
+    }) = &order.sandbox
         && let Some(wrapped) = mechanism.confinement().wrap(&order.launch, plan)?
     {
         _wrappers_folder = Some(wrapped.folder);

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use crate::container::inside::{self, SURVEY_ARGUMENT};
 use crate::environment::own_environment;
 use crate::launch::{
-    Ending, INNER_SUPERVISOR_ARGUMENT, Launch, Relayed, Report, SPARE_SUPERVISOR_ARGUMENT, SUPERVISOR_ARGUMENT, Service,
-    StartFailure,
+    Ending, INNER_SUPERVISOR_ARGUMENT, Launch, Relayed, Report, SPARE_SUPERVISOR_ARGUMENT,
+    SUPERVISOR_ARGUMENT, Service, StartFailure,
 };
 use crate::limits::watch::Watch;
 use crate::order::{Order, Pipes};
@@ -100,7 +100,10 @@ impl Supervisor {
     fn for_worker() -> Result<Self, StartFailure> {
         let order = read_order()?;
         os::prepare_supervisor().map_err(own_failure)?;
-        if let Some(Sandbox { mechanism, plan, .. }) = &order.sandbox {
+        if let Some(Sandbox {
+            mechanism, plan, ..
+        }) = &order.sandbox
+        {
             let apart = mechanism.confinement().set_apart(plan.network);
             apart.map_err(sandboxes_failure)?;
         }
@@ -151,7 +154,10 @@ impl Supervisor {
         if order.launch.allowance.is_some() {
             Watch::prepare();
         }
-        if let Some(Sandbox { mechanism, plan, .. }) = &order.sandbox {
+        if let Some(Sandbox {
+            mechanism, plan, ..
+        }) = &order.sandbox
+        {
             let entered = mechanism.confinement().enter(plan);
             entered.map_err(sandboxes_failure)?;
         }
@@ -236,7 +242,10 @@ impl Supervisor {
     }
 
     fn restrict(&self, command: &mut Command) -> Result<(), StartFailure> {
-        let Some(Sandbox { mechanism, plan, .. }) = &self.order.sandbox else {
+        let Some(Sandbox {
+            mechanism, plan, ..
+        }) = &self.order.sandbox
+        else {
             return Ok(());
         };
         let restricted = mechanism.confinement().restrict(command, plan);

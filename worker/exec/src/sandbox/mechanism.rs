@@ -9,8 +9,8 @@ use super::confinement::Confinement;
 use super::linux::{landlock::Landlock, namespaces::Namespaces};
 use super::plan::Plan;
 use super::srt::Srt;
-use crate::spare::Spare;
 use crate::container::invocation::Container;
+use crate::spare::Spare;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) enum Mechanism {

@@ -64,9 +64,7 @@ impl Confinement for Namespaces {
 fn leave_the_others(shares_network: bool) -> io::Result<()> {
     let user = geteuid();
     let group = getegid();
-    let mut kinds = CloneFlags::CLONE_NEWUSER
-        | CloneFlags::CLONE_NEWPID
-        | CloneFlags::CLONE_NEWIPC;
+    let mut kinds = CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWPID | CloneFlags::CLONE_NEWIPC;
     kinds.set(CloneFlags::CLONE_NEWNET, !shares_network);
     let refused = |error: io::Error| {
         io::Error::other(format!(
