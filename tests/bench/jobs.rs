@@ -1,5 +1,6 @@
 //! Whole jobs, with an instant model.
 
+use agentloop_tests::model::calls;
 use agentloop_tests::{Scene, scaled, shop};
 use serde_json::{Value, json};
 
@@ -13,9 +14,8 @@ fn run(scene: &Scene, spec: &str, rounds: u32, flags: &[&str]) {
     scene.call(&[&["run", spec], flags].concat()).exits(0);
 }
 
-pub fn repo() -> Value {
-    let scene = scene();
-    let files = scaled(20_000, 200_000);
+/// The shop, with this many other files.
+pub fn large_repo(scene: &Scene, files: usize) -> String {
     let repo = scene.repo(&shop::FILES);
     for number in 0..files {
         scene.write(
@@ -26,6 +26,21 @@ pub fn repo() -> Value {
     scene.git(&repo, "config gc.auto 0");
     scene.commit(&repo);
     scene.git(&repo, "repack -adq");
+    repo
+}
+
+/// `searches` calls that each search for something else, and then the fix.
+fn run_with_searches(scene: &Scene, spec: &str, searches: u32) {
+    let search = |number| calls([("search", json!({"pattern": format!("VALUE = 77{number}$")}))]);
+    let fix = calls([shop::fix(), shop::finish()]);
+    scene.model.script((0..searches).map(search).chain([fix]));
+    scene.call(&["run", spec]).exits(0);
+}
+
+pub fn repo() -> Value {
+    let scene = scene();
+    let files = scaled(20_000, 200_000);
+    let repo = large_repo(&scene, files);
     let spec = scene.spec(json!({
         "repo": {"path": repo},
         "checks": [{"type": "command", "argv": ["grep", "-qF", "price * count", shop::SOURCE]}],
@@ -40,7 +55,50 @@ pub fn repo() -> Value {
         "first_job_ms": first,
         "later_job_ms": later,
         "round_ms": ((median_ms(3, || run(&scene, &spec, 9, &[])) - later) / 8.0).round(),
+        "search_ms": ((ms(|| run_with_searches(&scene, &spec, 8)) - later) / 8.0).round(),
     })
+}
+
+/// A repository with one large file that does not compress.
+pub fn binary() -> Value {
+    let scene = scene();
+    let megabytes = scaled(50, 500);
+    let repo = scene.repo(&shop::FILES);
+    let mut bytes = vec![0; megabytes * 1_000_000];
+    fastrand::Rng::with_seed(1).fill(&mut bytes);
+    scene.write(&format!("{repo}/weights.bin"), bytes);
+    let commit = ms(|| scene.commit(&repo));
+    let spec = scene.spec(json!({"repo": {"path": repo}, "checks": [shop::file_check()]}));
+    json!({
+        "megabytes": megabytes,
+        "git_commit_ms": commit,
+        "first_job_ms": ms(|| run(&scene, &spec, 1, &[])),
+        "later_job_ms": ms(|| run(&scene, &spec, 1, &[])),
+    })
+}
+
+/// Each call reads a file of 4 KB that the model has not seen.
+pub fn conversation() -> Value {
+    let scene = scene();
+    let seed = scene.folder(&shop::FILES);
+    let note = |number| format!("notes/{number}.txt");
+    for number in 0..300 {
+        let text = format!("Line of the note with the number {number:06}\n").repeat(100);
+        scene.write(&format!("{seed}/{}", note(number)), text);
+    }
+    let spec = scene.spec(json!({
+        "seed_dir": seed,
+        "checks": [shop::file_check()],
+        "stop": {"max_llm_calls": 400},
+    }));
+    let with_calls = |count| {
+        let read = |number| calls([("read", json!({"path": note(number)}))]);
+        let fix = calls([shop::fix(), shop::finish()]);
+        scene.model.script((1..count).map(read).chain([fix]));
+        let whole = ms(|| scene.call(&["run", &spec]).exits(0));
+        json!({"calls": scene.model.call_count(), "ms": whole})
+    };
+    [1, 30, 300].map(with_calls).into()
 }
 
 pub fn sandbox() -> Value {

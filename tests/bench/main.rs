@@ -6,20 +6,24 @@ mod jobs;
 mod load;
 mod measure;
 mod service;
+mod verbs;
 mod web;
 
 use serde_json::Value;
 
 type Part = (&'static str, fn() -> Value);
 
-const PARTS: [Part; 9] = [
+const PARTS: [Part; 12] = [
     ("queue", load::queue),
     ("soak", load::soak),
     ("fleet", load::fleet),
     ("idle", interfaces::idle),
     ("interfaces", interfaces::all),
     ("web", web::all),
+    ("verbs", verbs::all),
     ("repo", jobs::repo),
+    ("binary", jobs::binary),
+    ("conversation", jobs::conversation),
     ("sandbox", jobs::sandbox),
     ("cache", jobs::cache),
 ];

@@ -20,6 +20,10 @@ impl Service {
         scene
             .model
             .script([agentloop_tests::model::write("a", "1\n")]);
+        Self::start_in(scene, command)
+    }
+
+    pub fn start_in(scene: Scene, command: &str) -> Self {
         let process = scene.start(&[command, "--root", "root", "--daily-cap", "1000000"]);
         until_true("the service", || scene.path("root/state/address").exists());
         Self {

@@ -45,7 +45,6 @@ class Agent(ABC):
     """One tool with one home, which all of its runs share."""
 
     name: str
-    check_runs = len(EDITS)
     argv: list[str]
     script: list[replies.Reply]
 
@@ -62,6 +61,9 @@ class Agent(ABC):
         self.require(self.collect(finished) == RIGHT, "did not end with the right code")
         return Run(finished.seconds, finished.peak_mib, sum(map(len, self.model.requests)))
 
+    def count_check_runs(self) -> int:
+        return len(EDITS)
+
     @abstractmethod
     def collect(self, finished: Finished) -> str:
         """Return the code that the tool delivered, and leave the files as they were before."""
@@ -74,8 +76,6 @@ class Agent(ABC):
 
 class AgentLoop(Agent):
     name = "AgentLoop"
-    # It also checks the untouched files.
-    check_runs = len(EDITS) + 1
 
     def __init__(self, program: Path, folder: Path, files: Path, model: Model) -> None:
         super().__init__(folder, files, model)
@@ -91,6 +91,14 @@ class AgentLoop(Agent):
         self.argv = [str(program), "run", str(path), "--provider", "openai", "--base-url", model.url]
         self.argv += ["--model", "coder"]
         self.script = [replies.chat_stream(f'<file path="{SOURCE}">\n{edit}</file>') for edit in EDITS]
+
+    def count_check_runs(self) -> int:
+        """It may also check the untouched files, and confirm a pass. Its diagnostics say how often."""
+        self.model.play(self.script)
+        said = timed(self.argv, self.files, self.env | {"RUST_LOG": "agentloop_exec::run=debug"}).stderr
+        runs = sum("starting" in line and sys.executable in line for line in said.splitlines())
+        self.require(runs >= len(EDITS), f"told of only {runs} check runs")
+        return runs
 
     def collect(self, finished: Finished) -> str:
         summary = json.loads(finished.stdout)

@@ -36,6 +36,8 @@ def measure(program: Path, tools: Path, work: Path, repeat: int) -> list[Row]:
         # A first run sets up the tool's home and fills its caches.
         for agent in runs:
             progress(f"job: first run of {agent.folder.name}, not counted: {agent.run().seconds:.2f} s")
+        check_runs = {agent: agent.count_check_runs() for agent in small}
+        progress(f"job: check runs: {', '.join(f'{a.name} {count}' for a, count in check_runs.items())}")
         # Otherwise a tool's fsync could wait for the files made above.
         os.sync()
         checks: list[float] = []
@@ -47,12 +49,14 @@ def measure(program: Path, tools: Path, work: Path, repeat: int) -> list[Row]:
 
     floor = median(checks)
     progress(f"job: one check run alone takes {floor * 1000:.1f} ms")
-    beyond = {a.name: [1000 * (run.seconds - a.check_runs * floor) for run in runs[a]] for a in small}
+    beyond = {a.name: [1000 * (run.seconds - check_runs[a] * floor) for run in runs[a]] for a in small}
+    in_all = {a.name: [1000 * run.seconds for run in runs[a]] for a in small}
     sent = {a.name: [float(run.request_bytes) for run in runs[a]] for a in small}
     memory = {a.name: [run.peak_mib for run in runs[a]] for a in small}
     whole = {a.name: [1000 * run.seconds for run in runs[a]] for a in large}
     return [
         Row("Time beyond the checks, ms", beyond, Codex.name, Goal(0.1)),
+        Row("Whole time, ms", in_all, Codex.name),
         Row("Request bytes", sent, Mini.name, Goal(0.5)),
         Row("Peak memory, MiB", memory, Codex.name, Goal(0.2)),
         Row(f"A later job on {LARGE_FILES:,} files, ms", whole, Codex.name, Goal(0.5)),

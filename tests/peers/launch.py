@@ -25,6 +25,7 @@ class Finished:
     seconds: float
     peak_mib: float
     stdout: str
+    stderr: str
 
 
 def progress(message: str) -> None:
@@ -74,7 +75,8 @@ def timed(argv: list[str], cwd: Path, env: dict[str, str]) -> Finished:
         stdout.seek(0)
         stderr.seek(0)
         output, _, reading = stdout.read().rstrip().rpartition("\n")
+        said = stderr.read()
         if not measured or not reading.startswith("0 "):
-            raise Failure(f"{shlex.join(argv)} failed:\n{output[-3000:]}\n{stderr.read()[-3000:]}")
+            raise Failure(f"{shlex.join(argv)} failed:\n{output[-3000:]}\n{said[-3000:]}")
     _, seconds, peak_kib = reading.split()
-    return Finished(float(seconds), int(peak_kib) / 1024, output)
+    return Finished(float(seconds), int(peak_kib) / 1024, output, said)

@@ -37,7 +37,7 @@ def measure(figures: Path, tools: Path, work: Path, repeat: int) -> list[Row]:
 
     p50, p99 = samples("start_p50_ms"), samples("start_p99_ms")
     return [
-        Row("Jobs a second", samples("jobs_per_second"), "Temporal", Goal(30, at_least=True)),
+        Row("Jobs a second", samples("jobs_per_second"), "Temporal", Goal(50, at_least=True)),
         Row("Submit to start, p50, ms", p50, _quickest_peer(p50)),
         Row("Submit to start, p99, ms", p99, _quickest_peer(p99), Goal(0.2)),
     ]

@@ -7,6 +7,7 @@ pub mod cluster;
 #[cfg(target_os = "linux")]
 pub mod gitea;
 pub mod github;
+mod mcp;
 pub mod model;
 #[cfg(target_os = "linux")]
 pub mod namespaces;
@@ -21,6 +22,7 @@ mod wait;
 mod web;
 
 pub use browser::Browser;
+pub use mcp::McpClient;
 pub use process::{Output, Running};
 pub use python::python;
 pub use scale::{scaled, seeded};

@@ -1,66 +1,12 @@
 //! `agentloop mcp`, as another agent uses it.
 
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdout, Stdio};
-
-use agentloop_tests::Scene;
+use agentloop_tests::McpClient;
 use agentloop_tests::model::edit;
 use agentloop_tests::shop::{BUGGY, SOURCE};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::goals::project;
 use crate::{assert_says, scene};
-
-struct Client {
-    server: Child,
-    replies: BufReader<ChildStdout>,
-}
-
-impl Client {
-    fn start(scene: &Scene, repo: &str) -> Self {
-        let mut command = scene.command(&["mcp", "--root", "../root"]);
-        command.current_dir(scene.path(repo));
-        let mut server = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let replies = BufReader::new(server.stdout.take().unwrap());
-        let mut client = Self { server, replies };
-        let about = json!({"name": "test", "version": "1"});
-        let hello =
-            json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": about});
-        assert_eq!(
-            client.ask("initialize", hello)["result"]["serverInfo"]["name"],
-            "agentloop"
-        );
-        client.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
-        client
-    }
-
-    fn send(&mut self, message: Value) {
-        writeln!(self.server.stdin.as_ref().unwrap(), "{message}").unwrap();
-    }
-
-    fn ask(&mut self, method: &str, params: Value) -> Value {
-        self.send(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
-        let mut line = String::new();
-        self.replies.read_line(&mut line).unwrap();
-        serde_json::from_str(&line).unwrap()
-    }
-
-    /// The result's text, or that of the error.
-    fn call(&mut self, name: &str, arguments: Value) -> Result<String, String> {
-        let reply = self.ask("tools/call", json!({"name": name, "arguments": arguments}));
-        let text = reply["result"]["content"][0]["text"]
-            .as_str()
-            .map(String::from);
-        match text {
-            Some(text) if reply["result"]["isError"] != true => Ok(text),
-            _ => Err(reply.to_string()),
-        }
-    }
-}
 
 #[test]
 fn an_agent_queues_a_job_and_reads_its_result_without_secrets() {
@@ -72,7 +18,7 @@ fn an_agent_queues_a_job_and_reads_its_result_without_secrets() {
     scene
         .model
         .script([edit(SOURCE, "price + count", "price * count")]);
-    let mut client = Client::start(&scene, &repo);
+    let mut client = McpClient::start(&scene, &repo);
     let tools = client.ask("tools/list", json!({}))["result"]["tools"].clone();
     let names: Vec<_> = tools
         .as_array()
@@ -114,6 +60,5 @@ fn an_agent_queues_a_job_and_reads_its_result_without_secrets() {
     assert_eq!((jobs.len(), &jobs[0]["follows"]), (2, &job["job"]));
     assert_says(first, jobs[0]["job_id"].as_str().unwrap());
 
-    drop(client.server.stdin.take());
-    assert!(client.server.wait().unwrap().success());
+    client.close();
 }
