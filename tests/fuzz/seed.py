@@ -15,9 +15,12 @@ SOURCES = {
     "rules": ["proto/rules/src/**/*.rs", "proto/files/src/attributes/*.rs"],
     "secrets": ["proto/secrets/src/**/*.rs", "worker/project/src/unmask.rs"],
     "shown": ["worker/observe/fixtures/reports/*/*", "worker/output/src/*.rs", "ctl/forge/src/*.rs"],
+    "sources": ["worker/syntax/src/**/*.rs", "worker/admit/src/tests.rs", "goals/suite/*/seed/*"],
     "spec": ["goals/*.json", "goals/suite/*.json", "proto/spec/src/*.rs"],
     "streams": ["worker/models/src/providers/sse.rs"],
 }
+# The targets whose input has two parts, and what stands between them.
+TWICE = {"rules": "\n", "sources": "\f"}
 CALL = {"index": 0, "id": "a", "function": {"name": "read", "arguments": "{}"}}
 EVENTS = [
     {"type": "message_start", "message": {"model": "m", "usage": {"input_tokens": 9}}},
@@ -66,8 +69,8 @@ def main() -> None:
         folder.mkdir(parents=True, exist_ok=True)
         files = [file for glob in globs for file in TOP.glob(glob) if file.is_file()]
         found = [text for file in files for text in inputs_in(file)]
-        if target == "rules":
-            found = [f"{text}\n{text}" for text in found]
+        if target in TWICE:
+            found = [text + TWICE[target] + text for text in found]
         for text in [*found, *made_inputs(target)]:
             data = text.encode()
             (folder / hashlib.sha1(data).hexdigest()).write_bytes(data)

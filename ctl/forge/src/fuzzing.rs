@@ -30,7 +30,10 @@ pub fn check(written: &str) {
     let inline = inert::inline(written, 500);
     assert!(!inline.contains('\n'));
     for markdown in [quotation, inline] {
-        assert!(!ACTIVE.is_match(&markdown.replace("&#9", "")), "{markdown}");
+        assert!(
+            !ACTIVE.is_match(&markdown.replace("&#9", "&")),
+            "{markdown}"
+        );
     }
 }
 

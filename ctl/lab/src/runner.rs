@@ -145,7 +145,6 @@ impl<'a> Runner<'a> {
 
     async fn open_run(&self, run: Run, goals: &[ReadyGoal]) -> Result<u32> {
         let request = OpenRunRequest {
-            // The key is stored, so a run that a release left unfinished is found only by this form.
             key: digest(format!("{} {run:?}", describe(goals))),
             attempt: Some(self.attempt.clone()),
             step: format!("{}, strategy {}", run.label, run.strategy),

@@ -377,6 +377,20 @@ fn a_project_without_a_build_file_may_be_given_one() {
     );
 }
 
+/// To follow each call anew would take hours.
+#[test]
+fn a_makefile_that_calls_itself_on_each_line_is_followed_to_its_end() {
+    let makefile = format!("all:\n{}\tsh lint.sh\n", "\tmake all\n".repeat(3000));
+    let rules = rules_for(
+        &[("Makefile", &makefile), ("lint.sh", "")],
+        json!({"argv": ["make"]}),
+    );
+    assert_eq!(
+        write(&rules, "lint.sh", "a"),
+        Some(Forbidden::Guarded(Guard::CheckScript))
+    );
+}
+
 #[test]
 fn no_new_file_may_stand_in_for_a_make_target() {
     let rules = rules_for(&FILES, json!({"argv": ["make", "check"]}));

@@ -30,7 +30,10 @@ impl GlobList {
 
 /// Patterns that are ready to be matched.
 #[derive(Debug, Clone)]
-pub struct Globs(Gitignore);
+pub struct Globs(
+    /// One, unless the list is too long to be compiled at once.
+    Vec<Gitignore>,
+);
 
 impl Globs {
     /// Ignores letter case on every OS, so that no spelling gets past it.
@@ -44,17 +47,40 @@ impl Globs {
     }
 
     pub fn new(patterns: &[String], ignore_case: bool) -> Self {
-        Self(build(patterns, ignore_case).expect("patterns are checked when they are read"))
+        let built = build(patterns, ignore_case);
+        if built.is_ok() || patterns.len() == 1 {
+            return Self(vec![
+                built.expect("each pattern is checked when it is read"),
+            ]);
+        }
+        let (first, second) = patterns.split_at(patterns.len() / 2);
+        Self(
+            [first, second]
+                .map(|half| Self::new(half, ignore_case).0)
+                .concat(),
+        )
     }
 
     /// Whether the list names the file or a folder above it.
     pub fn matches(&self, path: &RelPath) -> bool {
-        if self.0.is_empty() {
+        if self.0.iter().all(Gitignore::is_empty) {
             return false;
         }
-        self.0
-            .matched_path_or_any_parents(format!("./{path}"), false)
-            .is_ignore()
+        // The nearest place that any pattern names decides, and there the last pattern.
+        let folders = path
+            .ancestors()
+            .rev()
+            .chain([""])
+            .map(|folder| (folder, true));
+        for (place, is_folder) in [(path.as_str(), false)].into_iter().chain(folders) {
+            for part in self.0.iter().rev() {
+                let found = part.matched(format!("./{place}"), is_folder);
+                if !found.is_none() {
+                    return found.is_ignore();
+                }
+            }
+        }
+        false
     }
 }
 

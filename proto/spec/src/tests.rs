@@ -2,7 +2,9 @@
 
 use proptest::prelude::*;
 
+use crate::globs::Globs;
 use crate::parse::MAX_SPEC_BYTES;
+use crate::path::RelPath;
 use crate::spec::Spec;
 
 const CHECKS: &str = r#""checks": [{"type": "file_exists", "path": "a"}]"#;
@@ -67,6 +69,17 @@ fn each_mistake_names_its_fix() {
         let message = error_for(&format!("\"checks\": [{check}]"));
         assert!(message.contains(fix), "{check}: {message}");
     }
+}
+
+#[test]
+fn a_list_of_globs_may_be_longer_than_one_regex() {
+    let long = "?".repeat(1000);
+    let mut patterns = vec!["a/".to_owned()];
+    patterns.extend((0..250).map(|number| format!("{number}{long}")));
+    patterns.push("!a/b".into());
+    let globs = Globs::forbidding(&patterns);
+    let matches = |path| globs.matches(&RelPath::portable(path).unwrap());
+    assert_eq!(["a/c", "a/b", "c"].map(matches), [true, false, false]);
 }
 
 #[test]

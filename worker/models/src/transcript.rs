@@ -11,6 +11,9 @@ use serde_json::Value;
 
 use crate::limits::MAX_KEPT_BYTES;
 
+/// serde_json writes JSON of any depth, but reads only 128 levels of a stored entry back.
+const MAX_DEPTH: usize = 100;
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
@@ -69,7 +72,11 @@ impl Reply {
     /// What the conversation keeps of it: all, unless no model could be sent that.
     pub fn to_entry(&self) -> Entry {
         if self.bytes() <= MAX_KEPT_BYTES {
-            return Entry::Reply(self.clone());
+            let mut whole = self.clone();
+            whole
+                .original
+                .take_if(|original| depth(&original.message) > MAX_DEPTH);
+            return Entry::Reply(whole);
         }
         let share = 100_000 / (self.calls.len() + 1);
         let shortened = |call: &ToolCall| ToolCall {
@@ -83,6 +90,15 @@ impl Reply {
             original: None,
         })
     }
+}
+
+fn depth(value: &Value) -> usize {
+    let inner = match value {
+        Value::Array(items) => items.iter().map(depth).max(),
+        Value::Object(fields) => fields.values().map(depth).max(),
+        _ => None,
+    };
+    1 + inner.unwrap_or(0)
 }
 
 /// A reply as it came, with its thinking. Only its author can be sent that again.
@@ -172,5 +188,31 @@ impl Transcript {
             }
         }
         open
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_of_any_depth_can_be_read_back() {
+        let mut message = Value::Null;
+        for _ in 0..130 {
+            message = Value::Array(vec![message]);
+            let original = Original {
+                author: "a".into(),
+                message: message.clone(),
+            };
+            let reply = Reply {
+                original: Some(original),
+                ..Reply::default()
+            };
+            let stored = serde_json::to_string(&reply.to_entry()).unwrap();
+            assert_eq!(
+                serde_json::from_str::<Entry>(&stored).unwrap(),
+                reply.to_entry()
+            );
+        }
     }
 }

@@ -78,9 +78,13 @@ impl Report {
         let mut uses = HashMap::<String, u32>::new();
         for case in cases {
             let mut name = steady(&mask(&format!("{}{}", run.prefix, case.name)));
-            let ordinal = uses.entry(name.clone()).or_default();
-            *ordinal += 1;
-            if *ordinal > 1 {
+            // With its ordinal, a name may be that of yet another test.
+            loop {
+                let ordinal = uses.entry(name.clone()).or_default();
+                *ordinal += 1;
+                if *ordinal == 1 {
+                    break;
+                }
                 name = format!("{name}[{ordinal}]");
             }
             let status = self.tests.entry(TestName::new(name)).or_insert(case.status);
@@ -112,5 +116,12 @@ mod tests {
         ];
         assert_eq!(report.tests, Tests::from(expected));
         assert_eq!(report.counts.to_string(), "1 passed, 1 failed");
+    }
+
+    #[test]
+    fn an_ordinal_takes_no_other_tests_name() {
+        let runs = [run(&[("a", Passed), ("a", Passed), ("a[2]", Failed)])];
+        let counts = Report::of(&runs, str::to_owned).unwrap().counts;
+        assert_eq!((counts.passed, counts.failed), (2, 1));
     }
 }

@@ -8,7 +8,7 @@ const JUDGE_WORDS: [&str; 9] = [
     "test", "check", "verif", "valid", "lint", "grade", "assert", "smoke", "expect",
 ];
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Site {
     /// Empty for the top.
     pub folder: String,

@@ -1,5 +1,7 @@
 //! Following each check's command to the files that it runs.
 
+use std::collections::HashSet;
+
 use agentloop_files::snapshot::Tree;
 use agentloop_proto::Result;
 use agentloop_spec::Spec;
@@ -20,6 +22,7 @@ pub(crate) fn trace(spec: &Spec, base: &Tree) -> Result<Invocations> {
     let mut tracer = Tracer {
         base,
         found: Invocations::default(),
+        followed: HashSet::new(),
     };
     for check in spec.commands().chain(spec.hidden_commands()) {
         let site = Site {
@@ -36,6 +39,8 @@ pub(crate) fn trace(spec: &Spec, base: &Tree) -> Result<Invocations> {
 struct Tracer<'a> {
     base: &'a Tree,
     found: Invocations,
+    /// Scripts that call themselves would otherwise be followed again for each of their lines.
+    followed: HashSet<(String, Site)>,
 }
 
 impl Tracer<'_> {
@@ -95,7 +100,7 @@ impl Tracer<'_> {
     fn follow_shell(&mut self, script: &str, outer: &Site) -> Result<()> {
         let mut shell_site = outer.clone();
         shell_site.depth += 1;
-        if shell_site.depth > MAX_DEPTH {
+        if shell_site.depth > MAX_DEPTH || !self.followed.insert((script.into(), outer.clone())) {
             return Ok(());
         }
         for command in shell::commands_in(script) {
