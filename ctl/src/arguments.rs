@@ -92,11 +92,13 @@ fn with_variable(option: Arg) -> Arg {
     }
 }
 
-/// Every verb that is about one job calls that argument `job`.
+/// Every verb that is about one job calls that argument `job`. `submit --after` goes to where
+/// that job is, too.
 fn job_of_verb(ctl: &ArgMatches) -> Option<String> {
     let (_verb, given) = ctl.subcommand()?;
     // The error says that this verb has no such argument.
-    given.try_get_one("job").unwrap_or_default().cloned()
+    let value_of = |id| given.try_get_one(id).unwrap_or_default().cloned();
+    value_of("job").or(value_of("after"))
 }
 
 fn settings_path(matches: &ArgMatches) -> Result<Option<PathBuf>> {

@@ -15,7 +15,7 @@ use crate::connection::Target;
 use crate::ending::Ending;
 use crate::follow::Follower;
 use crate::verbs::fetch;
-use crate::{goals, render};
+use crate::{goals, render, run_index};
 
 #[derive(Args)]
 pub struct SubmitArgs {
@@ -62,9 +62,12 @@ pub async fn run(target: &Target, args: SubmitArgs) -> Result<Ending> {
             job.submission = job.submission.clone().skipping(root.path())?;
         }
     }
-    let jobs = target
-        .with(async |link| submit_all(link, specs, args.wait).await)
-        .await?;
+    let submit = async |link: &Link| {
+        let jobs = submit_all(link, specs, args.wait).await?;
+        run_index::note_new_jobs(target, link).await?;
+        Ok(jobs)
+    };
+    let jobs = target.with(submit).await?;
     if !args.wait {
         return Ok(Ending::Success);
     }

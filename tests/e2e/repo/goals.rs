@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use agentloop_tests::model::Gate;
+use agentloop_tests::model::{Gate, write};
 use agentloop_tests::shop::{SOURCE, right, wrong};
 use agentloop_tests::{Output, Scene, shop, until};
 use serde_json::{Value, json};
@@ -118,6 +118,29 @@ fn runs_are_listed_among_the_default_queues_jobs() {
         let listed = jobs.as_array().unwrap().iter().map(|job| &job["goal"]);
         assert_eq!(Vec::from_iter(listed), goals);
     }
+}
+
+#[test]
+fn a_job_can_build_on_that_of_a_run() {
+    let scene = scene();
+    let repo = project(&scene, json!({}));
+    let first = call_in(&scene, &repo, &["run", "--goal", "One"]).json();
+    let first_id = first["job_id"].as_str().unwrap();
+    let submitted = call_in(
+        &scene,
+        &repo,
+        &["ctl", "submit", "--goal", "Two", "--after", first_id],
+    );
+    assert_says(submitted.stderr.clone(), "waits in the folder of a run");
+    let second = submitted.exits(0);
+    scene.model.script([write("note.txt", "new\n")]);
+    let root = format!("home/data/runs/{first_id}");
+    scene
+        .call(&["worker", "--stop-when-idle", "--root", &root])
+        .exits(0);
+    let second = scene.call(&["ctl", "show", &second, "--json"]).json();
+    let parent = format!("rev-parse {}^", second["branch"].as_str().unwrap());
+    assert_eq!(scene.git(&repo, &parent), first["commit"]);
 }
 
 #[test]
