@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use agentloop_proto::v1::{
-    LogEventsRequest, Outcome, Question, RecordQuestionRequest, SaveCheckpointRequest, Status,
+    Edit, LogEventsRequest, Outcome, Question, RecordQuestionRequest, SaveCheckpointRequest, Status,
 };
 use agentloop_proto::{Error, EventKind, Result};
 use agentloop_text as text;
-use tokio::task::spawn_blocking;
+use prost::Message;
+use tokio::task::block_in_place;
 
 use crate::needs::Platform;
 use crate::queue::fleet::Fleet;
@@ -44,20 +45,21 @@ impl Checkpoints {
             token: &request.lease_token,
             worker,
         };
-        let Some(mut checkpoint) = request.checkpoint else {
+        let Some(checkpoint) = request.checkpoint else {
             return Err(Error::bad_input("`checkpoint` is required"));
         };
-        let progress = checkpoint.progress.take().unwrap_or_default();
+        let progress = checkpoint.progress.unwrap_or_default();
         let rules = match self.rules(claim).await {
             Ok(rules) => rules,
             Err(_) if self.has_already_ended_as(claim, outcome).await? => return Ok(()),
             Err(error) => return Err(error),
         };
-        let checking = spawn_blocking(move || -> Result<_> {
-            rules.check(&checkpoint.edits, &progress, outcome)?;
-            Ok((checkpoint, progress))
-        });
-        let (checkpoint, progress) = checking.await??;
+        let check = || rules.check(&checkpoint.edits, &progress, outcome);
+        if is_quick_to_check(&checkpoint.edits) {
+            check()?;
+        } else {
+            block_in_place(check)?;
+        }
         let transition = match outcome {
             Outcome::Unspecified => Transition::Checkpoint,
             outcome => Transition::End(outcome),
@@ -104,10 +106,14 @@ impl Checkpoints {
     }
 
     async fn make_rules(&self, claim: LeaseClaim<'_>) -> Result<Arc<JobRules>> {
-        let mut db = self.database.read().await?;
-        let job = db.running_job(claim).await?;
-        let inputs = db.inputs(job.seq).await?;
-        drop(db);
+        let inputs = match self.fleet.take_inputs(claim) {
+            Some(inputs) => inputs,
+            None => {
+                let mut db = self.database.read().await?;
+                let job = db.running_job(claim).await?;
+                db.inputs(job.seq).await?
+            }
+        };
         let on_windows = match self.fleet.worker(claim.worker) {
             Some(online) => Platform::of_worker(&online.info) == Some(Platform::Windows),
             None => true,
@@ -175,4 +181,9 @@ impl Checkpoints {
         db.commit().await?;
         Ok(RecordedQuestion { job, question })
     }
+}
+
+/// Whether it takes less time than handing this thread's other tasks to another.
+fn is_quick_to_check(edits: &[Edit]) -> bool {
+    edits.len() <= 4 && edits.iter().all(|edit| edit.encoded_len() <= 16 << 10)
 }

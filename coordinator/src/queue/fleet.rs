@@ -13,6 +13,7 @@ use tokio::time::Instant;
 
 use crate::needs::{Needs, Offer};
 use crate::queue::job_rules::JobRules;
+use crate::store::inputs::Inputs;
 use crate::store::job_row::JobRow;
 use crate::store::jobs::LeaseClaim;
 use crate::worker_id::WorkerId;
@@ -48,6 +49,8 @@ struct LiveLease {
     is_held: bool,
     /// The highest batch of log events that has been committed.
     last_batch: u32,
+    /// From the grant, until the rules are made of them.
+    inputs: Option<Inputs>,
     rules: Arc<OnceCell<Arc<JobRules>>>,
 }
 
@@ -116,7 +119,7 @@ impl Fleet {
     }
 
     /// Gives the latest lease of a running job its full time.
-    pub fn open_lease(&self, job: &JobRow) {
+    pub fn open_lease(&self, job: &JobRow, inputs: Option<Inputs>) {
         let (Some(token), Some(worker)) = (&job.lease_token, &job.worker_id) else {
             return;
         };
@@ -130,6 +133,7 @@ impl Fleet {
             deadline: self.new_deadline(),
             is_held: job.hold_requested,
             last_batch: 0,
+            inputs,
             rules: Arc::default(),
         };
         self.live().leases.insert(token.clone(), lease);
@@ -217,6 +221,12 @@ impl Fleet {
         if let Some(lease) = self.live().leases.get_mut(token) {
             lease.last_batch = batch;
         }
+    }
+
+    pub fn take_inputs(&self, claim: LeaseClaim<'_>) -> Option<Inputs> {
+        let mut live = self.live();
+        let lease = live.leases.get_mut(claim.token)?;
+        lease.inputs.take_if(|_| lease.worker == *claim.worker)
     }
 
     /// Where a lease keeps its job's rules. Without such a lease, the cell is a new one.

@@ -196,9 +196,10 @@ impl Leases {
             .lease(&mut db, applicant, found.job.seq, &lessons)
             .await;
         let (fleet, to_open) = (self.fleet.clone(), leased.clone());
+        let inputs = found.parts.inputs.clone();
         let open_lease = move || {
             if let Ok(Some(job)) = to_open {
-                fleet.open_lease(&job);
+                fleet.open_lease(&job, Some(inputs));
             }
         };
         let Some(job) = db.conclude_and(leased, open_lease).await? else {
@@ -292,7 +293,7 @@ impl Leases {
     pub async fn recover(&self, worker_lock: &Path) -> Result<()> {
         let running = self.database.read().await?.running_jobs().await?;
         for job in &running {
-            self.fleet.open_lease(job);
+            self.fleet.open_lease(job, None);
         }
         let local = WorkerId::local();
         if !running.iter().any(|job| job.went_to(&local)) {

@@ -46,6 +46,15 @@ impl Transaction {
         transition: &Transition,
     ) -> Result<()> {
         let state = job.state_after(transition)?;
+        if matches!(transition, Transition::Checkpoint) {
+            // Naming the other columns would run their triggers and rewrite their indexes.
+            job.set_state(state);
+            self.later("UPDATE jobs SET progress = ?, faults = ? WHERE seq = ?")
+                .bind(Json(&job.progress))
+                .bind(job.faults)
+                .bind(job.seq);
+            return Ok(());
+        }
         if let Transition::Lose(why) | Transition::Fail(why) = transition
             && state.status().has_ended()
         {

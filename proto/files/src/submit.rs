@@ -199,9 +199,9 @@ impl Submission {
         let job = JobId::derive(self.spec.id(), request_key);
         let is_trial = self.is_trial;
         // `git status` is slow in a large repository, so it runs beside the rest.
-        let unseen_work = spawn_blocking({
+        let unseen_work = self.spec.repo.is_some().then(|| {
             let submission = self.clone();
-            move || submission.unseen_work()
+            spawn_blocking(move || submission.unseen_work())
         });
         let (frozen, mut notes) = spawn_blocking(move || self.freeze_now()).await??;
         for parcel in frozen.parcels {
@@ -225,8 +225,10 @@ impl Submission {
                 text::quoted(pattern)
             ));
         }
-        let unseen_work = unseen_work.await?;
-        if !unseen_work.is_empty() {
+        if let Some(looking) = unseen_work
+            && let unseen_work = looking.await?
+            && !unseen_work.is_empty()
+        {
             notes.push(format!(
                 "the job starts from a commit and will not see uncommitted work: {}. \
                  To include it, add --uncommitted",
