@@ -1,6 +1,9 @@
 //! Calls that are sent again.
 
+use std::collections::BTreeSet;
+
 use agentloop_proto::v1::*;
+use futures_util::future::join_all;
 
 use crate::harness::{SPEC, Service, TestWorker, connect, run_sql};
 
@@ -100,4 +103,26 @@ async fn a_batch_of_events_that_was_not_stored_can_be_sent_again() {
     worker.log(1, "first").await.unwrap();
     worker.log(2, "second").await.unwrap();
     assert_eq!(service.times_logged(&job_id, "second").await, 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn calls_that_come_at_once_and_twice_make_each_job_and_lease_once() {
+    let service = Service::start(10).await;
+    let keys: Vec<_> = (0..12)
+        .map(|number| format!("key {}", number / 2))
+        .collect();
+    let submitted = join_all(keys.iter().map(|key| service.submit(SPEC, key))).await;
+    let submitted: BTreeSet<_> = submitted.into_iter().map(Result::unwrap).collect();
+    assert_eq!(service.list(Status::Queued).await.len(), 6);
+
+    let link = service.worker().await.link;
+    let slots = [(); 6].map(|()| TestWorker::new(link.clone()));
+    let ask_twice = async |slot: &TestWorker| {
+        let (first, second) = tokio::join!(slot.acquire(), slot.acquire());
+        let job_id = first.unwrap().job_id;
+        assert_eq!(second.unwrap().job_id, job_id);
+        job_id
+    };
+    let leased = join_all(slots.iter().map(ask_twice)).await;
+    assert_eq!(BTreeSet::from_iter(leased), submitted);
 }
