@@ -306,3 +306,26 @@ fn a_worker_with_an_engine_and_no_python_or_sandbox_of_its_own_takes_the_job() {
     scene.drain(&["--isolation", "process"]);
     assert_eq!(scene.show(&job)["outcome"], "PASSED");
 }
+
+#[test]
+#[ignore = "needs Podman"]
+fn a_later_job_gets_what_setup_put_in_its_home() {
+    let scene = with_podman();
+    let setup = "mkdir -p ~/.local/bin; echo \"test $PWD = \\$PWD\" > ~/.local/bin/is-mine; \
+                 cat /proc/sys/kernel/random/uuid > ~/.local/bin/made";
+    let tool = "sh ~/.local/bin/is-mine; cat ~/.local/bin/made";
+    let keys = json!({
+        "image": TOOLS,
+        "seed_dir": scene.folder(&shop::FILES),
+        "setup": [sh(setup)],
+        "checks": [check("tool", sh(tool)), shop::unittest()],
+    });
+    let jobs = [scene.submit(keys.clone()), scene.submit(keys)];
+    scene.drain(&[]);
+    let [first, second] = jobs.map(|job| {
+        assert_eq!(scene.show(&job)["outcome"], "PASSED");
+        let record = scene.read(&format!("root/sandboxes/{job}/runs/001.checks.txt"));
+        record.lines().nth(1).unwrap().to_owned()
+    });
+    assert_eq!((first.len(), first), (36, second));
+}

@@ -5,7 +5,7 @@ use agentloop_tests::shop::{self, BUGGY, FIXED, SOURCE, TEST_FILE, TESTS, right,
 use agentloop_tests::{Scene, python};
 use serde_json::{Value, json};
 
-use crate::scene;
+use crate::{assert_says, scene};
 
 const INSTALL: &str = "os.mkdir('installed'); open('installed/lib', 'w').write('clean')";
 
@@ -56,8 +56,19 @@ fn is_on_a_shelf(scene: &Scene, text: &str) -> bool {
 }
 
 #[test]
-fn jobs_that_start_together_share_one_run_at_each_level() {
-    for isolation in [None, Some("process")] {
+fn jobs_that_start_together_share_one_run() {
+    share_one_run(&[None, Some("process")]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs sandbox-runtime and Landlock"]
+fn they_also_do_in_the_other_sandboxes() {
+    share_one_run(&[Some("landlock"), Some("srt")]);
+}
+
+fn share_one_run(levels: &[Option<&str>]) {
+    for isolation in levels {
         let mut scene = scene();
         isolation.inspect(|level| scene.set_option("ISOLATION", level));
         let mut keys = keys(&scene, INSTALL);
@@ -224,4 +235,26 @@ fn without_a_sandbox_the_try_after_a_failure_looks_at_the_base_again() {
     scene.model.script([wrong(1), right()]);
     let jobs = work(&scene, &[&keys, &keys, &keys], &["--isolation", "process"]);
     assert_eq!((setups(&scene), runs_on_base(&scene, &jobs)), (1, 2));
+}
+
+#[test]
+fn a_later_job_on_a_large_base_still_masks_secrets_and_sees_what_checks_write() {
+    let scene = scene();
+    let token = format!("ghp_{}", "Zq7Lm2Xw9Rt4Vb6Nc1Kd8Hf3Js5Pg0Ya2Ue7");
+    let settings = format!("TOKEN = '{token}'\n");
+    let seed = scene.folder(&shop::files_with(&[("shop/settings.py", &settings)]));
+    for number in 0..2000 {
+        scene.write(&format!("{seed}/data/{number}.txt"), "");
+    }
+    let keys = json!({"seed_dir": seed, "context": ["shop/**"], "stop": {"max_rounds": 1}});
+    let by_a_link = format!(
+        "import os\nos.link('{TEST_FILE}', 'link')\nopen('link', 'a').write('#')\n\
+         os.remove('link')\n{FIXED}"
+    );
+    scene.model.script([right(), write(SOURCE, &by_a_link)]);
+    let jobs = work(&scene, &[&keys, &keys], &[]);
+    assert_eq!(outcomes(&scene, &jobs), "PASSED MAX_ROUNDS");
+    assert_says(scene.show(&jobs[1])["message"].clone(), "no code may touch");
+    assert_says(scene.model.prompt(1), "TOKEN = ");
+    assert!(!scene.model.saw(&token));
 }

@@ -7,7 +7,7 @@ use agentloop_disk as disk;
 use agentloop_exec::Host;
 use agentloop_files::snapshot::{self, Store, Tree};
 use agentloop_judge::HiddenFiles;
-use agentloop_project::{Base, Edits, edits_of};
+use agentloop_project::{Edits, edits_of};
 use agentloop_proto::link::Link;
 use agentloop_proto::v1::{Snapshot, Sources};
 use agentloop_proto::{Context, JobId, LeaseToken, Result, machine_name};
@@ -15,8 +15,8 @@ use agentloop_root::{JobFolder, Root};
 use agentloop_spec::Spec;
 use agentloop_workspace::{GitView, Materials, Shelf, Spares};
 
-use crate::cache;
 use crate::given::given_secrets;
+use crate::{cache, known_bases};
 
 const BRIEF_COPY: &str = ".fetching-";
 
@@ -38,7 +38,8 @@ impl Fetcher {
         }
         let tree = self.download(sources.base()?, &root.cache()).await?;
         let exposed = self.download_to_memory(sources.exposed.as_ref()).await?;
-        let base = Base::new(tree, given_secrets(spec, host, &exposed))?;
+        let given = given_secrets(spec, host, &exposed);
+        let base = known_bases::open(tree, given, self.folder_of_shelf(root)?.as_deref())?;
         let objects = root.cache().join(&sources.base()?.store);
         cache::note_use(&objects);
 
@@ -70,13 +71,19 @@ impl Fetcher {
 
     /// `None` if there is nothing to share, or nobody to share it with.
     pub fn shelf(&self, root: &Root, spec: &Spec, job: &JobId) -> Result<Option<Shelf>> {
-        let has_others = !root.is_for_one_job() || root.shares_stores();
-        let runs_anything = spec.all_argvs().next().is_some();
-        let shelf = Shelf {
-            folder: root.shelves().join(&self.sources.base()?.store),
+        if spec.all_argvs().next().is_none() || spec.reuse_setup == Some(false) {
+            return Ok(None);
+        }
+        Ok(self.folder_of_shelf(root)?.map(|folder| Shelf {
+            folder,
             is_named_by_id: self.folder.path().ends_with(job.as_str()),
-        };
-        Ok((has_others && runs_anything && spec.reuse_setup != Some(false)).then_some(shelf))
+        }))
+    }
+
+    fn folder_of_shelf(&self, root: &Root) -> Result<Option<PathBuf>> {
+        let has_others = !root.is_for_one_job() || root.shares_stores();
+        let folder = root.shelves().join(&self.sources.base()?.store);
+        Ok(has_others.then_some(folder))
     }
 
     async fn download(&self, snapshot: &Snapshot, stores: &Path) -> Result<Tree> {

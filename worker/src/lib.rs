@@ -11,6 +11,7 @@ mod heartbeat;
 mod held;
 mod job;
 mod job_folders;
+mod known_bases;
 mod lease;
 mod pauses;
 mod preparing;

@@ -175,6 +175,21 @@ pub async fn run_checks(
     occasion: Occasion,
 ) -> Result<CheckRun> {
     workspace.show(&project.edits)?;
+    workspace.watch();
+    Ok(CheckRun {
+        checked: run_each(setting, workspace, project, plan, occasion).await?,
+        disturbance: workspace.undo_checks()?,
+    })
+}
+
+/// The workspace must show `project`, and `Workspace::undo_checks` must follow.
+pub async fn run_each(
+    setting: Setting<'_>,
+    workspace: &mut Workspace<'_>,
+    project: &Project,
+    plan: &[Planned<'_>],
+    occasion: Occasion,
+) -> Result<Vec<Checked>> {
     let mut follows_program = false;
     let mut checked: Vec<Checked> = Vec::new();
     for planned in plan {
@@ -209,10 +224,7 @@ pub async fn run_checks(
             checked.push(done);
         }
     }
-    Ok(CheckRun {
-        checked,
-        disturbance: workspace.undo_checks()?,
-    })
+    Ok(checked)
 }
 
 fn left_out(planned: &Planned) -> Checked {

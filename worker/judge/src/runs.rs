@@ -5,7 +5,7 @@ use agentloop_proto::Result;
 use agentloop_workspace::{Setting, Workspace};
 
 use crate::baseline::Baseline;
-use crate::checks::{CheckRun, Occasion, Part, Planned, run_checks};
+use crate::checks::{CheckRun, Checked, Occasion, Part, Planned, run_checks, run_each};
 use crate::demand::Names;
 use crate::failing_first::FailingFirst;
 
@@ -50,6 +50,32 @@ impl<'a> Runs<'a, '_> {
         let plan = std::slice::from_ref(planned);
         let occasion = Occasion::Silent;
         run_checks(self.setting, self.workspace, self.candidate, plan, occasion).await
+    }
+
+    /// As [`Self::again`], for as long as `goes_on` says so of each result, and with only one look at
+    /// the files. Says whether those stayed as they should be throughout.
+    pub async fn in_a_row(
+        &mut self,
+        planned: &Planned<'_>,
+        mut goes_on: impl FnMut(&Checked) -> bool,
+    ) -> Result<bool> {
+        let plan = std::slice::from_ref(planned);
+        self.workspace.show(&self.candidate.edits)?;
+        self.workspace.watch();
+        loop {
+            let running = run_each(
+                self.setting,
+                self.workspace,
+                self.candidate,
+                plan,
+                Occasion::Silent,
+            );
+            if !goes_on(&running.await?[0]) {
+                break;
+            }
+        }
+        let disturbance = self.workspace.undo_checks()?;
+        Ok(disturbance.altered.is_empty() && disturbance.touched.is_empty())
     }
 
     /// Adds to some checks the earlier ones that may build for them. `run` is of all checks.

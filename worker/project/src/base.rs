@@ -22,8 +22,13 @@ pub struct Base {
 impl Base {
     /// Reads the files for their secrets. `given` are those that the job has from elsewhere.
     pub fn new(tree: Tree, given: Given) -> Result<Self> {
+        Self::reading(tree, given, None)
+    }
+
+    /// Reads only `suspects`, if given: the [`Self::masked_files`] of a base of the same tree and secrets.
+    pub fn reading(tree: Tree, given: Given, suspects: Option<&[RelPath]>) -> Result<Self> {
         let manifest = Arc::new(tree.manifest()?);
-        let masking = Arc::new(Masking::of(&tree, &manifest, given)?);
+        let masking = Arc::new(Masking::of(&tree, &manifest, given, suspects)?);
         Ok(Self {
             tree,
             manifest,

@@ -1,6 +1,6 @@
 //! Finding the secrets of a base, and keeping the masked copies of its files.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use agentloop_files::snapshot::{Entry, Manifest, Tree};
@@ -14,16 +14,6 @@ use crate::content::Content;
 use crate::edits::Edits;
 
 type File = (RelPath, Entry);
-
-const REMEMBERED_BASES: usize = 16;
-
-/// A worker's next job usually has the same base, and then need not read all of it again.
-static RECENT: Mutex<VecDeque<Scanned>> = Mutex::new(VecDeque::new());
-
-struct Scanned {
-    fingerprint: String,
-    with_secrets: Vec<File>,
-}
 
 pub(crate) struct Masking {
     pub secrets: Arc<Secrets>,
@@ -42,12 +32,19 @@ struct MaskedEdit {
 }
 
 impl Masking {
-    pub fn of(tree: &Tree, manifest: &Arc<Manifest>, given: Given) -> Result<Self> {
+    pub fn of(
+        tree: &Tree,
+        manifest: &Arc<Manifest>,
+        given: Given,
+        suspects: Option<&[RelPath]>,
+    ) -> Result<Self> {
         // A model does not see all that this id depends on, and a replay has the same one.
         let salt = tree.id().to_string();
-        let fingerprint = Secrets::fingerprint(&salt, &given);
-        let remembered = recall(&fingerprint);
-        let to_read = remembered.as_deref().unwrap_or(manifest.entries());
+        let listed: Option<Vec<File>> = suspects.map(|paths| {
+            let files = paths.iter().filter_map(|path| manifest.find(path.as_str()));
+            files.cloned().collect()
+        });
+        let to_read = listed.as_deref().unwrap_or(manifest.entries());
 
         let found = read_each(tree, to_read, |text| {
             let places = find(text).into_iter();
@@ -72,9 +69,6 @@ impl Masking {
             latest_edits: Mutex::default(),
         };
         masking.mask_files(&with_secrets)?;
-        if remembered.is_none() {
-            remember(fingerprint, with_secrets);
-        }
         Ok(masking)
     }
 
@@ -123,19 +117,4 @@ fn read_each<'a, T: Send>(
     };
     let regular = files.par_iter().filter(|(_, entry)| entry.mode.is_file());
     regular.filter_map(|file| read(file).transpose()).collect()
-}
-
-fn recall(fingerprint: &str) -> Option<Vec<File>> {
-    let recent = RECENT.lock().expect("no thread panics with the lock");
-    let scanned = recent.iter().find(|it| it.fingerprint == fingerprint)?;
-    Some(scanned.with_secrets.clone())
-}
-
-fn remember(fingerprint: String, with_secrets: Vec<File>) {
-    let mut recent = RECENT.lock().expect("no thread panics with the lock");
-    recent.truncate(REMEMBERED_BASES - 1);
-    recent.push_front(Scanned {
-        fingerprint,
-        with_secrets,
-    });
 }

@@ -30,6 +30,7 @@ use crate::folder::Folder;
 use crate::reuse::Original;
 use crate::scan::{Key, Scan};
 use crate::spare::{Offer, Spares};
+use crate::watch::Watch;
 
 /// A file's time may not move for this long, so a younger file is compared by content.
 const CLOCK_TICK_NANOS: i64 = 20_000_000;
@@ -45,6 +46,7 @@ pub struct Checkout {
     /// When `known` was last complete.
     known_at: i64,
     extras: Extras,
+    watch: Watch,
 }
 
 /// What becomes of the files that a command made and that are not delivered.
@@ -99,6 +101,7 @@ impl Checkout {
             known,
             known_at: now_nanos(),
             extras,
+            watch: Watch::default(),
         };
         for path in &fixed_paths {
             checkout.put(path)?;
@@ -229,21 +232,24 @@ impl Checkout {
     /// Looks at the disk again.
     pub fn look(&mut self) -> Result<Changes> {
         let too_young_to_tell = self.known_at - CLOCK_TICK_NANOS;
+        if self.watch.was_quiet() {
+            return Ok(Changes::default());
+        }
         self.known_at = now_nanos();
-        let before = std::mem::replace(&mut self.known, Scan::of(&self.folder.top));
-        let changed = self.known.changes_since(&before);
+        let doubtful = self.doubtful(too_young_to_tell);
+        let changed = self.known.refresh(&self.folder.top);
 
         let mut changes = Changes::default();
-        for key in self.doubtful(&before, too_young_to_tell) {
-            if let Some(path) = as_path(key)
-                && changed.binary_search(key).is_err()
+        for key in doubtful {
+            if let Some(path) = as_path(&key)
+                && !changed.contains_key(&key)
                 && self.is_project_file(&path)
                 && !self.is_as_expected(&path)?
             {
                 changes.altered.push(path);
             }
         }
-        for key in changed {
+        for (key, before) in changed {
             match as_path(&key) {
                 Some(path) if self.is_project_file(&path) => {
                     if self.is_as_expected(&path)? {
@@ -254,7 +260,7 @@ impl Checkout {
                     continue;
                 }
                 Some(path) if self.known.is_leaf(&key) => {
-                    if !before.has(&key) {
+                    if before.is_none() {
                         changes.new.push(path.clone());
                     }
                     changes.others.push(path);
@@ -267,7 +273,8 @@ impl Checkout {
     }
 
     /// The files that may have changed since `nanos` although their stamps have not.
-    fn doubtful<'a>(&self, before: &'a Scan, nanos: i64) -> BTreeSet<&'a Key> {
+    fn doubtful(&self, nanos: i64) -> Vec<Key> {
+        let before = &self.known;
         let mut doubtful: BTreeSet<_> = before.changed_after(nanos).collect();
         // There a program can put a stamp back, so each of the project's files is asked itself.
         if cfg!(windows) {
@@ -279,7 +286,19 @@ impl Checkout {
                 !disk::changed_nanos(&top.join(key)).is_ok_and(|changed| changed <= nanos)
             }));
         }
-        doubtful
+        doubtful.into_iter().cloned().collect()
+    }
+
+    /// Call it before commands that can reach no file here but through this
+    /// folder. If they then write nothing, the next look costs nothing.
+    pub fn watch(&mut self) {
+        self.watch.start(&self.folder.top, &self.known);
+    }
+
+    /// For a checkout that has just been made, so that it has no past to look into.
+    pub fn watch_from_the_start(&mut self) {
+        self.watch();
+        self.watch.was_quiet();
     }
 
     /// For when only the files' times have changed.

@@ -36,6 +36,9 @@ mod strip;
 #[cfg(test)]
 mod tests;
 mod tools;
+#[cfg_attr(target_os = "linux", path = "watch/linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "watch/other.rs")]
+mod watch;
 mod workspace;
 
 pub use build_trees::BUILD_TOOLS;

@@ -1,13 +1,15 @@
 //! One look at everything under a folder, without following links.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, Metadata};
 use std::io;
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use agentloop_disk::{self as disk, Stamp};
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Seen {
@@ -25,6 +27,11 @@ impl Seen {
         }
     }
 
+    fn at(path: &Path) -> Option<Self> {
+        // An error means that nothing is there.
+        Some(Self::of(&fs::symlink_metadata(path).ok()?))
+    }
+
     fn changed_nanos(self) -> Option<i64> {
         match self {
             Self::Folder => None,
@@ -38,15 +45,52 @@ pub type Key = OsString;
 
 #[derive(Default)]
 pub struct Scan {
-    pub entries: HashMap<Key, Seen>,
+    pub entries: FxHashMap<Key, Seen>,
 }
 
 impl Scan {
     pub fn of(top: &Path) -> Self {
-        let folders = visit(top, OsStr::new(""));
-        let mut entries = HashMap::with_capacity(folders.iter().map(Vec::len).sum());
-        entries.extend(folders.into_iter().flatten());
-        Self { entries }
+        let all = visit(top, OsStr::new(""), &|_, _| true);
+        Self {
+            entries: all.into_iter().collect(),
+        }
+    }
+
+    /// Looks again. Returns what is new, different or gone, each as it was before.
+    pub fn refresh(&mut self, top: &Path) -> BTreeMap<Key, Option<Seen>> {
+        let still_there = AtomicUsize::new(0);
+        let differs = |key: &OsStr, now: Seen| {
+            let before = self.entries.get(key);
+            still_there.fetch_add(usize::from(before.is_some()), Ordering::Relaxed);
+            before != Some(&now)
+        };
+        let changed = visit(top, OsStr::new(""), &differs);
+        let mut before = BTreeMap::new();
+        if still_there.into_inner() == self.entries.len() {
+            for (key, now) in changed {
+                before.insert(key.clone(), self.entries.insert(key, now));
+            }
+            return before;
+        }
+        let earlier = std::mem::replace(self, Self::of(top));
+        for key in self.changes_since(&earlier) {
+            before.insert(key.clone(), earlier.entries.get(&key).copied());
+        }
+        before
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn is_right_about(&self, top: &Path, key: &OsStr) -> bool {
+        self.entries.get(key) == Seen::at(&top.join(key)).as_ref()
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn folders(&self) -> impl Iterator<Item = &Key> {
+        let folders = self
+            .entries
+            .iter()
+            .filter(|(_, seen)| **seen == Seen::Folder);
+        folders.map(|(key, _)| key)
     }
 
     pub fn has(&self, key: impl AsRef<OsStr>) -> bool {
@@ -59,10 +103,7 @@ impl Scan {
 
     /// Brings one entry up to date. What was under it goes, if it is no longer a folder.
     pub fn update(&mut self, top: &Path, key: &OsStr) {
-        // An error means that nothing is there.
-        let now = fs::symlink_metadata(top.join(key))
-            .ok()
-            .map(|found| Seen::of(&found));
+        let now = Seen::at(&top.join(key));
         let before = match now {
             Some(seen) => self.entries.insert(key.into(), seen),
             None => self.entries.remove(key),
@@ -108,45 +149,47 @@ impl Scan {
     }
 }
 
-/// The entries of this folder and of each one below it. `prefix` is empty or ends in a slash.
-fn visit(top: &Path, prefix: &OsStr) -> Vec<Vec<(Key, Seen)>> {
+type Filter<'a> = dyn Fn(&OsStr, Seen) -> bool + Sync + 'a;
+
+/// The wanted entries of this folder and of each one below it. `prefix` is empty or ends in a slash.
+fn visit(top: &Path, prefix: &OsStr, is_wanted: &Filter) -> Vec<(Key, Seen)> {
     let folder = top.join(prefix);
     // A check may have closed a folder to hide what is in it.
-    let listed = list(&folder, prefix)
-        .or_else(|_| disk::unlock(&folder).and_then(|()| list(&folder, prefix)));
-    let entries = listed.unwrap_or_else(|error| {
+    let listed = list(&folder).or_else(|_| disk::unlock(&folder).and_then(|()| list(&folder)));
+    let listed = listed.unwrap_or_else(|error| {
         tracing::debug!(?folder, %error, "a folder that cannot be listed counts as empty");
         Vec::new()
     });
+    let mut entries = Vec::new();
     let mut subfolders = Vec::new();
-    for (key, seen) in &entries {
-        if *seen == Seen::Folder {
-            let mut subfolder = key.clone();
-            subfolder.push("/");
-            subfolders.push(subfolder);
+    let mut key = Key::new();
+    for (name, seen) in listed {
+        key.clear();
+        key.extend([prefix, &name]);
+        if is_wanted(&key, seen) {
+            entries.push((key.clone(), seen));
+        }
+        if seen == Seen::Folder {
+            key.push("/");
+            subfolders.push(key.clone());
         }
     }
-    let mut all: Vec<_> = subfolders
-        .par_iter()
-        .flat_map_iter(|subfolder| visit(top, subfolder))
-        .collect();
-    all.push(entries);
-    all
+    let below = subfolders.par_iter();
+    entries.par_extend(below.flat_map_iter(|subfolder| visit(top, subfolder, is_wanted)));
+    entries
 }
 
-fn list(folder: &Path, prefix: &OsStr) -> io::Result<Vec<(Key, Seen)>> {
+fn list(folder: &Path) -> io::Result<Vec<(OsString, Seen)>> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        let mut key = prefix.to_owned();
-        key.push(entry.file_name());
         // The kind comes with the listing, which saves a system call for each folder.
         let seen = if entry.file_type()?.is_dir() {
             Seen::Folder
         } else {
             Seen::of(&entry.metadata()?)
         };
-        entries.push((key, seen));
+        entries.push((entry.file_name(), seen));
     }
     Ok(entries)
 }

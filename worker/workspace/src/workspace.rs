@@ -27,6 +27,8 @@ use crate::scan::Key;
 use crate::spare::WORTH_REUSING_FILES;
 
 pub const STEP_TIMEOUT: Duration = Duration::from_secs(900);
+/// Fewer are looked at in less time than it takes to stop watching them.
+const WORTH_WATCHING_FILES: usize = 2000;
 const MAX_GENERATED_FILE_BYTES: u64 = 4 << 20;
 
 pub struct Workspace<'a> {
@@ -220,6 +222,13 @@ impl<'a> Workspace<'a> {
     /// Makes the project's files those of the base with these edits. Leftovers stay.
     pub fn show(&mut self, edits: &Edits) -> Result<()> {
         self.checkout.show(edits)
+    }
+
+    /// Call it between [`Self::show`] and a run of checks.
+    pub fn watch(&mut self) {
+        if is_worth_watching(self.setting, self.sandbox()) {
+            self.checkout.watch();
+        }
     }
 
     /// Follow a run of checks with [`Self::undo_checks`].
@@ -436,7 +445,20 @@ fn new_checkout(setting: Setting) -> Result<Checkout> {
     };
     let (checkout, git_view) = rayon::join(write_files, write_git_view);
     git_view?;
-    checkout
+    let mut checkout = checkout?;
+    let plan = setting.host.sandbox.as_ref().map(|sandbox| &sandbox.plan);
+    if is_worth_watching(setting, plan) {
+        checkout.watch_from_the_start();
+    }
+    Ok(checkout)
+}
+
+/// Only where the workspace is a mount of its own can no hard link to a file be made elsewhere. And
+/// a container's writes may be another kernel's.
+fn is_worth_watching(setting: Setting, plan: Option<&Plan>) -> bool {
+    let files = setting.materials.base.manifest.entries().len();
+    files >= WORTH_WATCHING_FILES
+        && plan.is_some_and(|plan| plan.traits.has_private_folders && !plan.traits.has_own_system)
 }
 
 pub(crate) fn could_not_repeat(failure: &Printout) -> Error {

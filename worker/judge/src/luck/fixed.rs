@@ -103,13 +103,11 @@ async fn repeat(
     planned: &Planned<'_>,
     repeats: Repeats,
 ) -> Result<Option<Unsteady>> {
-    let mut count = 0;
-    for _ in repeats.start() {
-        let run = runs.again(planned).await?;
-        let Some(unsteady) = failure_in(&run.checked[0], planned) else {
-            count += 1;
-            continue;
-        };
+    let (count, failure) = match in_a_row(runs, planned, repeats).await? {
+        Some(outcome) => outcome,
+        None => one_by_one(runs, planned, repeats).await?,
+    };
+    if let Some(unsteady) = failure {
         let once_more = runs.again(planned).await?;
         if failure_in(&once_more.checked[0], planned).is_none() {
             return Ok(Some(unsteady));
@@ -121,6 +119,45 @@ async fn repeat(
     let message = format!("{} (what was fixed): passed {times}", planned.check.name);
     runs.setting.log.log(EventKind::Note, message);
     Ok(None)
+}
+
+/// How many repeats passed, and the failure that ended them.
+type Repeated = (u32, Option<Unsteady>);
+
+/// `None` if all passed, but on files that an earlier one may have changed.
+async fn in_a_row(
+    runs: &mut Runs<'_, '_>,
+    planned: &Planned<'_>,
+    repeats: Repeats,
+) -> Result<Option<Repeated>> {
+    let mut left = repeats.start();
+    let (mut count, mut failure) = (0, None);
+    if left.next().is_none() {
+        return Ok(Some((count, failure)));
+    }
+    let goes_on = |done: &Checked| {
+        failure = failure_in(done, planned);
+        count += u32::from(failure.is_none());
+        failure.is_none() && left.next().is_some()
+    };
+    let were_left_alone = runs.in_a_row(planned, goes_on).await?;
+    Ok((were_left_alone || failure.is_some()).then_some((count, failure)))
+}
+
+async fn one_by_one(
+    runs: &mut Runs<'_, '_>,
+    planned: &Planned<'_>,
+    repeats: Repeats,
+) -> Result<Repeated> {
+    let mut count = 0;
+    for _ in repeats.start() {
+        let run = runs.again(planned).await?;
+        if let Some(unsteady) = failure_in(&run.checked[0], planned) {
+            return Ok((count, Some(unsteady)));
+        }
+        count += 1;
+    }
+    Ok((count, None))
 }
 
 async fn repeat_from_clean(

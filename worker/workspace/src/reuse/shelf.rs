@@ -60,15 +60,14 @@ impl Shelf {
         job: &Path,
         patience: Duration,
     ) -> Result<Turn<Entry, Claim>> {
-        disk::create_private_folder(self.folder.parent().unwrap_or(&self.folder))?;
-        disk::create_folder(&self.folder)?;
+        disk::create_private_folder(&self.folder)?;
         let find = || {
-            let mut names = disk::names_in(&self.folder).into_iter();
-            names.find_map(|name| {
-                let entry = Entry::named(&self.folder, &name)?;
-                let is_fresh = || entry.age().is_some_and(|age| age < KEPT_FOR);
-                (entry.key() == key.to_string() && is_fresh()).then_some(entry)
-            })
+            let mut names = disk::names_in(&self.folder);
+            names.retain(|name| name.starts_with(&key.to_string()));
+            let mut entries = names
+                .iter()
+                .filter_map(|name| Entry::named(&self.folder, name));
+            entries.find(|entry| entry.age().is_some_and(|age| age < KEPT_FOR))
         };
         let lock_file = lock_file(&self.folder, &key.to_string());
         Ok(match take_turn(&lock_file, patience, find).await? {
@@ -111,10 +110,10 @@ async fn take_turn<T>(
 }
 
 impl Entry {
-    /// `None` for a lock.
+    /// `None` for a lock or a note that stands beside the entries.
     pub(super) fn named(shelf: &Path, name: &str) -> Option<Self> {
         let folder = shelf.join(name);
-        (!name.ends_with(".lock")).then_some(Self { folder })
+        folder.is_dir().then_some(Self { folder })
     }
 
     pub(super) fn key(&self) -> String {

@@ -9,6 +9,7 @@ use super::shelf::{Entry, KEPT_FOR, lock_file};
 
 /// For all shelves together.
 pub const SHELF_BYTES: u64 = 8 << 30;
+const MAX_ENTRIES: usize = 200;
 
 /// `shelves` has a folder for each. The newest entries stay, as far as they fit in `max_bytes`.
 pub fn tidy_shelves(shelves: &Path, max_bytes: u64) {
@@ -16,7 +17,7 @@ pub fn tidy_shelves(shelves: &Path, max_bytes: u64) {
     for shelf in disk::names_in(shelves).iter().map(|it| shelves.join(it)) {
         for name in disk::names_in(&shelf) {
             let Some(entry) = Entry::named(&shelf, &name) else {
-                remove_old_lock(&shelf.join(name));
+                remove_if_old(&shelf.join(name));
                 continue;
             };
             match entry.age() {
@@ -27,9 +28,9 @@ pub fn tidy_shelves(shelves: &Path, max_bytes: u64) {
     }
     ready.sort_by_key(|(age, _)| *age);
     let mut total = 0;
-    for (age, entry) in ready {
+    for (newer, (age, entry)) in ready.into_iter().enumerate() {
         total += entry.bytes();
-        if total > max_bytes || age >= KEPT_FOR {
+        if total > max_bytes || newer >= MAX_ENTRIES || age >= KEPT_FOR {
             entry.remove();
         }
     }
@@ -42,12 +43,12 @@ fn remove_if_abandoned(shelf: &Path, entry: &Entry) {
     }
 }
 
-/// At worst, two jobs then each run setup.
-fn remove_old_lock(file: &Path) {
+/// For a lock or a note. At worst, some work is then done twice.
+fn remove_if_old(file: &Path) {
     let age = modified(file).and_then(|made| made.elapsed().ok());
     if age > Some(KEPT_FOR)
         && let Err(error) = disk::remove(file)
     {
-        tracing::debug!(%error, "an old lock stays");
+        tracing::debug!(%error, "an old file stays");
     }
 }
