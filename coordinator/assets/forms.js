@@ -10,7 +10,32 @@ const draftKey = (field) => `draft ${field.id}`;
 
 function restoreDrafts() {
   for (const field of main.querySelectorAll("textarea")) {
-    if (field.id) field.value ||= sessionStorage.getItem(draftKey(field)) ?? "";
+    const draft = field.id && sessionStorage.getItem(draftKey(field));
+    if (!draft || field.value) continue;
+    field.value = draft;
+    field.closest("details")?.setAttribute("open", "");
+  }
+}
+
+/** @type {HTMLTextAreaElement | null} */
+let lastTypedIn = null;
+
+/** A question's box goes when someone else answers it. */
+function rescueDraft() {
+  if (!lastTypedIn?.value || document.getElementById(lastTypedIn.id)) return;
+  showRefusal(`${byId("refusal").dataset.overtaken}\n${lastTypedIn.value}`);
+  lastTypedIn = null;
+}
+
+/** @param {Element} tickAll */
+function boxesOf(tickAll) {
+  const inputs = [...(tickAll.closest("section")?.querySelectorAll("input") ?? [])];
+  return inputs.filter((input) => input.type === "checkbox" && input !== tickAll);
+}
+
+function matchTickAll() {
+  for (const input of main.querySelectorAll("input")) {
+    if ("ticksAll" in input.dataset) input.checked = boxesOf(input).every((box) => box.checked);
   }
 }
 
@@ -72,11 +97,13 @@ main.addEventListener("click", (event) => {
 main.addEventListener("input", ({ target }) => {
   if (target instanceof HTMLTextAreaElement && target.id) {
     sessionStorage.setItem(draftKey(target), target.value);
+    lastTypedIn = target;
   }
-  if (target instanceof HTMLInputElement && "ticksAll" in target.dataset) {
-    for (const box of target.closest("section")?.querySelectorAll("input") ?? []) {
-      if (box.type === "checkbox") box.checked = target.checked;
+  if (target instanceof HTMLInputElement) {
+    if ("ticksAll" in target.dataset) {
+      for (const box of boxesOf(target)) box.checked = target.checked;
     }
+    matchTickAll();
   }
 });
 
@@ -87,5 +114,7 @@ main.addEventListener("keydown", ({ target, key, ctrlKey, metaKey }) => {
 });
 
 byId("refusal").lastElementChild?.addEventListener("click", () => showRefusal(""));
-document.addEventListener("shown", restoreDrafts);
+for (const follow of [restoreDrafts, rescueDraft, matchTickAll]) {
+  document.addEventListener("shown", follow);
+}
 restoreDrafts();

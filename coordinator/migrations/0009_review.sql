@@ -19,6 +19,18 @@ CREATE TRIGGER resumed_job_is_unseen AFTER UPDATE OF status ON jobs
 WHEN NEW.is_seen AND NEW.status = 'queued'
 BEGIN UPDATE jobs SET is_seen = 0 WHERE seq = NEW.seq; END;
 
+ALTER TABLE jobs ADD COLUMN is_called_off INTEGER
+AS (status = 'cancelled' OR cleared IS 'discarded');
+-- Good work comes back for review when what was to take its place has been called off.
+CREATE TRIGGER called_off_job_gives_place_back AFTER UPDATE OF status, cleared ON jobs
+WHEN NEW.relation != 'after' AND NEW.attempt_of IS NULL AND NEW.is_called_off > OLD.is_called_off
+BEGIN
+    UPDATE jobs SET is_seen = 0
+    WHERE seq = NEW.follows AND outcome IN ('PASSED', 'NEEDS_REVIEW') AND NOT EXISTS (
+        SELECT 1 FROM jobs WHERE follows = NEW.follows AND relation != 'after'
+                             AND attempt_of IS NULL AND NOT is_called_off);
+END;
+
 -- What the job needs a person for, if anything.
 ALTER TABLE jobs ADD COLUMN attention TEXT AS (CASE
     WHEN attempt_of IS NOT NULL OR trial_run IS NOT NULL THEN NULL

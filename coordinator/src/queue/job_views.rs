@@ -46,6 +46,10 @@ impl JobViews {
         db.latest_on_branch(job).await
     }
 
+    pub async fn unfinished_retry(&self, job: &JobRow) -> Result<Option<JobRow>> {
+        self.database.read().await?.unfinished_retry(job.seq).await
+    }
+
     /// It may not be published yet.
     pub async fn row(&self, job: JobSeq) -> Result<JobRow> {
         self.database.read().await?.job(job).await

@@ -67,7 +67,20 @@ impl Results {
     }
 
     pub async fn changed_files(&self, job: &JobRow) -> Result<Vec<ChangedFile>> {
-        self.compare(job, snapshot::changed_files).await
+        self.changed_since(job, &[]).await
+    }
+
+    /// What a job has changed in the edits of the one that it follows, which has the same base.
+    pub async fn revised_files(&self, job: &JobRow, earlier: &JobRow) -> Result<Vec<ChangedFile>> {
+        let earlier = self.database.read().await?.edits(earlier.seq).await?;
+        self.changed_since(job, &earlier).await
+    }
+
+    async fn changed_since(&self, job: &JobRow, earlier: &[Edit]) -> Result<Vec<ChangedFile>> {
+        self.compare(job, |store, sources, edits| {
+            snapshot::changed_files(store, sources, earlier, edits)
+        })
+        .await
     }
 
     /// Gives `read` the job's base and its edits.

@@ -17,6 +17,8 @@ use crate::store::job_row::JobRow;
 
 pub const MAX_ANSWER_BYTES: usize = 16 << 10;
 const MAX_REASON_BYTES: usize = 2000;
+/// The reason of a hold that was given none.
+pub const HELD_BY_A_PERSON: &str = "held by a person";
 
 pub struct Verbs {
     pub database: Database,
@@ -30,7 +32,7 @@ pub struct Verbs {
 impl Verbs {
     pub async fn hold(&self, job: &JobRow, reason: &str) -> Result<()> {
         let reason = if reason.trim().is_empty() {
-            "held by a person".into()
+            HELD_BY_A_PERSON.into()
         } else {
             text::shorten(reason, MAX_REASON_BYTES).into_owned()
         };

@@ -32,10 +32,16 @@ impl<C: Connection> Db<C> {
         query.fetch_optional(self.sql()).await.explained()
     }
 
+    pub async fn unfinished_retry(&mut self, job: JobSeq) -> Result<Option<JobRow>> {
+        let sql = "SELECT * FROM jobs WHERE follows = ? AND relation = 'retry'
+                   AND attempt_of IS NULL AND ended_at IS NULL";
+        let query = sqlx::query_as(sql).bind(job);
+        query.fetch_optional(self.sql()).await.explained()
+    }
+
     /// One that a person has called off does not count.
     pub async fn job_for_wish(&mut self, wish: &str) -> Result<Option<JobRow>> {
-        let sql = "SELECT * FROM jobs
-                   WHERE wish = ? AND status != 'cancelled' AND cleared IS NOT 'discarded'";
+        let sql = "SELECT * FROM jobs WHERE wish = ? AND NOT is_called_off";
         let query = sqlx::query_as(sql).bind(wish);
         query.fetch_optional(self.sql()).await.explained()
     }

@@ -27,7 +27,7 @@ pub enum Attention {
     Questions,
     /// It has a change that nobody has looked at.
     Review,
-    /// It has failed, is stuck or is held.
+    /// It has failed, is stuck, is held, or waits in vain.
     Stopped,
 }
 
@@ -43,23 +43,35 @@ impl Attention {
 const WITH_OPEN_QUESTIONS: &str = "seq IN (
         SELECT job FROM questions
         WHERE human_answer IS NULL AND (sensitive OR advisor_answer IS NULL))
-    AND status != 'cancelled' AND cleared IS NOT 'discarded' AND has_history AND trial_run IS NULL
+    AND NOT is_called_off AND has_history AND trial_run IS NULL
     AND NOT EXISTS (
-        SELECT 1 FROM jobs AS later WHERE later.follows = jobs.seq AND later.relation != 'after')";
+        SELECT 1 FROM jobs AS later WHERE later.follows = jobs.seq AND later.relation != 'after'
+            AND later.attempt_of IS NULL AND NOT later.is_called_off)";
+
+/// With those that wait for a job which will not pass, once that one is on no list itself.
+const STOPPED: &str = "(
+    SELECT * FROM jobs WHERE attention = 'stopped'
+    UNION ALL
+    SELECT * FROM jobs INDEXED BY jobs_waiting WHERE is_waiting AND status = 'queued' AND (
+        SELECT ended_at IS NOT NULL AND status != 'done' AND attention IS NULL
+        FROM jobs AS awaited WHERE awaited.seq = jobs.builds_on))";
 
 impl Selection {
     /// A query that starts with `SELECT columns` and ends with its conditions.
     fn query(&self, columns: &str) -> QueryBuilder<Sqlite> {
-        let mut query = QueryBuilder::new(format!("SELECT {columns} FROM jobs "));
+        let mut query = QueryBuilder::new(format!("SELECT {columns} FROM "));
         match self {
-            Self::All => query.push("WHERE attempt_of IS NULL"),
+            Self::All => query.push("jobs WHERE attempt_of IS NULL"),
             Self::Status(status) => query
-                .push("WHERE attempt_of IS NULL AND status = ")
+                .push("jobs WHERE attempt_of IS NULL AND status = ")
                 .push_bind(status.name()),
-            Self::Attention(Attention::Questions) => query.push("WHERE ").push(WITH_OPEN_QUESTIONS),
-            Self::Attention(other) => query.push("WHERE attention = ").push_bind(other.name()),
+            Self::Attention(Attention::Questions) => {
+                query.push("jobs WHERE ").push(WITH_OPEN_QUESTIONS)
+            }
+            Self::Attention(Attention::Review) => query.push("jobs WHERE attention = 'review'"),
+            Self::Attention(Attention::Stopped) => query.push(STOPPED).push(" WHERE true"),
             Self::Words(words) => {
-                query.push("INDEXED BY jobs_by_words WHERE attempt_of IS NULL");
+                query.push("jobs INDEXED BY jobs_by_words WHERE attempt_of IS NULL");
                 for word in words {
                     query.push(" AND instr(lower(id || ' ' || goal), lower(");
                     query.push_bind(word).push("))");

@@ -159,6 +159,10 @@ async fn perform(
     let text = order.text.clone();
     let made = match order.verb {
         Verb::Retry => {
+            // The button may have been pressed in another tab.
+            if let Some(retry) = parts.views.unfinished_retry(&job).await? {
+                return Ok(retry.id);
+            }
             let request = RetryJobRequest {
                 request_key,
                 ..Default::default()

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use agentloop_files::snapshot::{ChangedFile, Remark};
-use agentloop_proto::v1::FileChange;
+use agentloop_proto::v1::{FileChange, Relation};
 use agentloop_proto::{Error, ErrorKind, Result};
 use agentloop_text as text;
 use askama::Template;
@@ -15,6 +15,7 @@ use serde::Deserialize;
 use tokio::task::block_in_place;
 
 use crate::parts::Parts;
+use crate::store::job_row::JobRow;
 use crate::web::colour::{ColouredLine, colour};
 use crate::web::problem::Answer;
 use crate::web::shown_job::ShownJob;
@@ -47,9 +48,43 @@ pub struct Change {
     pub first: Batch,
 }
 
+/// How much of a revision's change is wanted. It is the query's `since`.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Since {
+    #[default]
+    Base,
+    /// The job that it revises.
+    Earlier,
+}
+
+/// The job that this one revises, if their edits are of the same files and so can be compared.
+pub async fn revised_by(parts: &Parts, it: &ShownJob) -> Result<Option<JobRow>> {
+    let (Some(earlier), Relation::Revision) = (it.row.follows, it.job.relation()) else {
+        return Ok(None);
+    };
+    let earlier = parts.views.row(earlier).await?;
+    let its_base = parts.views.inputs(&earlier).await?.sources.base;
+    let is_same = its_base.is_some_and(|base| {
+        it.inputs
+            .sources
+            .base()
+            .is_ok_and(|own| own.tree == base.tree)
+    });
+    Ok(is_same.then_some(earlier))
+}
+
+async fn changed_files(parts: &Parts, it: &ShownJob, since: Since) -> Result<Vec<ChangedFile>> {
+    match (since, revised_by(parts, it).await?) {
+        (Since::Earlier, Some(earlier)) => parts.results.revised_files(&it.row, &earlier).await,
+        _ => parts.results.changed_files(&it.row).await,
+    }
+}
+
 impl Change {
-    pub async fn of(parts: &Parts, it: &ShownJob) -> Result<Self> {
-        let files = parts.results.changed_files(&it.row).await?;
+    pub async fn of(parts: &Parts, it: &ShownJob, since: Since) -> Result<Self> {
+        let files = changed_files(parts, it, since).await?;
         let mut hasher = DefaultHasher::new();
         for file in &files {
             (&file.summary.path, &file.text).hash(&mut hasher);
@@ -138,6 +173,7 @@ impl ShownFile {
 pub struct Start {
     file: usize,
     line: usize,
+    pub since: Since,
 }
 
 #[derive(Template)]
@@ -145,6 +181,7 @@ pub struct Start {
 struct FilesPage<'a> {
     at: &'a Visit,
     it: ShownJob,
+    since: Since,
     batch: Batch,
 }
 
@@ -154,9 +191,14 @@ pub async fn files(
     it: ShownJob,
     Query(start): Query<Start>,
 ) -> Answer {
-    let files = site.parts.results.changed_files(&it.row).await?;
+    let files = changed_files(&site.parts, &it, start.since).await?;
     let batch = Batch::from(start.file, &files);
-    Ok(at.show(&FilesPage { at: &at, it, batch })?)
+    Ok(at.show(&FilesPage {
+        at: &at,
+        it,
+        since: start.since,
+        batch,
+    })?)
 }
 
 #[derive(Template)]
@@ -164,6 +206,7 @@ pub async fn files(
 struct LinesPage<'a> {
     at: &'a Visit,
     it: ShownJob,
+    since: Since,
     file: ShownFile,
 }
 
@@ -173,12 +216,17 @@ pub async fn lines(
     it: ShownJob,
     Query(start): Query<Start>,
 ) -> Answer {
-    let files = site.parts.results.changed_files(&it.row).await?;
+    let files = changed_files(&site.parts, &it, start.since).await?;
     let Some(file) = files.get(start.file) else {
         return Err(Error::new(ErrorKind::NotFound, "the change has no such file").into());
     };
     let file = ShownFile::of(start.file, file, start.line, ON_REQUEST);
-    Ok(at.show(&LinesPage { at: &at, it, file })?)
+    Ok(at.show(&LinesPage {
+        at: &at,
+        it,
+        since: start.since,
+        file,
+    })?)
 }
 
 /// As `git apply` takes it.

@@ -9,6 +9,7 @@ use axum::extract::{Query, State};
 use serde::Deserialize;
 
 use crate::parts::Parts;
+use crate::queue::verbs::HELD_BY_A_PERSON;
 use crate::web::language::as_words;
 use crate::web::problem::Answer;
 use crate::web::shown_job::ShownJob;
@@ -68,7 +69,8 @@ impl Line {
         {
             return text::printable(&self.event.to_string());
         }
-        let line = format!("{} {}", as_words(&self.event.kind), self.event.message);
+        let message = self.event.message.trim_end_matches(HELD_BY_A_PERSON);
+        let line = format!("{} {message}", as_words(&self.event.kind));
         // A message may start with the word that its kind ends with.
         let mut words: Vec<_> = line.trim_end().splitn(4, ' ').collect();
         words.dedup();

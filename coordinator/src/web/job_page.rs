@@ -8,9 +8,9 @@ use agentloop_spec::Spec;
 use agentloop_text as text;
 use askama::Template;
 use axum::Extension;
-use axum::extract::State;
+use axum::extract::{Query, State};
 
-use crate::web::changes::Change;
+use crate::web::changes::{Change, Since, Start, revised_by};
 use crate::web::conversation::Conversation;
 use crate::web::problem::Answer;
 use crate::web::shown_job::ShownJob;
@@ -27,10 +27,17 @@ struct JobPage<'a> {
     later: Vec<ShownJob>,
     /// `None` for a discarded job, whose files are read again only on request.
     change: Option<Result<Change>>,
+    since: Since,
+    is_revision: bool,
     conversation: Conversation,
 }
 
-pub async fn show(State(site): OnSite, Extension(at): Extension<Visit>, it: ShownJob) -> Answer {
+pub async fn show(
+    State(site): OnSite,
+    Extension(at): Extension<Visit>,
+    it: ShownJob,
+    Query(Start { since, .. }): Query<Start>,
+) -> Answer {
     let parts = &site.parts;
     let related = async |job_id: &str| ShownJob::of(parts, parts.views.find(job_id).await?).await;
     let mut earlier = None;
@@ -53,11 +60,13 @@ pub async fn show(State(site): OnSite, Extension(at): Extension<Visit>, it: Show
     }
     let mut change = None;
     if !it.row.is_discarded() {
-        change = Some(Change::of(parts, &it).await);
+        change = Some(Change::of(parts, &it, since).await);
     }
     let page = JobPage {
         at: &at,
         spec: it.inputs.spec()?,
+        since,
+        is_revision: revised_by(parts, &it).await?.is_some(),
         it,
         earlier,
         later,

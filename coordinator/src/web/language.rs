@@ -78,7 +78,8 @@ mod tests {
         used.extend(relations.map(|relation| as_words(relation.name())));
         used.extend(Status::ALL.map(|status| as_words(status.name())));
         used.extend(["idle", "busy", "paused", "offline"].map(String::from));
-        used.extend(["accepted", "added", "modified", "deleted"].map(String::from));
+        used.extend(["accepted", "discarded"].map(String::from));
+        used.extend(["added", "modified", "renamed", "deleted"].map(String::from));
         let translated: BTreeSet<_> = THAI.keys().cloned().collect();
         let odd: Vec<_> = used.symmetric_difference(&translated).collect();
         assert!(odd.is_empty(), "untranslated or unused: {odd:#?}");

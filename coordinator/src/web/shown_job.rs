@@ -11,6 +11,7 @@ use serde::Deserialize;
 
 use crate::current_jobs::CurrentJob;
 use crate::parts::Parts;
+use crate::queue::verbs::HELD_BY_A_PERSON;
 use crate::state::Transition;
 use crate::store::inputs::Inputs;
 use crate::store::job_row::JobRow;
@@ -99,15 +100,20 @@ impl ShownJob {
         last_part(self.inputs.project())
     }
 
-    pub fn status(&self) -> &'static str {
-        self.job.status().name()
+    /// The class that gives its label a colour.
+    pub fn colour(&self) -> &'static str {
+        match self.row.is_discarded() {
+            true => Status::Cancelled.name(),
+            false => self.job.status().name(),
+        }
     }
 
     /// Its outcome, or its status while it has none.
     pub fn label(&self) -> String {
         match self.job.outcome() {
+            _ if self.row.is_discarded() => "discarded".into(),
             _ if self.row.is_accepted() => "accepted".into(),
-            Outcome::Unspecified => as_words(self.status()),
+            Outcome::Unspecified => as_words(self.job.status().name()),
             outcome => as_words(outcome.name()),
         }
     }
@@ -128,8 +134,10 @@ impl ShownJob {
     /// Why it stands where it does, unless its label says it all.
     pub fn reason(&self) -> &str {
         match self.job.reason.as_str() {
-            "held by a person" | "accepted by a person" => "",
-            reason => reason,
+            "accepted by a person" | "discarded" => "",
+            reason => reason
+                .trim_end_matches(HELD_BY_A_PERSON)
+                .trim_end_matches(": "),
         }
     }
 
@@ -175,6 +183,11 @@ impl ShownJob {
 
     pub fn can_be_rebased(&self) -> bool {
         self.has_ended() && self.has_changes() && self.inputs.repo_here().is_some()
+    }
+
+    /// Whether its commit is on a branch that an earlier job began.
+    pub fn shares_branch(&self) -> bool {
+        !self.job.branch.is_empty() && self.job.branch != self.row.id.branch()
     }
 
     pub fn has_changes(&self) -> bool {

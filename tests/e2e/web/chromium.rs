@@ -118,7 +118,9 @@ fn spend_a_night(scene: &Scene, words: &Words) -> Value {
 }
 
 fn start_script(scene: &Scene, name: &str, mut given: Value) -> Running {
-    given["link"] = scene.ctl(&["open", "--print"]).exits(0).into();
+    for link in ["link", "secondLink"] {
+        given[link] = scene.ctl(&["open", "--print"]).exits(0).into();
+    }
     let passed_on = ["NODE_PATH", "SCREENSHOTS"];
     let mut node = scene.tool("node");
     node.arg(in_project(&format!("tests/e2e/web/{name}.cjs")))

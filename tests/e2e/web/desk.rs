@@ -1,6 +1,6 @@
 //! What needs a person, and what they can do about it.
 
-use agentloop_tests::model::{Gate, text, write};
+use agentloop_tests::model::{Gate, calls, text, write};
 use agentloop_tests::shop::{self, FIXED, SOURCE, right, wrong};
 use serde_json::json;
 
@@ -68,6 +68,7 @@ fn a_form_that_is_sent_again_does_nothing_more() {
     service.kill();
     let (_service, browser) = open(&scene, &["--daily-cap", "0"]);
     browser.press("retry", &form);
+    browser.press("retry", &[("job", &*job), ("once", "another tab")]);
     browser.press("goal", &form);
     assert_eq!(scene.jobs().len(), 4);
     assert_eq!(
@@ -78,6 +79,35 @@ fn a_form_that_is_sent_again_does_nothing_more() {
             .count(),
         1
     );
+}
+
+#[test]
+fn what_a_called_off_job_leaves_undone_comes_back_to_the_first_page() {
+    let scene = scene();
+    scene.model.script([right(), calls([shop::finish()])]);
+    let seed = scene.folder(&shop::FILES);
+    let passed = scene.submit(json!({"seed_dir": seed}));
+    scene.drain(&[]);
+    let idle = scene.ctl(&["revise", &passed, "Multiply."]).exits(0);
+    scene.drain(&[]);
+    let (before, after) = (scene.show(&passed), scene.show(&idle));
+    assert_eq!(after["outcome"], "NO_CHANGES");
+    assert_eq!(after["checks"], before["checks"]);
+
+    let (_service, browser) = open(&scene, &["--daily-cap", "0"]);
+    let is_listed =
+        |list: &str, job: &str| browser.section("", list).contains(&format!("row-{job}"));
+    assert!(!is_listed("review", &passed));
+    let second = browser.press("revise", &[("job", &passed), ("text", "Round.")]);
+    browser.press("discard", &[("job", &idle)]);
+    assert!(!is_listed("review", &passed));
+    assert_says(browser.page(&format!("job/{passed}")), ">discarded<");
+
+    let spec = scene.spec(json!({"seed_dir": seed}));
+    let next = scene.ctl(&["submit", &spec, "--after", &second]).exits(0);
+    assert!(!is_listed("stopped", &next));
+    browser.press("cancel", &[("job", &second)]);
+    assert!(is_listed("review", &passed) && is_listed("stopped", &next));
 }
 
 #[test]
@@ -184,7 +214,11 @@ fn an_accepted_job_is_done_without_having_passed_and_its_chain_goes_on() {
             .exists()
     );
     scene.reaches(&next, "done");
-    assert!(!browser.section("", "review").contains(&job));
+    assert!(
+        !browser
+            .section("", "review")
+            .contains(&format!("row-{job}"))
+    );
 }
 
 #[cfg(unix)]

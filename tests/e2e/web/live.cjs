@@ -5,12 +5,35 @@ const { given, signedIn } = require("./person.cjs");
 const { jobs } = given;
 const box = (page, job, question) => page.locator(`#answer-${job}-${question}-text`);
 
+async function signInAgainInAnotherTab({ page }) {
+  await page.context().clearCookies();
+  await page.locator("#signed-out").waitFor();
+  const otherTab = await page.context().newPage();
+  await Promise.all([page.waitForEvent("load"), otherTab.goto(given.secondLink)]);
+  assert.equal(page.url(), otherTab.url());
+  await otherTab.close();
+}
+
+async function tickAll({ page }) {
+  const all = page.locator("#stopped [data-ticks-all]");
+  const one = page.locator(`[value=${jobs.failed}]`);
+  await all.check();
+  assert.ok(await one.isChecked());
+  await one.uncheck();
+  assert.ok(!(await all.isChecked()));
+}
+
 async function answerOneOfTwo(person) {
   const { page } = person;
   await box(page, jobs.running, 1).fill("Dollars");
+  const otherTab = await page.context().newPage();
+  await otherTab.goto(page.url());
+  await box(otherTab, jobs.running, 2).fill("Half a thought");
   await box(page, jobs.running, 2).fill("None");
   await person.button("Answer", page.locator(`#asked-${jobs.running}-2`)).click();
   await box(page, jobs.running, 2).waitFor({ state: "detached" });
+  await otherTab.locator("#refusal").getByText("Half a thought").waitFor();
+  await otherTab.close();
   assert.equal(await box(page, jobs.running, 1).inputValue(), "Dollars");
 }
 
@@ -85,14 +108,16 @@ async function beRefused(person, site) {
   await person.button("Revise").click();
   await page.locator("#refusal").getByText("needs some text").waitFor();
   await person.look("refused");
+  await person.button("Mark as unseen").click();
+  await person.button("Mark as seen").waitFor();
 
   await page.getByRole("button", { name: "ภาษาไทย" }).click();
   await page.locator("html[lang=th] #related").waitFor();
-  await page.context().clearCookies();
-  await page.locator("#signed-out").waitFor();
 }
 
 signedIn(async (person, site) => {
+  await signInAgainInAnotherTab(person);
+  await tickAll(person);
   await answerOneOfTwo(person);
   await typeThroughARefresh(person);
   await readALargeChange(person);

@@ -63,6 +63,39 @@ fn only_what_is_large_is_cut_and_the_rest_of_it_comes_on_request() {
 }
 
 #[test]
+fn a_moved_file_is_one_change_and_a_revision_can_be_read_alone() {
+    let scene = scene();
+    let notes: String = (1..=20).map(|number| format!("note {number}\n")).collect();
+    let seed = scene.folder(&shop::files_with(&[("notes.txt", &notes)]));
+    // "Hello" in the Thai code page.
+    scene.write(&format!("{seed}/old.txt"), b"\xca\xc7\xd1\xca\xb4\xd5\n");
+    let removals = text("<delete path=\"notes.txt\"/>\n<delete path=\"old.txt\"/>\n");
+    let moved = write("docs/notes.txt", &format!("{notes}one more\n"));
+    scene
+        .model
+        .script([removals + moved + right(), write("later.txt", "later\n")]);
+    let job = scene.submit(json!({"seed_dir": seed, "checks": quick()["checks"]}));
+    let (_service, browser) = open(&scene, &[]);
+    scene.reaches(&job, "done");
+    let changes = browser.section(&format!("job/{job}"), "changes");
+    for part in ["It was notes.txt.", "one more", "not in Unicode"] {
+        assert_says(&*changes, part);
+    }
+    assert!(!changes.contains("note 5"));
+
+    let revision = browser.press("revise", &[("job", &job), ("text", "Add a file.")]);
+    scene.reaches(&revision, "done");
+    let changes = |query| browser.section(&format!("job/{revision}?{query}"), "changes");
+    assert_says(changes(""), SOURCE);
+    let own = changes("since=earlier");
+    let link = format!("{revision}/files?since=earlier");
+    assert_says(&*own, &link);
+    for page in [browser.page(&format!("job/{link}")), own] {
+        assert!(page.contains("later.txt") && !page.contains(SOURCE));
+    }
+}
+
+#[test]
 fn a_refused_reply_and_all_of_a_long_output_can_be_read_without_their_secrets() {
     let scene = scene();
     let token = "ghp_Zx81kQm4Vt7LpR2nWc9HbY5sJd3FgA6eUo0i";

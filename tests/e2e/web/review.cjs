@@ -116,7 +116,11 @@ async function comeBackAndLeave(person, site) {
   await page.goto(site);
   await page.locator(".counts").waitFor();
 
+  // Signing out also ends the session of the first link.
+  const first = page.url();
+  await page.goto(given.secondLink);
   await person.follow(person.button("Sign out"));
+  while ((await page.evaluate(async (it) => (await fetch(it)).status, first)) !== 401);
   await page.goto(`${site}/job/${jobs.failed}`);
   await page.getByText("agentloop ctl open").first().waitFor();
   await person.look("signed-out");

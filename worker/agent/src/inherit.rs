@@ -52,6 +52,9 @@ impl Work {
             }
         } else if !self.project.edits.is_empty() {
             memory.judged = before.judged;
+            memory.checks = before.checks;
+            memory.tests = before.tests;
+            memory.test_names = before.test_names;
             memory.failures = before.failures;
             if earlier.outcome.is_delivered() {
                 memory.base_passed = true;

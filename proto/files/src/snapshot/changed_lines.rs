@@ -3,13 +3,18 @@
 
 use agentloop_proto::Result;
 use agentloop_proto::v1::{Edit, FileChange, Sources};
-use agentloop_text as text;
-use git2::{DiffDelta, DiffFile, DiffLineType, DiffOptions, Patch, Repository};
+use agentloop_text::{self as text, Decoded};
+use git2::{
+    Delta, DiffDelta, DiffFile, DiffFindOptions, DiffLineType, DiffOptions, FileMode, Patch,
+    Repository,
+};
 
 use crate::snapshot::diff::{compare, without_counts};
 use crate::snapshot::store::Store;
 
 const MAX_TEXT_BYTES: usize = 64 << 20;
+/// With more added and deleted files, only one that has moved unchanged counts as renamed.
+const MAX_FILES_COMPARED_IN_PAIRS: usize = 200;
 
 pub struct ChangedFile {
     pub summary: FileChange,
@@ -21,11 +26,15 @@ pub struct ChangedFile {
     pub lines: Vec<ChangedLine>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Remark {
+    RenamedFrom(String),
     /// Binary, or too large.
     NotText,
-    Mode,
+    /// Some bytes are shown as U+FFFD.
+    NotUnicode,
+    MadeExecutable,
+    NoLongerExecutable,
     LineEnds,
     Encoding,
     /// The last line has gained or lost its end.
@@ -41,8 +50,20 @@ pub struct ChangedLine {
     pub starts_hunk: bool,
 }
 
-pub fn changed_files(store: &Store, sources: &Sources, edits: &[Edit]) -> Result<Vec<ChangedFile>> {
-    compare(store, sources, edits, |repo, changes| {
+/// What `edits` make of the base, against what `earlier` make of it.
+pub fn changed_files(
+    store: &Store,
+    sources: &Sources,
+    earlier: &[Edit],
+    edits: &[Edit],
+) -> Result<Vec<ChangedFile>> {
+    compare(store, sources, earlier, edits, |repo, changes| {
+        let deltas = changes.deltas();
+        let unpaired = deltas.filter(|it| it.status() != Delta::Modified).count();
+        let mut options = DiffFindOptions::new();
+        options.renames(true).rename_limit(unpaired + 1);
+        options.exact_match_only(unpaired > MAX_FILES_COMPARED_IN_PAIRS);
+        changes.find_similar(Some(&mut options))?;
         let files = changes.deltas().map(|delta| changed_file(repo, &delta));
         files.collect()
     })
@@ -57,13 +78,24 @@ fn changed_file(repo: &Repository, delta: &DiffDelta) -> Result<ChangedFile, git
     };
     let (old, new) = (delta.old_file(), delta.new_file());
     let is_on_both_sides = old.exists() && new.exists();
-    if is_on_both_sides && old.mode() != new.mode() {
-        file.remarks.push(Remark::Mode);
+    if delta.status() == Delta::Renamed {
+        let earlier = String::from_utf8_lossy(old.path_bytes().unwrap_or_default());
+        file.summary.change = "renamed".into();
+        file.remarks.push(Remark::RenamedFrom(earlier.into()));
+    }
+    match [&old, &new].map(|side| side.mode() == FileMode::BlobExecutable) {
+        [false, true] => file.remarks.push(Remark::MadeExecutable),
+        [true, false] if new.exists() => file.remarks.push(Remark::NoLongerExecutable),
+        _ => {}
     }
     let (Some(before), Some(after)) = (text_of(repo, &old)?, text_of(repo, &new)?) else {
         file.remarks.push(Remark::NotText);
         return Ok(file);
     };
+    if !before.is_exact || !after.is_exact {
+        file.remarks.push(Remark::NotUnicode);
+    }
+    let (before, after) = (before.text.into_owned(), after.text.into_owned());
     if is_on_both_sides && old.id() != new.id() {
         file.remarks.extend(unseen_difference(&before, &after));
     }
@@ -77,16 +109,19 @@ fn changed_file(repo: &Repository, delta: &DiffDelta) -> Result<ChangedFile, git
 }
 
 /// Empty for a file that is absent.
-fn text_of(repo: &Repository, file: &DiffFile) -> Result<Option<String>, git2::Error> {
+fn text_of(repo: &Repository, file: &DiffFile) -> Result<Option<Decoded<'static>>, git2::Error> {
     if !file.exists() {
-        return Ok(Some(String::new()));
+        return Ok(text::decode(b""));
     }
     let (size, _kind) = repo.odb()?.read_header(file.id())?;
     if size > MAX_TEXT_BYTES {
         return Ok(None);
     }
     let blob = repo.find_blob(file.id())?;
-    Ok(text::decode(blob.content()).map(|decoded| decoded.text.into()))
+    Ok(text::decode(blob.content()).map(|decoded| Decoded {
+        text: decoded.text.into_owned().into(),
+        is_exact: decoded.is_exact,
+    }))
 }
 
 /// For two files whose bytes differ.

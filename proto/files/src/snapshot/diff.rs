@@ -19,7 +19,7 @@ pub struct Diff {
 }
 
 pub fn diff(store: &Store, sources: &Sources, edits: &[Edit]) -> Result<Diff> {
-    compare(store, sources, edits, |_, changes| {
+    compare(store, sources, &[], edits, |_, changes| {
         let mut diff = Diff::default();
         for index in 0..changes.deltas().len() {
             if let Some(mut patch) = Patch::from_diff(changes, index)? {
@@ -31,12 +31,14 @@ pub fn diff(store: &Store, sources: &Sources, edits: &[Edit]) -> Result<Diff> {
     })
 }
 
-/// Gives `read` the differences, and a repository in memory that has both sides.
+/// Gives `read` the differences between the base with `earlier` and the base with `edits`, and a
+/// repository in memory that has both sides.
 pub(super) fn compare<T>(
     store: &Store,
     sources: &Sources,
+    earlier: &[Edit],
     edits: &[Edit],
-    read: impl FnOnce(&Repository, &git2::Diff) -> Result<T, git2::Error>,
+    read: impl FnOnce(&Repository, &mut git2::Diff) -> Result<T, git2::Error>,
 ) -> Result<T> {
     let base: ObjectId = sources.base()?.tree.parse()?;
     let comparing = || {
@@ -45,16 +47,21 @@ pub(super) fn compare<T>(
         // The edited files go to memory, so that the store is only read.
         odb.add_new_mempack_backend(1000)?;
         let repo = Repository::from_odb(odb)?;
-        let before = repo.find_tree(base.to_git())?;
-        let edits = match sources.repo {
-            Some(_) => &as_added(&repo, &before, edits, &sources.read_only)?,
-            None => edits,
+        let base = repo.find_tree(base.to_git())?;
+        let with = |edits| match sources.repo {
+            Some(_) => apply_edits(
+                &repo,
+                &base,
+                &as_added(&repo, &base, edits, &sources.read_only)?,
+            ),
+            None => apply_edits(&repo, &base, edits),
         };
-        let after = apply_edits(&repo, &before, edits)?;
+        let (before, after) = (with(earlier)?, with(edits)?);
         let mut options = DiffOptions::new();
         options.show_binary(true).id_abbrev(40);
-        let changes = repo.diff_tree_to_tree(Some(&before), Some(&after), Some(&mut options))?;
-        read(&repo, &changes)
+        let mut changes =
+            repo.diff_tree_to_tree(Some(&before), Some(&after), Some(&mut options))?;
+        read(&repo, &mut changes)
     };
     comparing().git_cannot("compare the edits with the files in", store.folder())
 }
