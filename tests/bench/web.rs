@@ -92,7 +92,7 @@ fn many_files() -> Value {
     let rename = "import glob\nfor name in glob.glob('rates/*/*.py'):\n    \
                   code = open(name).read()\n    open(name, 'w').write(code.replace('OLD', 'NEW'))";
     let fix = json!([{"argv": ["python", "-c", rename]}]);
-    let job = scene.submit(json!({"repo": {"path": repo}, "fix": fix}));
+    let job = scene.submit(json!({"repo": {"path": repo, "fix": fix}}));
     scene.drain(&[]);
     let changed = scene.reaches(&job, "done")["files_changed"].clone();
     assert_eq!(changed.as_array().unwrap().len(), count + 1);
