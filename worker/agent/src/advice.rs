@@ -58,7 +58,7 @@ async fn ask(
         ),
     };
     Ok(match aside.ask(brief, &mut work.memory).await? {
-        Answer::Given(advice) => Some(text::shorten(&advice, 4000).into()),
+        Answer::Given(advice) | Answer::CutOff(advice) => Some(text::shorten(&advice, 4000).into()),
         Answer::NotGiven(_) => None,
     })
 }

@@ -15,6 +15,8 @@ pub struct Aside<'a> {
 
 pub enum Answer {
     Given(String),
+    /// Only its start, since it reached the output limit.
+    CutOff(String),
     /// With the reason.
     NotGiven(String),
 }
@@ -47,6 +49,9 @@ impl Aside<'_> {
             let text = completion.reply.text.trim();
             if text.is_empty() || completion.stop == Stop::Declined {
                 return Ok(Answer::NotGiven("the reply was empty or withheld".into()));
+            }
+            if completion.stop == Stop::CutOff {
+                return Ok(Answer::CutOff(text.into()));
             }
             return Ok(Answer::Given(text.into()));
         }

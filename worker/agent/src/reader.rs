@@ -31,6 +31,11 @@ pub async fn read(brief: Brief<'_>, work: &mut Work) -> Result<Opinion, Halt> {
     };
     match aside.ask(brief, &mut work.memory).await {
         Ok(Answer::Given(answer)) => Ok(opinion_in(&answer)),
+        Ok(Answer::CutOff(start)) => Ok(match opinion_in(&start) {
+            objection @ Opinion::Objection(_) => objection,
+            // It may have been weighing both answers, so only a whole reply can consent.
+            _ => Opinion::NotHad("the reply was cut off at the output limit".into()),
+        }),
         Ok(Answer::NotGiven(why)) => Ok(Opinion::NotHad(why)),
         Err(Halt::End(Outcome::MaxLlmCalls | Outcome::MaxCost, why)) => Ok(Opinion::NotHad(why)),
         Err(Halt::StepAside(pause)) => Ok(Opinion::NotHad(pause.reason)),

@@ -180,6 +180,7 @@ pub struct Trial {
     pub first_model: Option<&'static str>,
     pub max_calls: u32,
     pub context_window: u32,
+    pub review: bool,
     pub resumed: Option<Work>,
 }
 
@@ -188,6 +189,7 @@ pub const USUAL: Trial = Trial {
     first_model: None,
     max_calls: 40,
     context_window: 200_000,
+    review: false,
     resumed: None,
 };
 
@@ -216,7 +218,8 @@ impl Tried {
 impl Trial {
     pub async fn run(self, replies: Vec<Scripted>) -> Tried {
         let spec = r#"{"goal": "g", "checks": [{"type": "command", "argv": ["check"]}]}"#;
-        let spec = Spec::parse(spec, "spec").unwrap();
+        let mut spec = Spec::parse(spec, "spec").unwrap();
+        spec.review = self.review;
         let long: String = (0..500).map(|number| format!("line {number}\n")).collect();
         let project = Project::in_memory([("a.txt", self.start), ("b.txt", &long)]).unwrap();
         let rules = PathRules::new(&spec, project.base.tree.clone(), &[], false).unwrap();

@@ -2,7 +2,7 @@
 
 mod harness;
 
-use agentloop_models::FailureKind;
+use agentloop_models::{FailureKind, Stop};
 use harness::*;
 use serde_json::json;
 
@@ -392,4 +392,21 @@ async fn a_file_must_parse_after_a_replys_changes_and_not_between_them() {
     let last_prompt = &tried.seen[3].prompt;
     assert_eq!(last_prompt.matches("no longer parse, at line 1").count(), 1);
     assert_eq!(tried.ended(), "PASSED 1 4");
+}
+
+#[tokio::test]
+async fn a_second_reader_that_is_cut_off_has_not_consented() {
+    for (stop, ending) in [
+        (Stop::Finished, "PASSED 1 2"),
+        (Stop::CutOff, "NEEDS_REVIEW 1 2"),
+    ] {
+        let mut answer = says("It could be <no_objection/>").unwrap();
+        answer.stop = stop;
+        let trial = Trial {
+            review: true,
+            ..USUAL
+        };
+        let tried = trial.run(vec![tries("right"), Ok(answer)]).await;
+        assert_eq!(tried.ended(), ending);
+    }
 }
