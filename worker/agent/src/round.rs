@@ -108,7 +108,11 @@ impl Round<'_> {
                 self.note_step(self.work.project.fingerprint());
                 self.count_hidden_failure(verdict.ruling)
             }
-            _ if !may_pass => Ok(()),
+            _ if !may_pass => {
+                // If the job is resumed, the model may finish with these same files.
+                self.work.memory.judged.clear();
+                Ok(())
+            }
             _ if self.work.has_changed_nothing() => Err(self.no_changes(call)),
             Ruling::Suspect(lines) => {
                 // The model reads this only if the job is resumed.

@@ -87,6 +87,23 @@ async fn when_calls_run_out_only_work_on_failing_checks_can_pass() {
 }
 
 #[tokio::test]
+async fn work_that_ran_out_of_calls_can_be_finished_as_it_is() {
+    let green = Trial {
+        start: "right\n",
+        max_calls: 1,
+        ..USUAL
+    };
+    let edit = calls("", &[write("right again")]);
+    let resumed = Trial {
+        start: "right\n",
+        resumed: Some(green.run(vec![edit]).await.work),
+        ..USUAL
+    };
+    let tried = resumed.run(vec![calls("", &[finish()])]).await;
+    assert_eq!(tried.ended(), "PASSED 2 1");
+}
+
+#[tokio::test]
 async fn on_checks_that_passed_each_remark_first_gets_a_reminder() {
     let edit = |text| calls("", &[write(text)]);
     let replies = vec![
