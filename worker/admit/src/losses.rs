@@ -42,16 +42,17 @@ pub fn losses(before: &Project, after: &Project, author: &Author) -> Result<Vec<
             Some(moved) => moved,
             None => moved.insert(gained_lines(after)?),
         };
+        // A quote is masked before it is cut short, since half a secret is not recognised.
         let loss = if !(author.has_seen)(path) && is_replaced(&old, &new, moved, author) {
             Some(Loss::Unseen)
         } else if let Some(remark) = stand_in::find(path, &old, &new, moved) {
-            Some(Loss::StandIn(remark))
+            Some(Loss::StandIn(after.hide_secrets(&remark)))
         } else {
             let fault = new_fault(path, &old, &new);
             let fault = fault.filter(|fault| fault.is_certain || !author.vouches_for_syntax);
             fault.map(|fault| {
                 let line = new.lines().nth(fault.line - 1).unwrap_or_default();
-                Loss::Broken(fault, text::one_line(line, 120))
+                Loss::Broken(fault, text::one_line(&after.hide_secrets(line), 120))
             })
         };
         objections.extend(loss.map(|loss| Objection::Loses(path.clone(), loss)));

@@ -10,7 +10,7 @@ use super::sections::{bullets, titled};
 /// The goal and constraints are the owner's words to the model, so they are not masked.
 pub fn task(spec: &Spec, strategy: &Strategy, project: &Project) -> String {
     let mut rules = spec.constraints.clone();
-    rules.push(project.hide_secrets(&standing_rules(spec).join(" ")));
+    rules.push(project.hide_secrets(&standing_rules(spec, project).join(" ")));
     let mut checks = Vec::new();
     for check in &spec.checks {
         let check = project.hide_secrets(&check.kind.to_string());
@@ -29,7 +29,7 @@ pub fn goal(spec: &Spec) -> String {
     titled("Goal", spec.goal.trim()) + &titled("Rules", &bullets(&spec.constraints))
 }
 
-fn standing_rules(spec: &Spec) -> Vec<String> {
+fn standing_rules(spec: &Spec, project: &Project) -> Vec<String> {
     let mut rules = Vec::new();
     rules.push(match &spec.writable {
         Some(globs) => format!(
@@ -58,7 +58,7 @@ fn standing_rules(spec: &Spec) -> Vec<String> {
         None => "You cannot install anything.".into(),
     });
     for step in spec.fix() {
-        let command = step.argv.to_string();
+        let command = project.hide_secrets(&step.argv.to_string());
         rules.push(format!(
             "`{}` is run for you before the checks.",
             text::shorten(&command, 200)

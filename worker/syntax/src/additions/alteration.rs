@@ -4,6 +4,8 @@ use agentloop_text as text;
 
 use crate::shape::Shape;
 
+const QUOTED_BYTES: usize = 100;
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Alteration {
     /// From 1. It is a line of the old version if the code is gone.
@@ -19,7 +21,7 @@ impl Alteration {
         let first_line = code.bare().text.lines().next().unwrap_or_default();
         Self {
             line: code.line,
-            what: format!("{verb} `{}`", text::one_line(first_line, 100)),
+            what: format!("{verb} `{}`", first_words(first_line)),
             within: None,
         }
     }
@@ -29,4 +31,15 @@ impl Alteration {
         self.within = self.within.or(name);
         self
     }
+}
+
+/// Whole words only. Secrets in a quote are masked later, and half of one would not be recognised.
+fn first_words(line: &str) -> String {
+    let line = text::one_line(line, usize::MAX);
+    if line.len() <= QUOTED_BYTES {
+        return line;
+    }
+    let start = &line[..line.floor_char_boundary(QUOTED_BYTES)];
+    let last_space = start.rfind(' ').unwrap_or(0);
+    format!("{}…", &start[..last_space])
 }

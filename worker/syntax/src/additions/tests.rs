@@ -186,3 +186,12 @@ fn a_function_may_come_between_two_in_a_language_that_is_not_parsed() {
         assert_eq!(alteration.is_none(), is_allowed, "{start}");
     }
 }
+
+#[test]
+fn a_long_line_is_quoted_up_to_a_whole_word() {
+    let path = RelPath::portable("test_a.py").unwrap();
+    let start = format!("URLS = ['{}',", "a".repeat(67));
+    let before = format!("{start} 'mysql://shop:horsebattery@db']\n");
+    let alteration = altered_test(&path, &before, "").unwrap();
+    assert_eq!(alteration.what, format!("removes or changes `{start}…`"));
+}
