@@ -117,7 +117,7 @@ impl fmt::Display for Argv {
     }
 }
 
-/// A command of `setup`.
+/// A command of `setup` or `fix`.
 #[derive(Debug, Clone)]
 pub struct Step {
     pub argv: Argv,

@@ -25,12 +25,14 @@ pub struct Memory {
     /// Whether the checks passed on what the job started with.
     pub(crate) base_passed: bool,
     pub base_tests: Option<TestCounts>,
-    /// The fingerprint of the files that the next four are about.
+    /// The fingerprint of the files that the next four are about. It is emptied to let the same
+    /// files be judged again.
     pub(crate) judged: String,
     pub checks: Vec<CheckResult>,
     pub tests: Option<TestCounts>,
     pub test_names: TestNames,
     pub(crate) failures: Vec<Printout>,
+    /// Rounds in which only the hidden checks failed.
     pub(crate) holdout_failures: u32,
     /// The same, but a resume does not reset it.
     pub all_holdout_failures: u32,

@@ -1,6 +1,5 @@
 //! The second reader: a model that reads a passing change against the goal. It can only object.
 
-use agentloop_project::Project;
 use agentloop_proto::Result;
 use agentloop_proto::v1::Outcome;
 use agentloop_text as text;
@@ -46,7 +45,7 @@ pub async fn read(brief: Brief<'_>, work: &mut Work) -> Result<Opinion, Halt> {
 fn question(brief: Brief, work: &Work) -> Result<String> {
     // A byte for each token of the window is at most a third of it.
     let window_share = brief.models.context_window as usize;
-    let base = Project::new(work.project.base.clone());
+    let base = work.project.unedited();
     let change = changes::between(&base, &work.project, MAX_PATCH_BYTES.min(window_share))?;
     Ok(format!(
         "{}{}# The change, to {}\n{}",

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use agentloop_spec::RelPath;
-use agentloop_syntax::{Definition, Kind, Lines, Span, definitions};
+use agentloop_syntax::{Definition, Kind, Lines, Span, definitions, words};
 use agentloop_text::{count, list, quoted, shorten};
 
 use crate::excerpt::{Excerpt, start_that_fits};
@@ -111,12 +111,7 @@ fn window_at_name(file: &Lines, symbol: &str) -> Option<Span> {
         .rsplit(['.', ':', ' '])
         .next()
         .filter(|name| !name.is_empty())?;
-    let has_name = |number: &usize| {
-        let mut words = file
-            .line(*number)
-            .split(|it: char| !it.is_alphanumeric() && it != '_');
-        words.any(|word| word == name)
-    };
+    let has_name = |number: &usize| words(file.line(*number)).any(|word| word == name);
     let rank = |number: &usize| {
         let line = file.line(*number);
         let code = line.trim_start();

@@ -2,7 +2,6 @@
 //! the results that it has yet to see. Older results are dropped, since it can ask for them again.
 
 use agentloop_models::{Entry, Reply, as_text};
-use agentloop_project::Project;
 use agentloop_proto::Result;
 use agentloop_text as text;
 
@@ -37,7 +36,7 @@ pub fn recap(work: &Work, budget: usize) -> Result<String> {
         let whole = as_text(std::slice::from_ref(entry));
         latest += &format!("{}\n", text::shorten(&whole, budget / 3 / unseen.len()));
     }
-    let base = Project::new(work.project.base.clone());
+    let base = work.project.unedited();
     let change = changes::between(&base, &work.project, budget / 3)?;
 
     let mut text = titled(

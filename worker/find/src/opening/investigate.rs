@@ -11,7 +11,7 @@ use super::document::{Document, load};
 use super::evidence::Evidence;
 use super::failure::{Failure, places_in};
 use super::rank::{Ranked, rank};
-use super::survey::Survey;
+use super::survey::{Survey, SurveyedFile};
 use super::words::{Word, exact, names};
 use crate::role::Role;
 
@@ -77,12 +77,7 @@ pub fn investigate<'a>(
             .map(exact)
             .collect();
         let files = survey.declaring(&test_names);
-        let files: Vec<_> = files
-            .iter()
-            .take(MAX_FOLLOWED_FILES)
-            .map(|file| file.path)
-            .collect();
-        load(&mut documents, project, &files)?;
+        load(&mut documents, project, &to_follow(&files))?;
         cases = cases::find(&failure, &documents);
         if !cases.is_empty() {
             evidence = Evidence::gather(clues.goal, &failure, &documents, &cases);
@@ -108,12 +103,7 @@ pub fn investigate<'a>(
         if files.is_empty() {
             break;
         }
-        let files: Vec<_> = files
-            .iter()
-            .take(MAX_FOLLOWED_FILES)
-            .map(|file| file.path)
-            .collect();
-        load(&mut documents, project, &files)?;
+        load(&mut documents, project, &to_follow(&files))?;
         ranked = rank(&documents, &evidence);
     }
     Ok(Findings {
@@ -123,6 +113,11 @@ pub fn investigate<'a>(
         evidence,
         survey,
     })
+}
+
+fn to_follow<'a>(files: &[&SurveyedFile<'a>]) -> Vec<&'a RelPath> {
+    let first = files.iter().take(MAX_FOLLOWED_FILES);
+    first.map(|file| file.path).collect()
 }
 
 fn shortlist<'a>(survey: &Survey<'a>, evidence: &Evidence) -> Vec<&'a RelPath> {
