@@ -4,7 +4,7 @@ use agentloop_proto::{Context, Error, Result};
 use reqwest::{StatusCode, Url};
 use serde_json::Value;
 
-use crate::address::Address;
+use crate::address::{Address, without_login};
 use crate::api::client;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,13 +47,20 @@ impl Named {
             gitea: None,
         };
         if let Some(written) = variable("GITEA_URL") {
-            let url = Url::parse(&format!("{}/", written.trim_end_matches('/'))).ok();
-            let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
-            named.gitea = Some(url.ok_or_else(|| {
-                Error::bad_input("GITEA_URL is no web address. Give one like https://git.example")
-            })?);
+            named.gitea = Some(gitea_page(&written)?);
         }
         Ok(named)
+    }
+}
+
+/// Links that start with this page are printed and stored, so any login in it is dropped.
+fn gitea_page(written: &str) -> Result<Url> {
+    let page = format!("{}/", without_login(written).trim_end_matches('/'));
+    match Url::parse(&page) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        _ => Err(Error::bad_input(
+            "GITEA_URL is no web address. Give one like https://git.example",
+        )),
     }
 }
 
@@ -168,6 +175,20 @@ impl Site {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_login_in_gitea_url_reaches_no_link() {
+        let named = Named {
+            github_host: None,
+            gitea: Some(gitea_page("https://me:secret@tea.example/git").unwrap()),
+        };
+        let remote = Address::parse("git@tea.example:a/b").unwrap();
+        let site = Site::by_name(&remote, &named).unwrap();
+        assert_eq!(
+            site.comparison("main", "fix"),
+            "https://tea.example/git/a/b/compare/main...fix"
+        );
+    }
 
     #[test]
     fn a_token_is_only_for_the_site_that_it_was_set_for() {
