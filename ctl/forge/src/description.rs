@@ -90,15 +90,21 @@ fn story(jobs: &[&Job]) -> String {
     parts.join("\n\n")
 }
 
-/// A revision's goal is the wish, a paragraph that leads over, and the earlier goal. A rebase has
-/// the same goal.
+/// What a job's goal adds to that of the job before it. A rebase adds nothing.
 fn addition_to<'a>(earlier_goal: &str, goal: &'a str) -> &'a str {
-    let Some(start) = goal.trim().strip_suffix(earlier_goal.trim()) else {
-        return goal;
-    };
-    start
-        .rsplit_once("\n\n")
-        .map_or(start, |(wish, _leading_over)| wish)
+    // After a delivered job: the wish, a paragraph that leads over, and the earlier goal.
+    if let Some(start) = goal.trim().strip_suffix(earlier_goal.trim()) {
+        return start
+            .rsplit_once("\n\n")
+            .map_or(start, |(wish, _leading_over)| wish);
+    }
+    // After any other: the earlier goal, a line that leads over, and the hint.
+    if let Some(rest) = goal.strip_prefix(&format!("{}\n\n", earlier_goal.trim()))
+        && let Some((_leading_over, hint)) = rest.split_once('\n')
+    {
+        return hint;
+    }
+    goal
 }
 
 fn evidence(jobs: &[&Job], last: &Job, others: &OtherCommits) -> String {
@@ -235,6 +241,15 @@ fn cost(jobs: &[&Job]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_revision_does_not_repeat_the_earlier_goal() {
+        let wish = "Round down\n\nThe earlier goal still holds:\nFix the price";
+        assert_eq!(addition_to("Fix the price", wish), "Round down");
+        let hint = "Fix the price\n\nSaid later:\nSee tax.py";
+        assert_eq!(addition_to("Fix the price", hint), "See tax.py");
+        assert_eq!(addition_to("Fix the price", "Fix the price"), "");
+    }
 
     #[test]
     fn a_long_history_still_fits_and_keeps_the_evidence() {
