@@ -163,9 +163,7 @@ pub fn unsuitable(spec: &Spec, job: &Job) -> Error {
     if spec.needs_sandbox() {
         needs.push("a sandbox".into());
     }
-    if spec.needs_python() {
-        needs.push("Python".into());
-    }
+
     if needs.is_empty() {
         return Error::refused(format!("the job did not start: {}", job.reason));
     }
@@ -174,4 +172,21 @@ pub fn unsuitable(spec: &Spec, job: &Job) -> Error {
          Change \"requires\", or see --label",
         needs.join(" and ")
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_label_is_not_blamed_on_python() {
+        let json = r#"{
+            "goal": "Fix the price",
+            "requires": {"labels": ["gpu"]},
+            "checks": [{"type": "command", "argv": ["python", "check.py"]}]
+        }"#;
+        let spec = Spec::parse(json, "the spec").unwrap();
+        let message = unsuitable(&spec, &Job::default()).message;
+        assert!(message.contains(r#"the label "gpu", which"#), "{message}");
+    }
 }
