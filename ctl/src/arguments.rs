@@ -13,7 +13,8 @@ use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches};
 
 use crate::commands::{Arguments, Command};
-use crate::settings::{Settings, data_folder, default_root};
+use crate::folders::{data_folder, default_root};
+use crate::settings::Settings;
 use crate::settings_file;
 
 /// The commands whose options may also come from variables and the file.

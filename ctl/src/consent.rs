@@ -8,7 +8,7 @@ use agentloop_proto::{Context, Error, ErrorKind, Result};
 use agentloop_text as text;
 use agentloop_worker::{Host, sandbox_advice};
 
-use crate::settings::data_folder;
+use crate::folders::data_folder;
 
 const YES: [&str; 3] = ["y", "yes", "ใช่"];
 

@@ -11,6 +11,7 @@ mod consent;
 mod crash_log;
 mod diagnostics;
 mod ending;
+mod folders;
 mod follow;
 mod goals;
 mod options;

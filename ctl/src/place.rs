@@ -10,8 +10,9 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
 
 use crate::connection::Target;
+use crate::folders::{given_or_default_root, require_root};
 use crate::run_index;
-use crate::settings::{Settings, given_or_default_root, require_root};
+use crate::settings::Settings;
 
 #[derive(Args, Clone)]
 pub struct Place {

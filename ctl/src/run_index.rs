@@ -12,8 +12,8 @@ use agentloop_proto::{JobId, Result};
 use agentloop_root::Root;
 
 use crate::connection::Target;
+use crate::folders::{in_work_folder, work_folder};
 use crate::render;
-use crate::settings::{in_work_folder, work_folder};
 
 fn index() -> PathBuf {
     work_folder().join("runs")

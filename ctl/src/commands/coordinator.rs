@@ -9,8 +9,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::commands::service;
 use crate::connection::host_or_attach;
+use crate::folders::given_or_default_root;
 use crate::options::PolicyArgs;
-use crate::settings::{Settings, given_or_default_root};
+use crate::settings::Settings;
 use crate::{crash_log, signals};
 
 #[derive(Args)]

@@ -14,9 +14,9 @@ use clap::Args;
 
 use crate::consent;
 use crate::ending::Ending;
+use crate::folders::default_root;
 use crate::options::{HostArgs, ModelArgs};
 use crate::render;
-use crate::settings::default_root;
 
 const ENOUGH_BYTES: u64 = 1 << 30;
 

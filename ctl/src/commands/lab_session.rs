@@ -13,8 +13,9 @@ use clap::{Args, value_parser};
 use tokio_util::sync::CancellationToken;
 
 use crate::connection::{Connection, host_or_attach};
+use crate::folders::{data_folder, in_work_folder};
 use crate::options::{HostArgs, ModelArgs, PolicyArgs};
-use crate::settings::{Settings, data_folder, in_work_folder};
+use crate::settings::Settings;
 use crate::{consent, render, signals};
 
 #[derive(Args)]

@@ -13,10 +13,11 @@ use agentloop_worker::{Host, HostOptions, Models, Wanted, WantedEngine, Worker};
 
 use crate::connection::{Connection, host_or_attach};
 use crate::consent;
+use crate::folders::work_folder;
 use crate::follow::Follower;
 use crate::options::HostArgs;
 use crate::render::{self, Progress};
-use crate::settings::{Settings, work_folder};
+use crate::settings::Settings;
 use crate::signals;
 
 pub struct OneJob {

@@ -14,9 +14,10 @@ use clap::{ArgGroup, Args};
 
 use crate::commands::one_job::{OneJob, unsuitable};
 use crate::ending::Ending;
+use crate::folders::{data_folder, in_work_folder};
 use crate::goals::OneGoal;
 use crate::options::{HostArgs, ModelArgs};
-use crate::settings::{Settings, data_folder, in_work_folder};
+use crate::settings::Settings;
 use crate::{render, run_index};
 
 #[derive(Args)]

@@ -8,10 +8,11 @@ use agentloop_worker::{Models, Preview};
 use clap::Args;
 
 use crate::commands::one_job::{OneJob, unsuitable};
+use crate::folders::{data_folder, work_folder_apart};
 use crate::goals::OneGoal;
 use crate::options::{HostArgs, ModelArgs};
 use crate::render;
-use crate::settings::{Settings, data_folder, work_folder_apart};
+use crate::settings::Settings;
 
 #[derive(Args)]
 pub struct ValidateArgs {

@@ -13,8 +13,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::commands::{join, service, worker_status};
 use crate::connection::{Connection, host_or_attach};
+use crate::folders::given_or_default_root;
 use crate::options::{HostArgs, ModelArgs, PolicyArgs};
-use crate::settings::{Settings, given_or_default_root};
+use crate::settings::Settings;
 use crate::signals::{self, say_and_cancel};
 use crate::{consent, crash_log, render};
 

@@ -11,8 +11,9 @@ use serde_json::{Map, Value};
 
 use crate::commands::join;
 use crate::connection::Target;
+use crate::folders::require_root;
 use crate::render;
-use crate::settings::{Settings, require_root};
+use crate::settings::Settings;
 use crate::verbs::status;
 
 /// A worker whose heartbeat has stood still for this long is stuck.
