@@ -1,6 +1,6 @@
 //! The states of workers and tokens. On the wire each is its name in lower case.
 
-use crate::v1::{Job, Token, Worker};
+use crate::v1::Worker;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
@@ -26,7 +26,7 @@ pub enum TokenKind {
     Worker,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum TokenState {
     Active,
@@ -34,28 +34,9 @@ pub enum TokenState {
     Revoked,
 }
 
-impl Job {
-    /// It has a result for a branch that has yet to be made.
-    pub fn awaits_branch(&self) -> bool {
-        !self.branch.is_empty() && self.commit.is_empty()
-    }
-}
-
 impl Worker {
     /// `None` for a state that only a newer release knows.
     pub fn known_state(&self) -> Option<WorkerState> {
-        self.state.parse().ok()
-    }
-}
-
-impl Token {
-    /// `None` for a kind that only a newer release knows.
-    pub fn known_kind(&self) -> Option<TokenKind> {
-        self.kind.parse().ok()
-    }
-
-    /// `None` for a state that only a newer release knows.
-    pub fn known_state(&self) -> Option<TokenState> {
         self.state.parse().ok()
     }
 }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use agentloop_text as text;
 
 use crate::error::{Error, Result};
-use crate::v1::{Outcome, Relation, Status};
+use crate::v1::{Job, Outcome, Relation, Status};
 
 impl Status {
     pub const ALL: [Self; 7] = [
@@ -78,6 +78,13 @@ impl Outcome {
     /// Whether a repo job that ends this way gets its branch.
     pub fn is_delivered(self) -> bool {
         matches!(self, Self::Passed | Self::NeedsReview)
+    }
+}
+
+impl Job {
+    /// It has a result for a branch that has yet to be made.
+    pub fn awaits_branch(&self) -> bool {
+        !self.branch.is_empty() && self.commit.is_empty()
     }
 }
 

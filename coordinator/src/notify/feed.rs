@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use agentloop_proto::{EventKind, Result};
+use agentloop_proto::{Backoff, EventKind, Result};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -19,8 +19,7 @@ use crate::store::database::Database;
 use crate::store::events::EVENTS_PER_PAGE;
 use crate::store::facts::Fact;
 
-const FIRST_WAIT: Duration = Duration::from_secs(1);
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
+const BACKOFF: Backoff = Backoff::seconds(1, 300);
 /// Under load, one look at the log covers many commits.
 const GAP_BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 const TIME_TO_FINISH: Duration = Duration::from_secs(5);
@@ -98,7 +97,7 @@ enum Step {
 impl Feed {
     async fn run(mut self, closing: CancellationToken) {
         let mut commits = self.database.commits();
-        let mut backoff = FIRST_WAIT;
+        let mut failures = 0;
         loop {
             commits.mark_unchanged();
             // Read before the log, so that a last look follows the last event.
@@ -109,7 +108,7 @@ impl Feed {
             });
             match step {
                 Step::Advanced(pause) => {
-                    backoff = FIRST_WAIT;
+                    failures = 0;
                     sleep(pause).await;
                 }
                 _ if is_closing => return,
@@ -117,11 +116,11 @@ impl Feed {
                     closing.run_until_cancelled(next_commit(&mut commits)).await;
                 }
                 Step::Failed(retry) => {
+                    failures += 1;
                     let wait = match retry {
                         Retry::After(asked) => asked,
-                        _ => backoff,
+                        _ => BACKOFF.after(failures),
                     };
-                    backoff = LONGEST_WAIT.min(backoff * 2);
                     if closing.run_until_cancelled(sleep(wait)).await.is_none() {
                         return;
                     }

@@ -138,27 +138,27 @@ impl Publisher {
         let mut db = self.database.read().await?;
         let with_more = db.jobs_with_more_to_publish(jobs).await?;
         drop(db);
-        let mut published = Vec::new();
-        let mut writing = Vec::new();
+        // A result file shows the job as it is now. What is marked is the row as it was read.
+        let mut as_read = Vec::new();
+        let mut as_they_are_now = Vec::new();
         for job in jobs {
-            let is_retry = !self.publishing.is_pending(job);
             if scope == Scope::Due && !self.publishing.is_due(job) {
                 continue;
             }
-            match self
-                .publish(job, is_retry, with_more.contains(&job.seq))
-                .await
-            {
-                Ok(now) => writing.push((job, now)),
+            match self.publish(job, with_more.contains(&job.seq)).await {
+                Ok(now) => {
+                    as_read.push(job);
+                    as_they_are_now.push(now);
+                }
                 Err(error) => self.keep_failure(job, error),
             }
         }
-        let (jobs, as_they_are_now): (Vec<_>, Vec<_>) = writing.into_iter().unzip();
         let written = match &self.result_files {
             Some(files) => files.write_all(&as_they_are_now).await,
-            None => vec![Ok(()); jobs.len()],
+            None => vec![Ok(()); as_read.len()],
         };
-        for (job, written) in jobs.into_iter().zip(written) {
+        let mut published = Vec::new();
+        for (job, written) in as_read.into_iter().zip(written) {
             match written {
                 Ok(()) => published.push(job),
                 Err(error) => self.keep_failure(job, error),
@@ -178,7 +178,8 @@ impl Publisher {
     }
 
     /// All but the result file. Returns the job as it then stands.
-    async fn publish(&self, job: &JobRow, is_retry: bool, has_more: bool) -> Result<JobRow> {
+    async fn publish(&self, job: &JobRow, has_more: bool) -> Result<JobRow> {
+        let is_retry = !self.publishing.is_pending(job);
         tracing::debug!(job = %job.id, is_retry, "publishing");
         // A delivery that failed is on record and waits for a person, who is told only once.
         let waits_for_fetch = is_retry && !job.delivery_error.is_empty();

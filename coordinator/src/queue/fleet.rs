@@ -124,11 +124,7 @@ impl Fleet {
             return;
         };
         let lease = LiveLease {
-            job: job
-                .id_of_whole()
-                .0
-                .parse()
-                .unwrap_or_else(|_| job.id.clone()),
+            job: job.id_of_whole(),
             worker: worker.clone(),
             deadline: self.new_deadline(),
             is_held: job.hold_requested,

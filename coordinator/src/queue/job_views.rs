@@ -221,7 +221,7 @@ impl JobViews {
 
     /// It is worked out when it is asked for, so it is never stale.
     async fn reason_for_waiting(&self, db: &mut Reader, job: &JobRow) -> Result<String> {
-        if let Some(awaited) = job.builds_on.filter(|_| job.is_waiting) {
+        if let Some(awaited) = job.awaited() {
             let awaited = db.job(awaited).await?;
             let mut reason = format!("waiting for {} to pass", awaited.id);
             if awaited.status().has_ended() && !awaited.has_passed() {

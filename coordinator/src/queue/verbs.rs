@@ -108,7 +108,7 @@ impl Verbs {
             db.mark_seen(job.seq, true).await?;
         }
         // It may have been held because its base could not be made.
-        if let Some(awaited) = job.builds_on.filter(|_| job.is_waiting) {
+        if let Some(awaited) = job.awaited() {
             db.mark_unpublished(awaited).await?;
         }
         db.commit().await?;

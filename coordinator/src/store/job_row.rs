@@ -116,19 +116,33 @@ impl JobRow {
         self.attempt_of.unwrap_or(self.seq)
     }
 
-    /// That job's id, and for an attempt its number.
-    pub fn id_of_whole(&self) -> (&str, Option<&str>) {
-        match self.id.as_str().rsplit_once('-') {
-            Some((job, number)) if self.attempt_of.is_some() => (job, Some(number)),
-            _ => (self.id.as_str(), None),
+    pub fn id_of_whole(&self) -> JobId {
+        match self.attempt_parts() {
+            Some((job, _number)) => job.parse().expect("it is a job's id"),
+            None => self.id.clone(),
         }
     }
 
     /// A line for the log of that job.
     pub fn in_log(&self, message: &str) -> String {
-        match self.id_of_whole() {
-            (_, Some(number)) => format!("attempt {number}: {message}"),
-            _ => message.into(),
+        match self.attempt_parts() {
+            Some((_job, number)) => format!("attempt {number}: {message}"),
+            None => message.into(),
+        }
+    }
+
+    /// An attempt's id is its job's, a hyphen and its number.
+    fn attempt_parts(&self) -> Option<(&str, &str)> {
+        self.attempt_of?;
+        self.id.as_str().rsplit_once('-')
+    }
+
+    /// The job whose result it still waits for.
+    pub fn awaited(&self) -> Option<JobSeq> {
+        if self.is_waiting {
+            self.builds_on
+        } else {
+            None
         }
     }
 

@@ -1,4 +1,4 @@
-//! What has become of an ended job: whether it is published, delivered or cleared.
+//! What has become of an ended job: whether it is published, delivered, seen or cleared.
 
 use agentloop_files::repo::Delivered;
 use agentloop_proto::{EventKind, Result};
@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use sqlx::types::Json;
 
 use crate::clock::time_text;
+use crate::state::Transition;
 use crate::store::database::{Connection, Db, Transaction};
 use crate::store::errors::Explained;
 use crate::store::job_row::{Cleared, JobRow, JobSeq};
@@ -123,5 +124,24 @@ impl Transaction {
             .await
             .explained()?;
         Ok(())
+    }
+
+    /// Takes an ended job off the lists of those that need a person, or puts it back.
+    pub async fn mark_seen(&mut self, job: JobSeq, is_seen: bool) -> Result<()> {
+        sqlx::query("UPDATE jobs SET is_seen = ? WHERE seq = ? AND ended_at IS NOT NULL")
+            .bind(is_seen)
+            .bind(job)
+            .execute(self.sql())
+            .await
+            .explained()?;
+        Ok(())
+    }
+
+    /// For a job that a person is done with, whatever its state.
+    pub async fn set_aside(&mut self, job: &mut JobRow) -> Result<()> {
+        if job.state_after(&Transition::SetAside).is_ok() {
+            self.apply(job, &Transition::SetAside).await?;
+        }
+        self.mark_seen(job.seq, true).await
     }
 }

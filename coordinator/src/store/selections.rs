@@ -4,8 +4,7 @@ use agentloop_proto::Result;
 use agentloop_proto::v1::Status;
 use sqlx::{QueryBuilder, Sqlite};
 
-use crate::state::Transition;
-use crate::store::database::{Connection, Db, Transaction};
+use crate::store::database::{Connection, Db};
 use crate::store::errors::Explained;
 use crate::store::job_row::{JobRow, JobSeq};
 
@@ -102,26 +101,5 @@ impl<C: Connection> Db<C> {
         let mut query = Selection::Attention(attention).query("count(*)");
         let query = query.build_query_scalar();
         query.fetch_one(self.sql()).await.explained()
-    }
-}
-
-impl Transaction {
-    /// Takes an ended job off the lists of those that need a person, or puts it back.
-    pub async fn mark_seen(&mut self, job: JobSeq, is_seen: bool) -> Result<()> {
-        sqlx::query("UPDATE jobs SET is_seen = ? WHERE seq = ? AND ended_at IS NOT NULL")
-            .bind(is_seen)
-            .bind(job)
-            .execute(self.sql())
-            .await
-            .explained()?;
-        Ok(())
-    }
-
-    /// For a job that a person is done with, whatever its state.
-    pub async fn set_aside(&mut self, job: &mut JobRow) -> Result<()> {
-        if job.state_after(&Transition::SetAside).is_ok() {
-            self.apply(job, &Transition::SetAside).await?;
-        }
-        self.mark_seen(job.seq, true).await
     }
 }

@@ -111,12 +111,13 @@ impl Api {
         self.send(method, url, body).await
     }
 
-    pub async fn ask(&self, path: &str) -> Result<Answer> {
-        self.persist(Method::GET, self.url(path)?, None).await
+    /// A GET, whatever its status.
+    pub async fn ask(&self, url: Url) -> Result<Answer> {
+        self.persist(Method::GET, url, None).await
     }
 
-    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        self.read(self.ask(path).await?)
+    pub async fn get<T: DeserializeOwned>(&self, url: Url) -> Result<T> {
+        self.read(self.ask(url).await?)
     }
 
     /// Every item of a list. Not all of Gitea's lists name their next page, and some have no pages,
@@ -130,8 +131,7 @@ impl Api {
             // The size is `per_page` to GitHub and `limit` to Gitea, and either may give fewer.
             let paging = [("per_page", "100"), ("limit", "100"), ("page", &number)];
             url.query_pairs_mut().extend_pairs(paging);
-            let answer = self.persist(Method::GET, url, None).await?;
-            let mut new: Vec<Value> = self.read(answer)?;
+            let mut new: Vec<Value> = self.get(url).await?;
             new.retain(|item| seen.insert(item["id"].to_string()));
             if new.is_empty() {
                 return self.parse(items.into());
@@ -149,7 +149,7 @@ impl Api {
         self.parse(answer.body)
     }
 
-    pub fn parse<T: DeserializeOwned>(&self, body: Value) -> Result<T> {
+    fn parse<T: DeserializeOwned>(&self, body: Value) -> Result<T> {
         serde_json::from_value(body).context(format_args!(
             "{} does not answer as a forge does",
             self.host()
@@ -207,7 +207,7 @@ impl Answer {
     }
 
     /// `None` if the answer is about something else.
-    pub fn end_of_rate_limit(&self) -> Option<String> {
+    fn end_of_rate_limit(&self) -> Option<String> {
         let number = |name: &str| self.headers.get(name)?.to_str().ok()?.parse::<i64>().ok();
         if !matches!(self.status.as_u16(), 403 | 429) {
             return None;

@@ -33,10 +33,10 @@ pub struct Comment {
     /// The patch up to the line that is meant.
     pub diff_hunk: Option<String>,
     state: String,
+    pull_request_review_id: Option<u64>,
     // Only GitHub has these.
     node_id: String,
     in_reply_to_id: Option<u64>,
-    pull_request_review_id: Option<u64>,
     minimized: Value,
     // Only Gitea has these.
     dismissed: bool,

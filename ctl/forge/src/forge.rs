@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use agentloop_proto::Result;
-use reqwest::{Method, StatusCode, Url};
+use reqwest::{StatusCode, Url};
 use serde::Deserialize;
 
 use crate::api::Api;
@@ -33,9 +33,10 @@ pub struct User {
 impl Forge {
     pub async fn open(site: &Site, remote: &Remote, clone: &Path) -> Result<Self> {
         let api = Api::new(site.api.clone(), login::find(site, remote, clone)?)?;
+        let url = api.url(&format!("repos/{}", site.repository))?;
         Ok(Self {
             kind: site.kind,
-            repository: api.get(&format!("repos/{}", site.repository)).await?,
+            repository: api.get(url).await?,
             api,
         })
     }
@@ -59,10 +60,7 @@ impl Forge {
 
     pub async fn has_branch(&self, branch: &str) -> Result<bool> {
         let parts = Vec::from_iter(["branches"].into_iter().chain(branch.split('/')));
-        let answer = self
-            .api
-            .persist(Method::GET, self.url(&parts)?, None)
-            .await?;
+        let answer = self.api.ask(self.url(&parts)?).await?;
         match answer.status {
             StatusCode::NOT_FOUND => Ok(false),
             status if status.is_success() => Ok(true),

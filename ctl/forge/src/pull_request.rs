@@ -40,9 +40,7 @@ impl PullRequest {
 
     pub async fn numbered(forge: &Forge, number: u64) -> Result<Self> {
         let url = forge.url(&["pulls", &number.to_string()])?;
-        forge
-            .api
-            .read(forge.api.persist(Method::GET, url, None).await?)
+        forge.api.get(url).await
     }
 
     /// The open one from this branch, whoever opened it. A fork may have a branch of the same name.

@@ -1,7 +1,7 @@
 //! Who may write to a repository. Only their comments become instructions to a model.
 
 use agentloop_proto::Result;
-use reqwest::{Method, StatusCode};
+use reqwest::StatusCode;
 use serde_json::Value;
 
 use crate::forge::{Forge, User};
@@ -29,7 +29,7 @@ fn access(writes: bool) -> Access {
 
 pub async fn access_of(forge: &Forge, login: &str) -> Result<Access> {
     let url = forge.url(&["collaborators", login, "permission"])?;
-    let answer = forge.api.persist(Method::GET, url, None).await?;
+    let answer = forge.api.ask(url).await?;
     match answer.status {
         StatusCode::NOT_FOUND => Ok(Access::DoesNotWrite),
         StatusCode::FORBIDDEN if forge.kind == Kind::Gitea => by_assignees(forge, login).await,
@@ -46,10 +46,7 @@ async fn by_assignees(forge: &Forge, login: &str) -> Result<Access> {
     if !assignees.iter().any(|user| user.login == login) {
         return Ok(Access::DoesNotWrite);
     }
-    let answer = forge
-        .api
-        .persist(Method::GET, forge.url(&["teams"])?, None)
-        .await?;
+    let answer = forge.api.ask(forge.url(&["teams"])?).await?;
     let belongs_to_a_person = answer.status == StatusCode::METHOD_NOT_ALLOWED;
     let writes =
         |team: &Value| is_enough(&team["permission"]) || is_enough(&team["units_map"]["repo.code"]);

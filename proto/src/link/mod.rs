@@ -16,6 +16,7 @@ use tonic::{
     transport::{Channel, Endpoint},
 };
 
+use crate::backoff::Backoff;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::limits::MAX_MESSAGE_BYTES;
 use crate::link::route::Route;
@@ -26,6 +27,11 @@ use crate::v1::jobs_client::JobsClient;
 use crate::v1::lab_client::LabClient;
 use crate::v1::work_client::WorkClient;
 use crate::v1::{GetJobRequest, Job};
+
+const BACKOFF: Backoff = Backoff {
+    first: Duration::from_millis(20),
+    longest: Duration::from_secs(1),
+};
 
 /// Adds the token, and the current trace, to each request.
 #[derive(Clone)]
@@ -113,7 +119,7 @@ impl Link {
         Call: Future<Output = Result<Response<T>, Status>>,
     {
         let started = Instant::now();
-        let mut pause = Duration::from_millis(20);
+        let mut failures = 0;
         loop {
             let error = match call().await {
                 Ok(response) => return Ok(response.into_inner()),
@@ -122,10 +128,11 @@ impl Link {
             if error.kind != ErrorKind::Unavailable || started.elapsed() >= patience {
                 return Err(error);
             }
+            failures += 1;
+            let pause = BACKOFF.after(failures);
             tracing::debug!(%error, ?pause, "the call will be repeated");
             // The jitter keeps a fleet from coming back all at once.
             tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64())).await;
-            pause = (pause * 2).min(Duration::from_secs(1));
         }
     }
 }

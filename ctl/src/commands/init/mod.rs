@@ -74,9 +74,7 @@ pub fn run(args: &InitArgs) -> Result<()> {
     writeln!(created, "{spec}").cannot("write", &file)?;
     let shown = args.file.display();
     let names = text::list(stacks.iter().map(|stack| stack.name), 5);
-    for note in notes_on(&stacks) {
-        render::note(format!("note: {note}"));
-    }
+    render::notes(&notes_on(&stacks));
     render::note(format!("Wrote {shown} for {names}. Look it over, then:"));
     render::note(format!("  agentloop validate {shown}"));
     render::note(format!(
