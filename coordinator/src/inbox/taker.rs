@@ -45,14 +45,10 @@ pub struct Inbox {
 }
 
 impl Inbox {
-    fn claims(&self) -> PathBuf {
-        self.root.state().join("intake")
-    }
-
     /// Whether no file waits, and none is on its way into the queue. One that is stuck does not
     /// count.
     pub fn is_empty(&self) -> bool {
-        let claims = self.claims();
+        let claims = self.root.claims();
         let claimed = disk::names_in(&claims)
             .into_iter()
             .map(|key| claims.join(key));
@@ -77,7 +73,7 @@ impl Inbox {
 
     async fn take_finished_files(&self, sightings: &mut Sightings, slow: &mut JoinSet<()>) {
         self.attempts.forget_what_is_gone();
-        for key in disk::names_in(&self.claims()) {
+        for key in disk::names_in(&self.root.claims()) {
             self.start_taking(key, slow).await;
         }
         for file in sightings.finished_files(&self.root.inbox()) {
@@ -97,7 +93,7 @@ impl Inbox {
 
     /// Files are taken in their order. One whose folders take long to read goes on beside the rest.
     async fn start_taking(&self, key: String, slow: &mut JoinSet<()>) {
-        let folder = self.claims().join(&key);
+        let folder = self.root.claims().join(&key);
         if !self.attempts.begin(&folder) {
             return;
         }
@@ -127,17 +123,17 @@ impl Inbox {
     /// Moves the file to a new folder, and returns that folder's key.
     fn claim(&self, file: &Path) -> Result<String> {
         let key = random_secret()[..32].to_owned();
-        let folder = self.claims().join(&key);
+        let folder = self.root.claims().join(&key);
         disk::create_folder(&folder)?;
         let target = folder.join(file.file_name().unwrap_or_default());
         fs::rename(file, target).cannot("take", file)?;
         disk::sync_folder(&folder).cannot("write", &folder)?;
-        disk::sync_folder(&self.claims()).cannot("write", &folder)?;
+        disk::sync_folder(&self.root.claims()).cannot("write", &folder)?;
         Ok(key)
     }
 
     async fn take_claimed(&self, key: &str) -> Result<()> {
-        let folder = self.claims().join(key);
+        let folder = self.root.claims().join(key);
         for file in specs_in(&folder) {
             let name = file.file_name().unwrap_or_default().to_string_lossy();
             let target = match self.submit(&file, &name, key).await {

@@ -42,44 +42,58 @@ impl Backup {
         })
     }
 
+    /// The copy gets its own of what this root shares with others.
     fn copy_files(&self, copy: &Root) -> Result<()> {
-        for file in self.files_to_keep()? {
-            if !file.is_file() {
-                continue;
+        let root = &self.root;
+        copy_file(&root.settings(), &copy.settings())?;
+        let mut lessons = paths_in(&root.shared().join("lessons"));
+        lessons.push(root.shared().join("lessons.md"));
+        for (files, from, to) in [
+            (self.own_files(), root.path(), copy.path()),
+            (lessons, root.shared(), copy.path()),
+            (self.packs()?, &root.stores(), &copy.stores()),
+        ] {
+            for file in files {
+                let relative = file.strip_prefix(from).context("a file is out of place")?;
+                copy_file(&file, &to.join(relative))?;
             }
-            let relative = file
-                .strip_prefix(self.root.path())
-                .context("a file is outside the root")?;
-            let target = copy.path().join(relative);
-            disk::create_folder(target.parent().unwrap_or(copy.path()))?;
-            fs::copy(&file, &target).cannot("write", &target)?;
-            disk::sync_file(&target)?;
         }
         Ok(())
     }
 
-    /// Some of them may not exist.
-    fn files_to_keep(&self) -> Result<Vec<PathBuf>> {
+    fn own_files(&self) -> Vec<PathBuf> {
         let root = &self.root;
-        let mut files = vec![
-            root.settings(),
-            root.operator_token(),
-            OwnCertificate::file(root),
-            root.path().join("lessons.md"),
-        ];
-        files.extend(paths_in(&root.path().join("lessons")));
+        let mut files = vec![root.operator_token(), OwnCertificate::file(root)];
         files.extend(paths_in(&root.inbox()));
+        for claim in paths_in(&root.claims()) {
+            files.extend(paths_in(&claim));
+        }
         for job_folder in paths_in(&root.sandboxes()) {
             files.push(job_folder.join("pending_questions.json"));
         }
-        for name in disk::names_in(&root.stores()) {
+        files
+    }
+
+    fn packs(&self) -> Result<Vec<PathBuf>> {
+        let mut files = Vec::new();
+        for name in disk::names_in(&self.root.stores()) {
             // Anything with another kind of name is not a store.
             let Ok(key) = name.parse() else { continue };
-            let store = Store::open(&root.stores(), &key)?;
+            let store = Store::open(&self.root.stores(), &key)?;
             files.extend(store.pack_files().iter().map(|name| store.pack_file(name)));
         }
         Ok(files)
     }
+}
+
+/// It need not exist.
+fn copy_file(file: &Path, target: &Path) -> Result<()> {
+    let (Some(folder), true) = (target.parent(), file.is_file()) else {
+        return Ok(());
+    };
+    disk::create_folder(folder)?;
+    fs::copy(file, target).cannot("write", target)?;
+    disk::sync_file(target)
 }
 
 fn paths_in(folder: &Path) -> Vec<PathBuf> {

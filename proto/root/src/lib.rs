@@ -115,6 +115,11 @@ impl Root {
         self.path.join("inbox")
     }
 
+    /// A folder for each file that is on its way from the inbox into the queue.
+    pub fn claims(&self) -> PathBuf {
+        self.state().join("intake")
+    }
+
     pub fn ingested(&self) -> PathBuf {
         self.path.join("ingested")
     }

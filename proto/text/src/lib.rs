@@ -66,17 +66,32 @@ pub fn shorten(text: &str, max_bytes: usize) -> Cow<'_, str> {
     if text.len() <= max_bytes {
         text.into()
     } else {
-        format!("{}…", &text[..text.floor_char_boundary(max_bytes)]).into()
+        format!("{}…", &text[..place_to_cut(text, max_bytes)]).into()
     }
 }
 
 /// As [`shorten`], and it says how much is missing.
 pub fn start_of(text: &str, max_bytes: usize) -> Cow<'_, str> {
-    let (start, rest) = text.split_at(text.floor_char_boundary(max_bytes));
-    if rest.is_empty() {
+    if text.len() <= max_bytes {
         text.into()
     } else {
+        let (start, rest) = text.split_at(place_to_cut(text, max_bytes));
         format!("{start}\n[{} bytes left out]", rest.len()).into()
+    }
+}
+
+/// Before the ASCII word that does not fit, unless that is the first or a very long one. Secrets may
+/// be masked later, and half of one would not be recognised.
+fn place_to_cut(text: &str, max_bytes: usize) -> usize {
+    const LONGEST_WORD_BYTES: usize = 300;
+    let most = text.floor_char_boundary(max_bytes);
+    let is_in_word = |letter: char| letter.is_ascii_graphic();
+    let word_start = text[..most].trim_end_matches(is_in_word).len();
+    let splits_word = text[most..].starts_with(is_in_word);
+    if splits_word && word_start > 0 && most - word_start <= LONGEST_WORD_BYTES {
+        word_start
+    } else {
+        most
     }
 }
 
@@ -145,4 +160,21 @@ pub fn printable(text: &str) -> String {
         }
     }
     shown
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cut_leaves_no_part_of_a_later_word() {
+        let line = "psql postgres://shop:horsebattery@db/shop -c ตรวจ";
+        let address = 5..41;
+        for max_bytes in address.clone() {
+            assert_eq!(shorten(line, max_bytes), "psql …");
+        }
+        assert!(shorten(line, address.end).ends_with("/shop…"));
+        assert_eq!(shorten(line, 2), "ps…");
+        assert!(shorten(line, line.len() - 1).ends_with(" ตรว…"));
+    }
 }

@@ -144,6 +144,24 @@ fn a_job_can_build_on_that_of_a_run() {
 }
 
 #[test]
+fn the_backup_of_a_run_has_what_that_shared_with_others() {
+    let scene = scene();
+    let repo = project(&scene, json!({}));
+    let summary = call_in(&scene, &repo, &["run", "--goal", "One"]).json();
+    let job = summary["job_id"].as_str().unwrap();
+    scene.write("home/data/agentloop.toml", "daily_cap = 7");
+    let folder = format!("home/data/runs/{job}");
+    let backup = ["ctl", "--root", &folder, "backup", "root"];
+    scene.call(&backup).exits(0);
+    fs::remove_dir_all(scene.path("home/data")).unwrap();
+    assert_eq!(scene.read("root/agentloop.toml"), "daily_cap = 7");
+    assert_says(
+        scene.ctl(&["diff", job, "--full"]).exits(0),
+        "price * count",
+    );
+}
+
+#[test]
 fn a_slip_queues_nothing() {
     let scene = scene();
     let repo = project(&scene, json!({}));

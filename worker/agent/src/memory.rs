@@ -75,7 +75,9 @@ pub struct Memory {
 
     /// Questions that the advisor has yet to hear.
     pub(crate) unadvised: Vec<Question>,
-    /// What the model was last told of each question, by its id.
+    /// The text of each question, by its id.
+    pub(crate) asked: BTreeMap<u32, String>,
+    /// What the model was last told of each.
     pub(crate) told: BTreeMap<u32, String>,
     /// The numbers of the person's answers among that.
     pub answers_heard: BTreeMap<u32, u32>,

@@ -3,6 +3,7 @@
 //! Each secret of a file can be taken once: by that file, or by the file that it was moved to. So
 //! no mask is delivered, and none makes a second copy of its secret.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::fmt;
 use std::ops::Range;
@@ -86,9 +87,17 @@ pub fn unmask(project: &Project, changes: &Edits) -> Result<Unmasked> {
     Ok(unmasked)
 }
 
+/// A change may have made a text file binary, and left its masks in it.
+fn readable(content: &Content) -> Cow<'_, str> {
+    match text::decode(&content.bytes) {
+        Some(decoded) => decoded.text,
+        None => String::from_utf8_lossy(&content.bytes),
+    }
+}
+
 fn has_any_mask(content: &Content) -> bool {
-    let decoded = text::decode(&content.bytes);
-    decoded.is_some_and(|it| it.text.contains(OUTPUT_MASK) || !masks_in(&it.text).is_empty())
+    let text = readable(content);
+    text.contains(OUTPUT_MASK) || !masks_in(&text).is_empty()
 }
 
 /// Secrets that have yet to be taken, by their masks.
@@ -176,8 +185,17 @@ fn restore(
         own.add_file(before, secrets);
     }
     let old = before.as_ref().and_then(Content::text).unwrap_or_default();
-    let new = text::decode(&masked.bytes).map(|decoded| decoded.text);
-    let new = new.unwrap_or_default();
+    let new = readable(masked);
+    if masked.text().is_none() {
+        // In such a file, the secret would never be masked again.
+        let mask = masks_in(&new).into_iter().next();
+        return match mask
+            .filter(|place| !own.is_empty() || loose.0.contains_key(&new[place.clone()]))
+        {
+            Some(place) => Err(MaskMisuse::LaidBare(new[place].into())),
+            None => Ok(masked.bytes.to_vec()),
+        };
+    }
 
     let mut replacements = Vec::new();
     let mut last_end = 0;
@@ -298,6 +316,7 @@ mod tests {
         for files in [
             &[("b.py", Some(shown.as_str()))][..],
             &[("a.py", Some(&shown.repeat(2)))],
+            &[("a.py", Some(&format!("{shown}\0")))],
             &[("a.py", Some(&shown.to_lowercase()))],
             &[("a.py", Some(&shown.replace(mask, "[secret]")))],
             &[("a.py", Some(&format!("print('{mask}')")))],

@@ -14,6 +14,9 @@ pub fn tell_new(work: &mut Work, questions: &[Question]) {
             (None, Some(answer)) => format!("Assume for now: {answer}"),
             (None, None) => "No answer yet. Make the safest assumption and go on.".into(),
         };
+        work.memory
+            .asked
+            .insert(asked.question_id, asked.question.clone());
         let heard = &mut work.memory.answers_heard;
         heard.insert(asked.question_id, asked.answer_number);
         let earlier = work.memory.told.insert(asked.question_id, answer.clone());
@@ -31,6 +34,10 @@ pub fn tell_new(work: &mut Work, questions: &[Question]) {
 
 /// For someone who was not in the conversation.
 pub fn so_far(memory: &Memory) -> String {
-    let answers: Vec<String> = memory.told.values().cloned().collect();
+    let mut answers = Vec::new();
+    for (id, answer) in &memory.told {
+        let question = memory.asked.get(id).map_or("", String::as_str);
+        answers.push(format!("{question} {answer}"));
+    }
     titled("Answers to the programmer's questions", &bullets(&answers))
 }

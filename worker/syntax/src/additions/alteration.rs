@@ -21,7 +21,7 @@ impl Alteration {
         let first_line = code.bare().text.lines().next().unwrap_or_default();
         Self {
             line: code.line,
-            what: format!("{verb} `{}`", first_words(first_line)),
+            what: format!("{verb} `{}`", text::one_line(first_line, QUOTED_BYTES)),
             within: None,
         }
     }
@@ -31,15 +31,4 @@ impl Alteration {
         self.within = self.within.or(name);
         self
     }
-}
-
-/// Whole words only. Secrets in a quote are masked later, and half of one would not be recognised.
-fn first_words(line: &str) -> String {
-    let line = text::one_line(line, usize::MAX);
-    if line.len() <= QUOTED_BYTES {
-        return line;
-    }
-    let start = &line[..line.floor_char_boundary(QUOTED_BYTES)];
-    let last_space = start.rfind(' ').unwrap_or(0);
-    format!("{}…", &start[..last_space])
 }
