@@ -1,4 +1,4 @@
-//! Starting a job's commands: which program, with what environment, and how far confined.
+//! Starting a job's commands: with what environment, and how far confined.
 
 use std::cell::Cell;
 use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
@@ -7,7 +7,7 @@ use std::time::Duration;
 use agentloop_disk as disk;
 use agentloop_exec::{
     self as exec, Access, Allowance, Ending, Environment, Excess, Finished, Host, Launch, Plan,
-    Sandbox, StartFailure, VENV_PROGRAMS,
+    Sandbox, StartFailure,
 };
 use agentloop_project::Base;
 use agentloop_proto::{Context, Error, Result, random_secret};
@@ -19,6 +19,7 @@ use crate::environment;
 use crate::home;
 use crate::mask::Mask;
 use crate::materials::Setting;
+use crate::programs::Programs;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Trust {
@@ -62,8 +63,7 @@ pub struct Commands<'a> {
     /// Set when a command has been stopped for what it wrote, until that is removed.
     pub has_overflowed: Cell<bool>,
     pub mask: Mask,
-    /// Folders of programs that setup installed in the workspace. A check cannot add to them.
-    installed: Vec<PathBuf>,
+    programs: Programs<'a>,
     caches: Caches<'a>,
 }
 
@@ -121,41 +121,26 @@ impl<'a> Commands<'a> {
             services: setting.spec.services(),
             has_overflowed: Cell::new(false),
             mask,
-            installed: Vec::new(),
+            programs: Programs::new(host),
             caches: Caches::new(outside_env, &job.scratch()),
         })
     }
 
     /// Call it when the workspace has been made afresh.
     pub fn notice_nothing_installed(&mut self) {
-        self.installed.clear();
+        self.programs.notice_nothing_installed();
         self.caches.go_back_to_users();
     }
 
     /// Call it after setup or `refresh` has run something.
     pub fn notice_installed(&mut self, base: &Base) {
-        let top = self.job.workspace();
-        self.installed.clear();
-        // An environment that came with the base was made for another place.
-        if base.manifest.get(".venv/pyvenv.cfg").is_none() {
-            self.installed.push(top.join(".venv").join(VENV_PROGRAMS));
-        }
-        self.installed.push(top.join("node_modules").join(".bin"));
-        self.installed.retain(|folder| folder.is_dir());
+        self.programs.notice_installed(&self.job.workspace(), base);
         self.allow_python_of_venv();
-    }
-
-    fn venv_programs(&self) -> Option<&PathBuf> {
-        self.installed
-            .iter()
-            .find(|folder| folder.ends_with(VENV_PROGRAMS))
     }
 
     /// The environment may be of a Python that setup itself chose.
     fn allow_python_of_venv(&mut self) {
-        if self.host.image.is_none()
-            && let Some(programs) = self.venv_programs()
-            && let Ok(python) = programs.join("python").canonicalize()
+        if let Some(python) = self.programs.python_behind_venv()
             && let Some(installation) = python.ancestors().nth(2)
             && installation.join("include").is_dir()
             && installation.parent().is_some()
@@ -177,7 +162,7 @@ impl<'a> Commands<'a> {
 
     /// `PATH` for a shell, in which `python` means what it does at the start of a check.
     pub fn path_for_shell(&self) -> Result<Environment> {
-        let mut first = self.installed.clone();
+        let mut first = self.programs.installed().to_vec();
         if let Some(python) = &self.host.python {
             let scripts = &self.scratch.scripts;
             first.push(exec::python_folder(python, scripts).cannot("write in", scripts)?);
@@ -257,7 +242,7 @@ impl<'a> Commands<'a> {
             ..Launch::default()
         };
         if let [program, args @ ..] = invocation.words {
-            let found = self.locate(program, &launch.env, &launch.cwd);
+            let found = self.programs.locate(program, &launch.env, &launch.cwd);
             launch.program = found.ok_or(StartFailure::NotFound {
                 program: program.clone(),
             })?;
@@ -269,7 +254,10 @@ impl<'a> Commands<'a> {
             launch.services.push(exec::Service {
                 name: service.name.clone(),
                 // If there is none, the supervisor says so as it does of any that cannot start.
-                program: self.locate(program, &env, &top).unwrap_or(program.into()),
+                program: self
+                    .programs
+                    .locate(program, &env, &top)
+                    .unwrap_or(program.into()),
                 args: service.argv.words()[1..].into(),
                 cwd: top.clone(),
                 env,
@@ -319,7 +307,9 @@ impl<'a> Commands<'a> {
 
     pub fn can_find(&self, program: &str) -> bool {
         let env = self.environment(Trust::Setup, &self.scratch.scripts);
-        self.locate(program, &env, &self.job.workspace()).is_some()
+        self.programs
+            .locate(program, &env, &self.job.workspace())
+            .is_some()
     }
 
     fn sandbox_for(&self, trust: Trust) -> Option<Sandbox> {
@@ -333,30 +323,12 @@ impl<'a> Commands<'a> {
         Some(sandbox)
     }
 
-    fn locate(&self, program: &str, env: &Environment, cwd: &Path) -> Option<PathBuf> {
-        // On Windows no environment has a `python3`, and the one on PATH is the Store's stub.
-        let is_python = program == "python" || (cfg!(windows) && program == "python3");
-        if !is_python {
-            let program = program.replace('\\', MAIN_SEPARATOR_STR);
-            return self.host.locate(&program, env.get("PATH"), cwd);
-        }
-        if let Some(programs) = self.venv_programs()
-            && let python = programs.join("python")
-            && let Some(python) = self
-                .host
-                .locate(&python.to_string_lossy(), env.get("PATH"), cwd)
-        {
-            return Some(python);
-        }
-        self.host.python.clone()
-    }
-
     fn environment(&self, trust: Trust, temporary: &Path) -> Environment {
         let mut env = self.host.env.clone();
-        environment::prefer_programs(&mut env, &self.installed);
+        environment::prefer_programs(&mut env, self.programs.installed());
         environment::use_temporary_folder(&mut env, temporary);
         environment::set(&mut env, "GIT_CEILING_DIRECTORIES", self.job.path());
-        if let Some(venv) = self.venv_programs().and_then(|programs| programs.parent()) {
+        if let Some(venv) = self.programs.venv() {
             environment::set(&mut env, "VIRTUAL_ENV", venv);
         }
         if cfg!(windows) {

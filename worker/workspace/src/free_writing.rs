@@ -6,7 +6,7 @@ use agentloop_admit::{Admission, Objection};
 use agentloop_exec::Finished;
 use agentloop_output::{Printout, gist};
 use agentloop_project::{Edits, Project, Unmasked, unmask};
-use agentloop_proto::{EventKind, Result};
+use agentloop_proto::{Error, EventKind, Result};
 use agentloop_spec::RelPath;
 use agentloop_text as text;
 
@@ -51,6 +51,23 @@ pub struct Collected {
 }
 
 impl Workspace<'_> {
+    /// Otherwise a misspelt one would first show after the model has been paid.
+    pub fn check_programs_of_fix(&self) -> Result<()> {
+        let spec = self.setting.spec;
+        for step in spec.fix() {
+            let program = step.argv.program();
+            let may_come_later = spec.refresh.is_some() || program.contains(['/', '\\']);
+            if !may_come_later && !self.commands.can_find(program) {
+                return Err(Error::refused(format!(
+                    "\"fix\" runs {}, which is not on the PATH. Install it, in \
+                     \"setup\" if you like, or correct its name.",
+                    text::quoted(program)
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// Runs the owner's formatters and generators. One that fails may have left a file half
     /// written, so none of its changes are kept.
     pub async fn fix(&mut self, mut draft: Draft) -> Result<Fixed> {

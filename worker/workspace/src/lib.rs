@@ -1,8 +1,8 @@
 //! The folder that a job's commands run in, and the commands that may change it.
 //!
 //! A workspace is made from a project and put back to one. That state is what setup left, with
-//! the edits on top. What a check does to it never reaches a
-//! result. What `run`, `fix` and `refresh` do to it is collected, and must then be admitted.
+//! the edits on top. What a check does to it never reaches a result. What `run`, `fix` and
+//! `refresh` do to it is collected, and must then be admitted.
 
 mod build_cache;
 mod build_trees;
@@ -26,12 +26,15 @@ mod litter;
 mod made;
 mod mask;
 mod materials;
+mod programs;
 mod refresh;
 mod reuse;
 mod scan;
 mod settings;
+mod setup;
 mod sharing;
 mod spare;
+mod step;
 mod strip;
 #[cfg(test)]
 mod tests;
@@ -53,5 +56,6 @@ pub use materials::{Materials, Setting};
 pub use refresh::Installed;
 pub use reuse::{Claim, Entry, Key, SHELF_BYTES, Shelf, Turn, modified, tidy_shelves};
 pub use spare::Spares;
+pub use step::STEP_TIMEOUT;
 pub use strip::strip;
-pub use workspace::{Refreshed, STEP_TIMEOUT, Workspace};
+pub use workspace::{Refreshed, Workspace};

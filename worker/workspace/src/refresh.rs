@@ -13,7 +13,8 @@ use crate::commands::Trust;
 use crate::draft::Draft;
 use crate::made::Made;
 use crate::materials::Setting;
-use crate::workspace::{Packages, Refreshed, Workspace, could_not_repeat};
+use crate::step::could_not_repeat;
+use crate::workspace::{Packages, Refreshed, Workspace};
 
 /// What came of making the installed packages fit a draft.
 pub enum Installed {

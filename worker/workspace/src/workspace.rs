@@ -1,32 +1,27 @@
-//! A checkout and its commands together: setup, and what checks need of them.
+//! A checkout and its commands together, and what checks need of them.
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::time::Duration;
 
 use agentloop_disk as disk;
-use agentloop_exec::{Ending, Environment, Finished, Plan, Sandbox};
-use agentloop_output::{Printout, condense, gist};
+use agentloop_exec::{Finished, Plan, Sandbox};
 use agentloop_project::{Content, Edits, Project};
-use agentloop_proto::{Error, EventKind, Result};
-use agentloop_rules::runners::program_name;
-use agentloop_spec::{Amount, Argv, RelPath};
-use agentloop_text as text;
+use agentloop_proto::{EventKind, Result};
+use agentloop_spec::RelPath;
 
 use crate::build_cache::BuildCache;
-use crate::changes::{Changes, Disturbance};
+use crate::changes::Disturbance;
 use crate::checkout::Checkout;
-use crate::commands::{Commands, Invocation, Trust};
+use crate::commands::{Commands, Invocation};
 use crate::conversions::Conversions;
 use crate::extras::Extras;
-use crate::footprint::{Footprint, Marked};
+use crate::footprint::Footprint;
 use crate::git::GitView;
 use crate::materials::Setting;
 use crate::reuse::{Entry, Errand};
 use crate::scan::Key;
 use crate::spare::WORTH_REUSING_FILES;
 
-pub const STEP_TIMEOUT: Duration = Duration::from_secs(900);
 /// Fewer are looked at in less time than it takes to stop watching them.
 const WORTH_WATCHING_FILES: usize = 2000;
 const MAX_GENERATED_FILE_BYTES: u64 = 4 << 20;
@@ -93,130 +88,6 @@ impl<'a> Workspace<'a> {
             was_free_to_write: false,
             copying: None,
         })
-    }
-
-    /// If setup fails, the error is a refusal that says how.
-    pub async fn set_up(&mut self) -> Result<()> {
-        self.run_first_setup().await.map(drop)
-    }
-
-    pub(crate) async fn run_first_setup(&mut self) -> Result<Changes> {
-        self.run_setup().await?.map_err(|failure| {
-            let said = format!("{}\n{}", failure.heading, condense(&failure.output, 1500));
-            Error::refused(said.trim_end())
-        })
-    }
-
-    /// Starts over from the project's files.
-    pub(crate) async fn set_up_again(&mut self) -> Result<()> {
-        self.checkout = new_checkout(self.setting)?;
-        self.packages = Packages::OfSetup;
-        self.refreshed = None;
-        match self.run_setup().await? {
-            Ok(_) => Ok(()),
-            Err(failure) => Err(could_not_repeat(&failure)),
-        }
-    }
-
-    /// Otherwise a misspelt one would first show after the model has been paid.
-    pub fn check_programs_of_fix(&self) -> Result<()> {
-        let spec = self.setting.spec;
-        for step in spec.fix() {
-            let program = step.argv.program();
-            let may_come_later = spec.refresh.is_some() || program.contains(['/', '\\']);
-            if !may_come_later && !self.commands.can_find(program) {
-                return Err(Error::refused(format!(
-                    "\"fix\" runs {}, which is not on the PATH. Install it, in \
-                     \"setup\" if you like, or correct its name.",
-                    text::quoted(program)
-                )));
-            }
-        }
-        Ok(())
-    }
-
-    /// What it did, or how it failed.
-    async fn run_setup(&mut self) -> Result<Result<Changes, Printout>> {
-        let Setting {
-            spec,
-            materials,
-            folder,
-            ..
-        } = self.setting;
-        self.commands.notice_nothing_installed();
-        if spec.setup().is_empty() {
-            return Ok(Ok(Changes::default()));
-        }
-        let top = folder.workspace();
-        let files = materials.base.manifest.files();
-        let files = files.chain(materials.exposed.keys()).collect();
-        let marked = Marked::new(&top, files, &folder.scratch());
-        self.checkout.rescan();
-        let trust = self.trust_for_setup()?;
-        for step in spec.setup() {
-            let running = self.run_step("Setup", &step.argv, step.timeout, trust);
-            if let Some(failure) = running.await? {
-                return Ok(Err(failure));
-            }
-            self.commands.notice_installed(&materials.base);
-        }
-        self.footprint = marked.footprint(&top);
-        self.checkout.adopt_setup(&self.troubled).map(Ok)
-    }
-
-    /// Setup runs the base's code. Where a model wrote some of that, it gets no more trust than an
-    /// install that follows a model's edit, and this makes the folders for that.
-    pub(crate) fn trust_for_setup(&mut self) -> Result<Trust> {
-        if self.setting.materials.has_models_work && self.commands.is_confined() {
-            self.commands.prepare_refresh()?;
-            return Ok(Trust::Refresh);
-        }
-        Ok(Trust::Setup)
-    }
-
-    /// Runs one of the owner's commands that is no check. Returns its output if it fails.
-    pub(crate) async fn run_step(
-        &self,
-        title: &str,
-        argv: &Argv,
-        timeout: Option<Amount>,
-        trust: Trust,
-    ) -> Result<Option<Printout>> {
-        self.setting.log.log(
-            EventKind::Setup,
-            format!("{}: {argv}", title.to_lowercase()),
-        );
-        let timeout = timeout.map_or(STEP_TIMEOUT, Amount::as_seconds);
-        let invocation = Invocation {
-            words: argv.words(),
-            trust,
-            folder: "",
-            env: Environment::new(),
-            timeout,
-        };
-        let finished = self.commands.run(invocation).await?;
-        let ending = match &finished.ending {
-            Ending::Exited(code) => format!("ended with exit code {code}"),
-            Ending::TimedOut => format!("timed out after {} s", timeout.as_secs_f64()),
-            Ending::Stopped(excess) if trust == Trust::Setup => {
-                format!("was {excess}. If it needs that much, {}", excess.way_out())
-            }
-            Ending::Stopped(excess) => format!("was {excess}"),
-            Ending::NotStarted(_) => "did not start".into(),
-        };
-        let heading = format!(
-            "{title} `{}` {ending}:",
-            text::shorten(&argv.to_string(), 300)
-        );
-        self.setting.write_down(&heading, &finished.output)?;
-        if finished.succeeded() {
-            let output = missing_environment(argv.words(), &self.setting.folder.workspace());
-            return Ok(output.map(|output| Printout { heading, output }));
-        }
-        Ok(Some(Printout {
-            heading,
-            output: finished.output,
-        }))
     }
 
     /// Makes the project's files those of the base with these edits. Leftovers stay.
@@ -398,26 +269,7 @@ impl<'a> Workspace<'a> {
     }
 }
 
-/// Says so if a command was to make a Python environment, and there is none. The next step would
-/// install into the user's own Python.
-fn missing_environment(words: &[String], top: &Path) -> Option<String> {
-    if program_name(&words[0]) != "python" {
-        return None;
-    }
-    let place = words.windows(2).position(|pair| pair == ["-m", "venv"])?;
-    let arguments = &words[place + 2..];
-    let is_made = |folder: &String| top.join(folder).join("pyvenv.cfg").is_file();
-    if arguments.iter().any(is_made) {
-        return None;
-    }
-    let folder = arguments.iter().rfind(|word| !word.starts_with('-'))?;
-    Some(format!(
-        "It left no environment in {folder}. A Python from the Microsoft Store cannot write \
-         under AppData: use a root elsewhere, or name another Python with --python."
-    ))
-}
-
-fn new_checkout(setting: Setting) -> Result<Checkout> {
+pub(crate) fn new_checkout(setting: Setting) -> Result<Checkout> {
     let materials = setting.materials;
     let top = setting.folder.workspace();
     let mut fixed = materials.exposed.clone();
@@ -459,12 +311,4 @@ fn is_worth_watching(setting: Setting, plan: Option<&Plan>) -> bool {
     let files = setting.materials.base.manifest.entries().len();
     files >= WORTH_WATCHING_FILES
         && plan.is_some_and(|plan| plan.traits.has_private_folders && !plan.traits.has_own_system)
-}
-
-pub(crate) fn could_not_repeat(failure: &Printout) -> Error {
-    Error::failed(format!(
-        "{} {}, though it worked earlier in this job",
-        failure.heading,
-        gist(&failure.output)
-    ))
 }
