@@ -15,8 +15,10 @@ use crate::limits::amounts::Limits;
 use crate::limits::machine::{self, LimitOptions};
 use crate::os;
 use crate::python::find_python;
-use crate::sandbox::choice::{self, Choice, Toolchains, Wanted};
+use crate::sandbox::choice::{self, Choice, Wanted};
+use crate::sandbox::credentials;
 use crate::sandbox::mechanism::Sandbox;
+use crate::sandbox::toolchains::Toolchains;
 
 #[derive(Debug, Clone, Default)]
 pub struct HostOptions {
@@ -116,7 +118,8 @@ impl Host {
         }
         if let Some(sandbox) = &mut host.sandbox {
             sandbox.keep_a_spare();
-            choice::hide_credentials(sandbox, &self.toolchains);
+            // For each job, since a person may have logged in to a registry since the last.
+            credentials::hide(&mut sandbox.plan, &self.toolchains);
         }
         Ok(host)
     }

@@ -1,5 +1,5 @@
-//! The regular expressions of `runners.toml`, each compiled when it is first needed. Most jobs
-//! need only a few.
+//! The regular expressions of `runners.toml` and `kinds.toml`, each compiled when it is first
+//! needed. Most jobs need only a few.
 
 use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex};

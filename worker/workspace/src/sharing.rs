@@ -98,7 +98,9 @@ impl Workspace<'_> {
             was_changed || read.is_none_or(|read| read.contains(*path))
         };
         let mut exposed = self.setting.materials.exposed.keys();
-        if let Some(secret) = exposed.find(was_used).filter(|_| !originals.is_empty()) {
+        if !originals.is_empty()
+            && let Some(secret) = exposed.find(was_used)
+        {
             return Some(format!("it may have read {secret}"));
         }
         let sizes = originals.iter().filter_map(|original| match original.seen {

@@ -22,7 +22,6 @@ pub use carry::{Carried, Rebased};
 pub use committed::Committed;
 pub use deliver::Delivery;
 pub use git::{Git, GitOutput};
-pub use import::{Imported, import};
 pub use merging::{Prospect, has_conflict_marks};
 pub use message::subject;
-pub use uncommitted::{UNCOMMITTED_SUBJECT, uncommitted_files};
+pub use uncommitted::UNCOMMITTED_SUBJECT;

@@ -2,11 +2,10 @@
 
 use agentloop_proto::{Error, Result};
 
-use super::credentials;
 use super::mechanism::{Mechanism, Sandbox};
 use super::proof::flaw_of;
 use super::srt::Srt;
-pub use super::toolchains::Toolchains;
+use super::toolchains::Toolchains;
 
 /// `--isolation`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString)]
@@ -83,9 +82,4 @@ fn candidates(wanted: Option<Wanted>) -> Vec<Result<Mechanism, String>> {
         #[cfg(not(target_os = "linux"))]
         None | Some(Wanted::Sandbox) => srt(),
     }
-}
-
-/// It is done for each job, since a person may have logged in to a registry since the last.
-pub fn hide_credentials(sandbox: &mut Sandbox, toolchains: &Toolchains) {
-    credentials::hide(&mut sandbox.plan, toolchains);
 }

@@ -32,7 +32,7 @@ const SECRET_ENDINGS: &str = "
     token password passwd passphrase secret _auth authorization apikey api_key api-key
     secret-key secret_key access_key";
 
-pub(super) fn hide(plan: &mut Plan, toolchains: &Toolchains) {
+pub(crate) fn hide(plan: &mut Plan, toolchains: &Toolchains) {
     for folder in &toolchains.folders {
         if !is_systems(folder) {
             for name in disk::names_in(folder) {
