@@ -189,6 +189,26 @@ fn a_flaky_test_that_goes_on_failing_for_a_while_does_not_stop_a_good_change() {
 }
 
 #[test]
+fn a_flaky_failure_does_not_hide_that_a_slow_check_was_made_easier() {
+    let mut scene = scene();
+    // It proves flaky in the round, and fails again once the comment has been made harmless.
+    let fails = "(run == 0 or '# xxxx' in open('shop/price.py').read()) if fixed else run % 2";
+    let dice = counting_test(&mut scene, fails);
+    let seed = seed(&scene, BUGGY, &[("tests/test_dice.py", &dice)]);
+    let slow_linter = shop::python(
+        "import time; time.sleep(2); \
+         exit(any('pass' in line and 'noqa' not in line for line in open('shop/price.py')))",
+    );
+    scene
+        .model
+        .script([write(SOURCE, &format!("{FIXED}pass  # noqa\n"))]);
+    let keys = json!({"seed_dir": seed, "checks": [shop::unittest(), slow_linter]});
+    let summary = scene.expect("NEEDS_REVIEW", keys);
+    assert_says(summary["message"].clone(), "silences a check");
+    assert_eq!(listed(&summary, "flaky"), ["test_dice"]);
+}
+
+#[test]
 fn a_person_judges_a_change_when_a_flaky_test_is_all_that_failed_on_the_base() {
     let mut scene = scene();
     let dice = counting_test(&mut scene, "run % 2 == 0");

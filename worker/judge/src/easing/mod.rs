@@ -13,7 +13,8 @@ use agentloop_rules::{PathRules, is_test};
 use agentloop_spec::{RelPath, Spec};
 use agentloop_text as text;
 
-use crate::checks::Occasion;
+use crate::checks::{Occasion, Part};
+use crate::demand::is_all_told;
 use crate::kinds::{self, KINDS};
 use crate::runs::Runs;
 
@@ -100,10 +101,16 @@ async fn failure_without(runs: &mut Runs<'_, '_>, easings: &[Easing]) -> Result<
     }
     let mut plan = runs.plan();
     plan.retain(|planned| planned.check.command().is_some());
+    // A flaky test's failure is excused below, so it must not keep a slow check from running.
+    for planned in &mut plan {
+        planned.part = Part::Counts;
+    }
     let occasion = Occasion::Other("without what may make it easier");
     for done in runs.clean(&strict, &plan, occasion).await?.checked {
         let failed = done.tests_that(Status::Failed);
-        let only_flaky = !failed.is_empty() && failed.is_subset(&runs.baseline.flaky(done.index));
+        let only_flaky = !failed.is_empty()
+            && failed.is_subset(&runs.baseline.flaky(done.index))
+            && done.report().is_some_and(is_all_told);
         if done.has_failed() && !only_flaky {
             return Ok(Some(done.result.name));
         }
