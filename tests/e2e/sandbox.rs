@@ -168,6 +168,37 @@ fn files_outside_are_out_of_reach() {
 }
 
 #[test]
+fn only_the_owners_setup_can_bring_another_python_into_sight() {
+    if !namespaces::are_allowed() {
+        return;
+    }
+    let scene = scene();
+    scene.write("private/bin/python", "");
+    scene.write("private/include/notes.txt", "mine");
+    let python = json!(scene.path("private/bin/python"));
+    let notes = json!(scene.path("private/include/notes.txt"));
+    let link =
+        format!("import os; os.makedirs('.venv/bin'); os.symlink({python}, '.venv/bin/python')");
+    let link = json!(["python", "-c", link]);
+    let path = scene.repo(&shop::FILES);
+    let by_setup = json!({"path": path, "setup": [link]});
+    // This stands for an install that runs the model's code.
+    let by_refresh = json!({"path": path, "refresh": {"when": [shop::SOURCE], "argv": link}});
+    for (repo, is_seen) in [(by_setup, "True"), (by_refresh, "False")] {
+        let check = shop::python(&format!(
+            "import os; exit(os.path.exists({notes}) != {is_seen})"
+        ));
+        scene.model.script([shop::right()]);
+        let keys = json!({
+            "repo": repo,
+            "checks": [shop::unittest(), check],
+            "requires": {"isolation": "sandbox"},
+        });
+        scene.expect("PASSED", keys);
+    }
+}
+
+#[test]
 fn without_namespaces_landlock_takes_over() {
     if !namespaces::has_landlock() || !namespaces::entered() {
         return;

@@ -135,11 +135,11 @@ impl<'a> Commands<'a> {
     /// Call it after setup or `refresh` has run something.
     pub fn notice_installed(&mut self, base: &Base) {
         self.programs.notice_installed(&self.job.workspace(), base);
-        self.allow_python_of_venv();
     }
 
-    /// The environment may be of a Python that setup itself chose.
-    fn allow_python_of_venv(&mut self) {
+    /// The environment may be of a Python that setup itself chose. This opens whatever folder a
+    /// link in the workspace leads to, so no model's code may have run there yet.
+    pub fn allow_python_of_venv(&mut self) {
         if let Some(python) = self.programs.python_behind_venv()
             && let Some(installation) = python.ancestors().nth(2)
             && installation.join("include").is_dir()

@@ -60,7 +60,18 @@ impl Workspace<'_> {
             self.commands.notice_installed(&materials.base);
         }
         self.footprint = marked.footprint(&top);
-        self.checkout.adopt_setup(&self.troubled).map(Ok)
+        self.adopt_setup().map(Ok)
+    }
+
+    /// Call it once the workspace holds what setup made, by a run or by a copy.
+    pub(crate) fn adopt_setup(&mut self) -> Result<Changes> {
+        let materials = self.setting.materials;
+        self.commands.notice_installed(&materials.base);
+        // A confined setup can only have used a Python that is in sight already.
+        if !materials.has_models_work {
+            self.commands.allow_python_of_venv();
+        }
+        self.checkout.adopt_setup(&self.troubled)
     }
 
     /// Setup runs the base's code. Where a model wrote some of that, it gets no more trust than an

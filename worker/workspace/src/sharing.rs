@@ -158,8 +158,7 @@ impl Workspace<'_> {
             Some(Copying::In(errand, entry)) => match errand.wait() {
                 Ok(footprint) => {
                     self.footprint = footprint.clone();
-                    self.checkout.adopt_setup(&self.troubled)?;
-                    self.commands.notice_installed(&self.setting.materials.base);
+                    self.adopt_setup()?;
                 }
                 Err(error) => {
                     let note = format!("setup runs after all: {error}");
