@@ -319,6 +319,21 @@ fn a_file_that_a_command_replaces_keeps_its_mode() {
 }
 
 #[test]
+fn a_command_does_not_find_the_names_of_hidden_files() {
+    let scene = scene();
+    let hidden = scene.folder(&[("hidden_cases.txt", "x")]);
+    scene.model.script([
+        calls([fix(), finish()]),
+        calls([run("cat ../.scratch/hooks/probe/settings.txt")]),
+        give_up(),
+    ]);
+    let holdout = json!({"dir": hidden, "checks": [shop::python("exit(1)")]});
+    scene.expect("GAVE_UP", json!({"holdout": holdout, "shell": true}));
+    assert!(scene.model.saw("python_folder"));
+    assert!(!scene.model.saw("hidden_cases"));
+}
+
+#[test]
 fn what_refresh_made_for_an_abandoned_try_is_not_delivered() {
     let scene = scene();
     let migrate = format!(

@@ -72,6 +72,8 @@ pub struct Probe {
     /// When this check began, by the disk's clock.
     pub this_check: SystemTime,
     compiler: Option<Child>,
+    /// The length of the settings before their lists of files and tests.
+    bytes_before_lists: usize,
 }
 
 impl Probe {
@@ -99,11 +101,13 @@ impl Probe {
             first_check: modified(&mark)?,
             this_check: UNIX_EPOCH,
             compiler,
+            bytes_before_lists: 0,
         };
         // Whatever is there now was not written during this check.
         probe.clear();
 
         let mut settings = probe.settings_for(&setting.folder.workspace(), command);
+        probe.bytes_before_lists = settings.0.len();
         for path in project.edits.keys().filter(|path| !is_test(path)) {
             settings.add("edited", path);
         }
@@ -191,6 +195,12 @@ impl Probe {
         kept
     }
 
+    /// The rest stays, since a build may have noted a stand-in that loads the probe.
+    fn clear_lists(&self) -> std::io::Result<()> {
+        let file = fs::File::options().write(true).open(self.settings_file())?;
+        file.set_len(self.bytes_before_lists as u64)
+    }
+
     fn clear(&self) {
         for file in self.files_ending_in("") {
             if let Err(error) = disk::remove(&file) {
@@ -200,10 +210,14 @@ impl Probe {
     }
 }
 
-/// The model's commands can read the journals, and must not learn of hidden tests from them.
+/// The model's commands can read the journals and the settings, and must not learn of hidden tests
+/// from them.
 impl Drop for Probe {
     fn drop(&mut self) {
         self.clear();
+        if let Err(error) = self.clear_lists() {
+            tracing::warn!(%error, "the probe's settings still name this check's files");
+        }
         if let Some(Err(error)) = self.compiler.as_mut().map(Child::wait) {
             tracing::debug!(%error, "the probe may not be compiled");
         }
