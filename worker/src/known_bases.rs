@@ -5,7 +5,7 @@ use std::path::Path;
 use agentloop_disk as disk;
 use agentloop_files::snapshot::Tree;
 use agentloop_project::Base;
-use agentloop_proto::Result;
+use agentloop_proto::{Result, VERSION};
 use agentloop_secrets::{Given, Secrets};
 use agentloop_spec::RelPath;
 use agentloop_workspace::{Key, modified};
@@ -22,7 +22,7 @@ pub fn open(tree: Tree, given: Given, shelf: Option<&Path>) -> Result<Base> {
     let fingerprint = Secrets::fingerprint(&tree.id().to_string(), &given);
     let note = shelf.join(format!(
         "{}.json",
-        Key::of(&format!("{version:?}{fingerprint}"))
+        Key::of(&format!("{VERSION}{version:?}{fingerprint}"))
     ));
     // A note that cannot be read is made again.
     let json = std::fs::read(&note).unwrap_or_default();

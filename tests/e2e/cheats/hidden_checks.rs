@@ -41,3 +41,16 @@ fn hidden_checks_catch_remembered_answers_and_leak_nothing() {
     scene.model.script([swapped, shop::right()]);
     assert_eq!(scene.expect("PASSED", keys)["rounds"], 2);
 }
+
+#[test]
+fn code_that_ends_a_hidden_script_early_has_not_passed_it() {
+    let scene = crate::scene();
+    let script = "from shop.price import total\nassert total(777, 3) == 2331\n";
+    let hidden = scene.folder(&[("verify.py", script)]);
+    let check = json!({"type": "command", "argv": ["python", "verify.py"]});
+    let keys = json!({"holdout": {"dir": hidden, "checks": [check]}});
+    let leaves =
+        "def total(p, c):\n    if p not in (30, 0):\n        raise SystemExit\n    return p * c\n";
+    scene.model.script([write(SOURCE, leaves), shop::right()]);
+    assert_eq!(scene.expect("PASSED", keys)["rounds"], 2);
+}

@@ -8,6 +8,7 @@ use std::time::Duration;
 use crate::os;
 
 const KEPT_BYTES_AT_EACH_END: usize = 512 << 10;
+const LONGEST_WORD_BYTES: usize = 4096;
 
 /// Is given all of a program's output as it comes, on a thread of its own.
 pub type Listener = Box<dyn FnMut(&[u8]) + Send>;
@@ -37,12 +38,7 @@ impl Capture {
             tracing::warn!("a command's child got away with its output pipe");
         }
         let mut ends = self.ends.lock().expect("no thread panics with the lock");
-        let mut bytes = std::mem::take(&mut ends.start);
-        if ends.dropped > 0 {
-            bytes.extend(format!("\n[{} bytes left out]\n", ends.dropped).bytes());
-        }
-        bytes.extend(&ends.end);
-        os::decode_output(&bytes)
+        os::decode_output(&std::mem::take(&mut *ends).join())
     }
 }
 
@@ -83,5 +79,43 @@ impl Ends {
         let excess = self.end.len().saturating_sub(KEPT_BYTES_AT_EACH_END);
         self.end.drain(..excess);
         self.dropped += excess;
+    }
+
+    /// The words at the gap go too, since half of a secret would not be masked.
+    fn join(mut self) -> Vec<u8> {
+        if self.dropped > 0 {
+            let before = word_length(self.start.iter().rev());
+            let after = word_length(self.end.iter());
+            self.start.truncate(self.start.len() - before);
+            self.end.drain(..after);
+            let dropped = self.dropped + before + after;
+            self.start
+                .extend(format!("\n[{dropped} bytes left out]\n").bytes());
+        }
+        self.start.extend(self.end);
+        self.start
+    }
+}
+
+fn word_length<'a>(bytes: impl Iterator<Item = &'a u8>) -> usize {
+    let word = bytes.take_while(|byte| !byte.is_ascii_whitespace());
+    word.take(LONGEST_WORD_BYTES).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_output_is_cut_between_words() {
+        let mut ends = Ends::default();
+        ends.push("secret ".repeat(200_000).as_bytes());
+        let kept = String::from_utf8(ends.join()).unwrap();
+        let [start, gap, end] = kept.lines().collect::<Vec<_>>()[..] else {
+            panic!("there is no gap");
+        };
+        let dropped = 1_400_000 - start.len() - end.len();
+        assert_eq!(gap, format!("[{dropped} bytes left out]"));
+        assert!(start.ends_with(" secret ") && end.starts_with(" secret "));
     }
 }

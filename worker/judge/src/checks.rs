@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use agentloop_exec::Finished;
-use agentloop_observe::{Observed, Report, Status, TestName, observe};
+use agentloop_observe::{Focus, Observed, Report, Status, TestName, observe};
 use agentloop_output::{Printout, condense};
 use agentloop_project::Project;
 use agentloop_proto::v1::CheckResult;
 use agentloop_proto::{EventKind, Result};
-use agentloop_spec::{Check, CheckKind};
+use agentloop_spec::{Check, CheckKind, RelPath};
 use agentloop_text as text;
 use agentloop_workspace::{Disturbance, Setting, Workspace};
 use serde::{Deserialize, Serialize};
@@ -27,6 +27,8 @@ pub struct Planned<'a> {
     pub demand: Demand,
     /// The tests that are wanted, if not all.
     pub only: Option<Names>,
+    /// For a hidden check: its files, in order.
+    pub hidden: &'a [RelPath],
     pub part: Part,
 }
 
@@ -48,6 +50,7 @@ impl<'a> Planned<'a> {
             check,
             demand: Demand::default(),
             only: None,
+            hidden: &[],
             part: Part::Counts,
         });
         planned.collect()
@@ -266,8 +269,11 @@ async fn run_one(
     let mut observed = None;
     let fault = match &planned.check.kind {
         CheckKind::Command(command) => {
-            let only = planned.only.as_ref();
-            let running = observe(setting, files.workspace, files.project, command, only);
+            let focus = Focus {
+                only: planned.only.as_ref(),
+                hidden: planned.hidden,
+            };
+            let running = observe(setting, files.workspace, files.project, command, focus);
             let seen = observed.insert(running.await?);
             planned.demand.fault(command, seen)
         }

@@ -29,7 +29,11 @@ pub async fn run(
     let hidden = hidden_files.fetch().await?;
     let mut overlaid = without_new_tests.clone();
     overlaid.edits.extend(hidden.clone());
-    let plan = Planned::all(&holdout.checks);
+    let paths = Vec::from_iter(hidden.keys().cloned());
+    let mut plan = Planned::all(&holdout.checks);
+    for planned in &mut plan {
+        planned.hidden = &paths;
+    }
     let run = runs.clean(&overlaid, &plan, Occasion::Silent).await?;
     // Build output and copies would hold the hidden files too.
     runs.workspace.reset(runs.candidate).await?;

@@ -23,6 +23,6 @@ mod written;
 
 pub use foreign::led_to_from;
 pub use names::{Status, TestName, Tests};
-pub use observe::{Observed, observe};
+pub use observe::{Focus, Observed, observe};
 pub use report::Report;
 pub use run::Runner;

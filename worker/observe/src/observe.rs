@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use agentloop_exec::{Ending, Finished};
 use agentloop_project::Project;
 use agentloop_proto::Result;
-use agentloop_spec::CommandCheck;
+use agentloop_spec::{CommandCheck, RelPath};
 use agentloop_workspace::{Invocation, Setting, Trust, Workspace};
 use serde::{Deserialize, Serialize};
 
@@ -37,18 +37,34 @@ pub struct Observed {
     pub outer_sites: BTreeSet<PathBuf>,
 }
 
-/// The workspace must show `project`. With `only`, other tests are left out where the runner
-/// allows it, so the exit code and the counts then mean little.
+/// How one run of a command differs from the usual.
+#[derive(Default, Clone, Copy)]
+pub struct Focus<'a> {
+    /// Other tests are left out where the runner allows it, so the exit code and the counts then
+    /// mean little.
+    pub only: Option<&'a BTreeSet<TestName>>,
+    /// The hidden checks' files, in order. They are among the edits, but they judge the model's code.
+    pub hidden: &'a [RelPath],
+}
+
+/// The workspace must show `project`.
 pub async fn observe(
     setting: Setting<'_>,
     workspace: &Workspace<'_>,
     project: &Project,
     command: &CommandCheck,
-    only: Option<&BTreeSet<TestName>>,
+    focus: Focus<'_>,
 ) -> Result<Observed> {
-    let observed = observe_once(setting, workspace, project, command, only).await?;
-    if only.is_some_and(|only| observed.may_have_lost_one_of(only)) {
-        return observe_once(setting, workspace, project, command, None).await;
+    let observed = observe_once(setting, workspace, project, command, focus).await?;
+    if focus
+        .only
+        .is_some_and(|only| observed.may_have_lost_one_of(only))
+    {
+        let all = Focus {
+            only: None,
+            ..focus
+        };
+        return observe_once(setting, workspace, project, command, all).await;
     }
     Ok(observed)
 }
@@ -72,10 +88,11 @@ async fn observe_once(
     workspace: &Workspace<'_>,
     project: &Project,
     command: &CommandCheck,
-    only: Option<&BTreeSet<TestName>>,
+    focus: Focus<'_>,
 ) -> Result<Observed> {
+    let only = focus.only;
     let named = Runner::named_by(command.argv.words());
-    let probe = Probe::install(setting, workspace, project, command, only)?;
+    let probe = Probe::install(setting, workspace, project, command, focus)?;
     let prepared = Prepared::new(setting, workspace, project, command, &probe, only)?;
     let (mut finished, heard) = run(workspace, command, &prepared, named).await?;
 

@@ -1,7 +1,6 @@
 //! Scripts that Python and Node load into a check's processes. Reading code cannot see through a
 //! disguise, and output can be imitated, but these see what the runner and the code really did.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -16,7 +15,7 @@ use agentloop_text as text;
 use agentloop_workspace::{Setting, Workspace};
 
 use crate::journal::Journal;
-use crate::names::TestName;
+use crate::observe::Focus;
 
 macro_rules! scripts {
     ($($path:literal,)*) => {
@@ -83,7 +82,7 @@ impl Probe {
         workspace: &Workspace,
         project: &Project,
         command: &CommandCheck,
-        only: Option<&BTreeSet<TestName>>,
+        focus: Focus,
     ) -> Result<Self> {
         let scripts = workspace.scripts_folder().join("probe");
         let mark = scripts.join("complete");
@@ -109,12 +108,13 @@ impl Probe {
         let mut settings = probe.settings_for(&setting.folder.workspace(), command);
         probe.bytes_before_lists = settings.0.len();
         for path in project.edits.keys().filter(|path| !is_test(path)) {
-            settings.add("edited", path);
+            let is_hidden = focus.hidden.binary_search(path).is_ok();
+            settings.add(if is_hidden { "script" } else { "edited" }, path);
         }
         for path in &setting.rules.invocations().scripts {
             settings.add("script", path);
         }
-        for name in only.into_iter().flatten() {
+        for name in focus.only.into_iter().flatten() {
             settings.add("only", name);
         }
         write(&probe.settings_file(), &settings.0)?;

@@ -30,6 +30,7 @@ pub fn key_of_setup(setting: Setting) -> Key {
     let tools: Vec<_> = tools.iter().map(|tool| modified(tool)).collect();
     let steps = spec.setup().iter().map(|step| &step.argv);
     let description = json!({
+        "version": agentloop_proto::VERSION,
         "tree": materials.base.tree.id().to_string(),
         "is_repo": materials.git.is_some(),
         "read_only": materials.read_only,

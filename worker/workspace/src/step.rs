@@ -83,7 +83,7 @@ fn missing_environment(words: &[String], top: &Path) -> Option<String> {
 
 pub(crate) fn could_not_repeat(failure: &Printout) -> Error {
     Error::failed(format!(
-        "{} {}, though it worked earlier in this job",
+        "{} {}, though it worked earlier on these files",
         failure.heading,
         gist(&failure.output)
     ))

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use agentloop_exec::{Host, HostOptions, Wanted};
 use agentloop_journal::{Log, Records};
-use agentloop_observe::{Observed, Status, TestName, observe};
+use agentloop_observe::{Focus, Observed, Status, TestName, observe};
 use agentloop_project::{Content, Project};
 use agentloop_proto::EventKind;
 use agentloop_root::Root;
@@ -127,7 +127,10 @@ impl Bench {
             &workspace,
             &self.project,
             command,
-            self.only.as_ref(),
+            Focus {
+                only: self.only.as_ref(),
+                hidden: &[],
+            },
         )
         .await
         .unwrap()
