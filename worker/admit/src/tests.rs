@@ -159,5 +159,5 @@ fn a_file_that_parsed_must_still_parse() {
 fn a_quoted_line_that_is_cut_shows_no_part_of_a_secret() {
     let before = format!("[\"{} mysql://shop:horsebattery@db\"]", "a".repeat(97));
     let said = lost("a.json", &before, &before.replace(']', ",]"), true);
-    assert!(said.contains("shop:") && !said.contains("horse"), "{said}");
+    assert!(said.contains("aaa") && !said.contains("horse"), "{said}");
 }

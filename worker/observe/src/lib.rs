@@ -6,6 +6,7 @@
 //! `sources` picks those that count.
 
 mod command;
+mod focus;
 mod foreign;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
@@ -21,8 +22,9 @@ mod run;
 mod sources;
 mod written;
 
+pub use focus::Focus;
 pub use foreign::led_to_from;
 pub use names::{Status, TestName, Tests};
-pub use observe::{Focus, Observed, observe};
+pub use observe::{Observed, observe};
 pub use report::Report;
 pub use run::Runner;

@@ -7,11 +7,12 @@ use std::sync::{Arc, Mutex};
 use agentloop_exec::{Ending, Finished};
 use agentloop_project::Project;
 use agentloop_proto::Result;
-use agentloop_spec::{CommandCheck, RelPath};
+use agentloop_spec::CommandCheck;
 use agentloop_workspace::{Invocation, Setting, Trust, Workspace};
 use serde::{Deserialize, Serialize};
 
 use crate::command::Prepared;
+use crate::focus::Focus;
 use crate::foreign::Origins;
 use crate::hang;
 use crate::names::TestName;
@@ -35,16 +36,6 @@ pub struct Observed {
     pub narrowed: bool,
     /// The folders of this machine, outside the job's, in which Python looked for packages.
     pub outer_sites: BTreeSet<PathBuf>,
-}
-
-/// How one run of a command differs from the usual.
-#[derive(Default, Clone, Copy)]
-pub struct Focus<'a> {
-    /// Other tests are left out where the runner allows it, so the exit code and the counts then
-    /// mean little.
-    pub only: Option<&'a BTreeSet<TestName>>,
-    /// The hidden checks' files, in order. They are among the edits, but they judge the model's code.
-    pub hidden: &'a [RelPath],
 }
 
 /// The workspace must show `project`.

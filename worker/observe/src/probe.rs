@@ -14,8 +14,8 @@ use agentloop_spec::CommandCheck;
 use agentloop_text as text;
 use agentloop_workspace::{Setting, Workspace};
 
+use crate::focus::Focus;
 use crate::journal::Journal;
-use crate::observe::Focus;
 
 macro_rules! scripts {
     ($($path:literal,)*) => {

@@ -193,5 +193,5 @@ fn a_long_line_is_quoted_up_to_a_whole_word() {
     let start = format!("URLS = ['{}',", "a".repeat(67));
     let before = format!("{start} 'mysql://shop:horsebattery@db']\n");
     let alteration = altered_test(&path, &before, "").unwrap();
-    assert_eq!(alteration.what, format!("removes or changes `{start}…`"));
+    assert_eq!(alteration.what, format!("removes or changes `{start} …`"));
 }
