@@ -229,12 +229,59 @@ fn what_is_shared_goes_with_the_last_job_on_those_files() {
 }
 
 #[test]
-fn without_a_sandbox_the_try_after_a_failure_looks_at_the_base_again() {
+fn the_try_after_a_failure_looks_at_the_base_again() {
     let scene = scene();
     let keys = keys(&scene, INSTALL);
     scene.model.script([wrong(1), right()]);
-    let jobs = work(&scene, &[&keys, &keys, &keys], &["--isolation", "process"]);
+    let jobs = work(&scene, &[&keys, &keys, &keys], &[]);
     assert_eq!((setups(&scene), runs_on_base(&scene, &jobs)), (1, 2));
+}
+
+/// A test that fails while a file outside the project says that a server is down, or once
+/// `shop/broken` exists. The first job meets it while the server is down.
+fn after_an_outage(scene: &Scene, source: &str) -> Value {
+    let test = format!(
+        "import os, unittest\n\n\nclass Server(unittest.TestCase):\n    def test_up(self):\n        \
+         assert not os.path.exists({}) and not os.path.exists('shop/broken')\n",
+        json!(scene.path("down"))
+    );
+    let files = [("tests/test_server.py", &*test), (SOURCE, source)];
+    let mut check = shop::unittest();
+    check["may_fail"] = json!(["tests.test_server.Server.test_up"]);
+    let keys = json!({
+        "seed_dir": scene.folder(&shop::files_with(&files)),
+        "checks": [check],
+        "stop": {"max_rounds": 1},
+    });
+    scene.write("down", "");
+    scene
+        .model
+        .script([write(SOURCE, &format!("{FIXED}# One.\n"))]);
+    let jobs = work(scene, &[&keys], &[]);
+    assert_eq!(outcomes(scene, &jobs), "PASSED");
+    std::fs::remove_file(scene.path("down")).unwrap();
+    keys
+}
+
+#[test]
+fn a_failure_that_only_an_earlier_job_saw_is_not_excused_and_not_counted_as_fixed() {
+    let breaking = right() + write("shop/broken", "yes\n");
+    for (source, reply, outcome, fixed) in [
+        (BUGGY, breaking, "MAX_ROUNDS", 2),
+        (BUGGY, right(), "PASSED", 2),
+        (FIXED, write("notes.txt", "Idle.\n"), "NEEDS_REVIEW", 0),
+    ] {
+        let mut scene = scene();
+        scene.set_option("ISOLATION", "process");
+        let keys = after_an_outage(&scene, source);
+        scene.model.script([reply]);
+        let jobs = work(&scene, &[&keys], &[]);
+        assert_eq!(outcomes(&scene, &jobs), outcome);
+        let names = scene.show(&jobs[0])["tests"]["fixed"].clone();
+        assert_eq!(names.as_array().map_or(0, Vec::len), fixed, "{names}");
+        assert_eq!(runs_on_base(&scene, &jobs), 0);
+        assert_eq!(runs_on_base(&scene, &work(&scene, &[&keys], &[])), 1);
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! How often the whole suite runs.
 
 use agentloop_tests::Scene;
-use agentloop_tests::model::{calls, write};
+use agentloop_tests::model::{calls, text, write};
 use agentloop_tests::shop::{self, FIXED, SOURCE, finish, right, wrong};
 use serde_json::{Value, json};
 
@@ -57,6 +57,20 @@ fn the_last_round_tells_of_every_test() {
     let summary = scene.expect("MAX_ROUNDS", keys);
     assert_eq!(summary["tests"]["final"]["passed"], 1);
     assert_eq!(whole_runs(&scene), 2);
+}
+
+#[test]
+fn the_counts_of_some_tests_are_not_given_as_final() {
+    let mut scene = scene();
+    let keys = counting_shop(&mut scene);
+    scene
+        .model
+        .script([wrong(1), text("<give_up>No.</give_up>")]);
+    let tests = &scene.expect("GAVE_UP", keys)["tests"];
+    assert_eq!(
+        (&tests["base"]["passed"], &tests["final"]),
+        (&json!(1), &Value::Null)
+    );
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::panic::AssertUnwindSafe;
 
 use agentloop_agent::{Agent, Brief, Halt, Memory, Pause, Work};
+use agentloop_disk::is_short_of_space;
 use agentloop_exec::Host;
 use agentloop_journal::Records;
 use agentloop_judge::Verdict;
@@ -255,7 +256,10 @@ impl<'a> LeasedJob<'a> {
             workshop = None;
         }
         // This comes before the result, which may need the room.
-        if let Err(error) = strip(&self.fetcher.folder, &work.project) {
+        let root = &self.worker.root;
+        let can_wait = !root.is_for_one_job() && !is_short_of_space(root.path());
+        let trash = can_wait.then(|| root.trash());
+        if let Err(error) = strip(&self.fetcher.folder, &work.project, trash.as_deref()) {
             tracing::warn!(%error, "some of what commands made stays in the job's folder");
         }
         match halt {

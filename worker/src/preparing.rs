@@ -1,6 +1,7 @@
 //! Getting a job ready for its first call: setup and the checks on the base, or what an earlier
 //! job has left of those.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use agentloop_judge::{HiddenFiles, Judge, Recollection};
@@ -10,6 +11,9 @@ use agentloop_workspace::{
     Claim, Entry, Key, STEP_TIMEOUT, Setting, Turn, Workspace, describe_programs, key_of_setup,
 };
 use futures_util::future::LocalBoxFuture;
+use tokio::time::timeout;
+
+const WAIT_WORTH_A_LINE: Duration = Duration::from_secs(1);
 
 pub struct Prepared<'a> {
     pub workspace: Workspace<'a>,
@@ -47,7 +51,8 @@ impl<'a> Preparing<'a> {
         // Without setup, an entry is ready as soon as the files are written.
         let patience = patience.sum::<Duration>().max(Duration::from_secs(60));
         let key = key_of_setup(self.setting);
-        match or_alone(shelf.entry(&key, folder.path(), patience).await) {
+        let entry = shelf.entry(&key, folder.path(), patience);
+        match self.wait_for("setup", entry).await {
             Turn::Found(entry) => self.prepare_with(entry, None).await,
             Turn::Mine(claim) => self.prepare_with(claim.entry.clone(), Some(claim)).await,
             Turn::Alone => self.prepare(Setup::Own, None).await,
@@ -63,7 +68,8 @@ impl<'a> Preparing<'a> {
         if may_share_results {
             let patience = spec.commands().map(|check| check.timeout).sum();
             let is_valid = |note: &Note| note.as_ref().is_none_or(Recollection::is_current);
-            turn = or_alone(entry.note(&key, patience, is_valid).await);
+            let note = entry.note(&key, patience, is_valid);
+            turn = self.wait_for("checks on the base", note).await;
         }
         let (recollection, _others_wait) = match turn {
             Turn::Found(note) => (note, None),
@@ -107,6 +113,27 @@ impl<'a> Preparing<'a> {
             prepared.note = Some((entry, key));
         }
         Ok(prepared)
+    }
+
+    async fn wait_for<T, C>(
+        self,
+        what: &str,
+        turn: impl Future<Output = Result<Turn<T, C>>>,
+    ) -> Turn<T, C> {
+        let mut turn = pin!(turn);
+        let turn = match timeout(WAIT_WORTH_A_LINE, &mut turn).await {
+            Ok(turn) => turn,
+            Err(_) => {
+                let note = format!("waiting for another job's {what}");
+                self.setting.log.log(EventKind::Note, note);
+                turn.await
+            }
+        };
+        // A job can do without the shelf.
+        turn.unwrap_or_else(|error| {
+            tracing::warn!(%error, "this job shares nothing with others");
+            Turn::Alone
+        })
     }
 
     /// After `pip install -e .` into the machine's own Python, a copy would test the first job's code.
@@ -166,12 +193,4 @@ impl<'a> Preparing<'a> {
             note: None,
         })
     }
-}
-
-/// A job can do without the shelf.
-fn or_alone<T, C>(turn: Result<Turn<T, C>>) -> Turn<T, C> {
-    turn.unwrap_or_else(|error| {
-        tracing::warn!(%error, "this job shares nothing with others");
-        Turn::Alone
-    })
 }

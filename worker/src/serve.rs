@@ -7,6 +7,7 @@ use agentloop_files::snapshot::Store;
 use agentloop_proto::link::Link;
 use agentloop_proto::{Error, LeaseToken, Result};
 use tokio::runtime::Handle;
+use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -47,6 +48,9 @@ impl Worker {
             if !matches!(farewell, Ok(Ok(_))) {
                 tracing::debug!("the coordinator will learn from silence that this worker left");
             }
+            // It may hold exposed files, so this has no time limit.
+            let tidying = presence.tidying.clone();
+            spawn_blocking(move || tidying.empty_trash()).await?;
         }
         served?;
         Ok(pause)

@@ -126,6 +126,7 @@ impl Tidying {
     /// Removes what is over its allowance, and more while space is short, the oldest first. Returns
     /// what stays.
     pub fn free(&self, need: Need) -> FindUnwantedRequest {
+        self.empty_trash();
         // Of all that can go, this is the least trouble to make again.
         let lacks_room = need == Need::AllThereIs || self.is_short_of_space();
         let max_bytes = if lacks_room { 0 } else { SHELF_BYTES };
@@ -158,6 +159,15 @@ impl Tidying {
             }
         }
         kept
+    }
+
+    pub fn empty_trash(&self) {
+        let trash = self.root.trash();
+        for name in disk::names_in(&trash) {
+            if let Err(error) = disk::remove(&trash.join(name)) {
+                tracing::debug!(%error, "some trash stays until the next pass");
+            }
+        }
     }
 
     /// What has just been used will be wanted again, by the next job or by a person. So that goes

@@ -55,11 +55,10 @@ impl<'a> LocalWorkshop<'a> {
     }
 
     /// Has the next job run the checks on the base again, if the results may have misled this one.
-    /// Without a sandbox they can depend on anything, and a person may mend that before trying again.
+    /// They can depend on things outside the files, which a person may mend before trying again.
     pub fn reflect_on_the_base(&self, has_delivered: bool) {
-        let may_be_mended = !has_delivered && self.setting.host.sandbox.is_none();
         if let Some((entry, key)) = &self.note
-            && (may_be_mended || self.judge.base_was_unlucky())
+            && (!has_delivered || self.judge.base_was_unlucky())
             && let Err(error) = entry.forget_note(key)
         {
             tracing::warn!(%error, "the next job will go by the same results on the base");

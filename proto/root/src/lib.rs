@@ -174,6 +174,11 @@ impl Root {
         self.cache().with_file_name("prepared")
     }
 
+    /// What jobs have left, until the worker gets to removing it.
+    pub fn trash(&self) -> PathBuf {
+        self.state().join("trash")
+    }
+
     pub fn address_file(&self) -> PathBuf {
         self.state().join("address")
     }

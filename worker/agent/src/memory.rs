@@ -108,7 +108,8 @@ impl Memory {
         self.judged = project.fingerprint();
         self.checks = verdict.checks.clone();
         self.objection = None;
-        self.tests = verdict.tests;
+        // Beside the base's counts, those of a part would read as lost tests.
+        self.tests = verdict.tests.filter(|_| !verdict.is_partial);
         self.test_names = verdict.names.clone();
         let failures = verdict.failures.iter().take(20);
         self.failures = failures

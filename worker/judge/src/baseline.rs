@@ -43,6 +43,19 @@ impl Baseline {
         self.flaky.get(&index).cloned().unwrap_or_default()
     }
 
+    /// For tests that failed in `run`.
+    pub fn count_as_passed(&mut self, index: usize, tests: &Names) {
+        let seen = self.run.checked[index].observed.as_mut();
+        let Some(report) = seen.and_then(|seen| seen.report.as_mut()) else {
+            return;
+        };
+        for test in tests {
+            report.tests.insert(test.clone(), Status::Passed);
+            report.counts.failed = report.counts.failed.saturating_sub(1);
+            report.counts.passed += 1;
+        }
+    }
+
     /// The tests that failed in `run` only by chance.
     pub fn unlucky(&self) -> Names {
         let each = self.run.checked.iter();

@@ -154,6 +154,7 @@ impl CheckRun {
     pub fn verdict(&self) -> Verdict {
         let mut verdict = Verdict {
             ruling: Ruling::Passed,
+            is_partial: self.checked.iter().any(Checked::is_partial),
             ..Verdict::default()
         };
         for check in &self.checked {

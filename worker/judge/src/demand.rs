@@ -88,7 +88,7 @@ impl Demand {
         let min_tests = if report_only { None } else { command.min_tests };
         let is_runner = runners::runner_of(command.argv.words()).is_some();
         match report {
-            Some(report) => self.fault_in_report(command, report, min_tests.unwrap_or(0)),
+            Some(report) => self.fault_in_report(command, report, code, min_tests.unwrap_or(0)),
             None if self.report || is_runner || min_tests.is_some() => Some(
                 "no test report: the runner did not get to its end, or its output is hidden".into(),
             ),
@@ -117,6 +117,7 @@ impl Demand {
         &self,
         command: &CommandCheck,
         report: &Report,
+        exit_code: i32,
         min_tests: u32,
     ) -> Option<String> {
         let counts = report.counts;
@@ -124,7 +125,12 @@ impl Demand {
         let ran = text::count(executed, "test");
         // A check that expects another exit code is one that wants tests to fail.
         if counts.failed > 0 && command.expect_exit == 0 && !self.excuses(report) {
-            Some(format!("{counts}, whatever the exit code"))
+            let remark = if exit_code == 0 {
+                ", whatever the exit code"
+            } else {
+                ""
+            };
+            Some(format!("{counts}{remark}"))
         } else if executed == 0 && self.only_seems_all_skipped(report) {
             None
         } else if executed == 0 {

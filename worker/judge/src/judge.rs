@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use agentloop_output::Printout;
 use agentloop_project::Project;
 use agentloop_proto::{Error, EventKind, Result};
+use agentloop_text as text;
 use agentloop_workspace::{Setting, Workspace};
 
 use crate::baseline::Baseline;
 use crate::checks::{Checked, Occasion, Planned, run_checks, write_down};
+use crate::confirmation::correct_the_base;
 use crate::demand::Names;
 use crate::doubt::{Appeal, Doubt};
 use crate::failing_first::FailingFirst;
@@ -16,13 +18,17 @@ use crate::hidden::HiddenFiles;
 use crate::judgement::Judgement;
 use crate::recollection::{self, Recollection};
 use crate::runs::Runs;
-use crate::verdict::Verdict;
+use crate::verdict::{Ruling, Verdict};
 use crate::{hints, lists, luck, surroundings, unwinnable};
 
 pub struct Judge<'a> {
     setting: Setting<'a>,
     hidden_files: &'a dyn HiddenFiles,
     baseline: Baseline,
+    /// It is an earlier job's, and its failures have yet to be seen again.
+    is_base_hearsay: bool,
+    /// Those of them that were not.
+    recovered: Names,
     failing_first: FailingFirst,
     /// About the latest verdict, with the fingerprint of its files.
     doubt: Option<(String, Doubt)>,
@@ -75,7 +81,10 @@ impl<'a> Judge<'a> {
         }
         workspace.assume_base_output(&recollection.output);
         let baseline = Baseline::of(setting.spec, recollection.run);
-        Ok(Self::knowing(setting, hidden_files, workspace, baseline))
+        Ok(Self {
+            is_base_hearsay: true,
+            ..Self::knowing(setting, hidden_files, workspace, baseline)
+        })
     }
 
     fn knowing(
@@ -96,6 +105,8 @@ impl<'a> Judge<'a> {
         let plan = baseline.plan(setting.spec, &setting.materials.project());
         failing_first.learn_from(run, &plan, &baseline);
         Self {
+            is_base_hearsay: false,
+            recovered: Names::new(),
             failing_first,
             doubt: None,
             may_fail_lines: may_fail_lines.collect(),
@@ -131,6 +142,38 @@ impl<'a> Judge<'a> {
     }
 
     pub async fn judge(
+        &mut self,
+        workspace: &mut Workspace<'_>,
+        project: &Project,
+    ) -> Result<Verdict> {
+        let mut verdict = self.rule_on(workspace, project).await?;
+        let would_deliver = matches!(verdict.ruling, Ruling::Passed | Ruling::Suspect(_));
+        if would_deliver && self.is_base_hearsay {
+            let run = self.baseline.run.clone();
+            let mut runs = self.runs(workspace, project);
+            self.recovered = correct_the_base(&mut runs, &run).await?;
+            self.is_base_hearsay = false;
+            if !self.recovered.is_empty() {
+                self.setting
+                    .log
+                    .log(EventKind::Note, self.about_recovered());
+                verdict = self.rule_on(workspace, project).await?;
+            }
+        }
+        // The model was shown failures that were not real, and may have worked on nothing else.
+        let shows_nothing = verdict.names.fixed.is_empty() && verdict.names.proven.is_empty();
+        if verdict.ruling == Ruling::Passed && shows_nothing && !self.recovered.is_empty() {
+            verdict.ruling = Ruling::Suspect(project.hide_secrets(&self.about_recovered()));
+        }
+        Ok(verdict)
+    }
+
+    fn about_recovered(&self) -> String {
+        let tests = text::list(&self.recovered, 5);
+        format!("{tests}: failed on the base for an earlier job, but passes there now")
+    }
+
+    async fn rule_on(
         &mut self,
         workspace: &mut Workspace<'_>,
         project: &Project,
@@ -184,9 +227,9 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// Whether the run on the base is known to have had a failure by chance.
+    /// Whether the run on the base is known to have had a failure that the files did not cause.
     pub fn base_was_unlucky(&self) -> bool {
-        !self.baseline.unlucky().is_empty()
+        !self.baseline.unlucky().is_empty() || !self.recovered.is_empty()
     }
 
     fn runs<'b, 'w>(

@@ -6,6 +6,7 @@
 mod baseline;
 mod checks;
 mod comparison;
+mod confirmation;
 mod demand;
 mod doubt;
 mod easing;

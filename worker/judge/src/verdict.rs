@@ -19,6 +19,8 @@ pub struct Verdict {
     pub ruling: Ruling,
     pub checks: Vec<CheckResult>,
     pub tests: Option<TestCounts>,
+    /// Those counts are of only some of a check's tests.
+    pub is_partial: bool,
     pub names: TestNames,
     /// For the model: each thing that went wrong.
     pub failures: Vec<Printout>,

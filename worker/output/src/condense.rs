@@ -82,9 +82,9 @@ pub fn gist(output: &str) -> String {
 }
 
 fn names_an_error(line: &str) -> bool {
-    ["Error", "error:", "error[", "panicked"]
-        .iter()
-        .any(|word| line.contains(word))
+    let words = ["Error", "error:", "error[", "panicked"];
+    let is_pytests_reason = line.starts_with("E   ");
+    is_pytests_reason || words.iter().any(|word| line.contains(word))
 }
 
 #[cfg(test)]
@@ -97,6 +97,12 @@ mod tests {
                       warning: unused\n --> src/a.rs:1:1\n\n";
         let failed = "tests/test_b.py .F [100%]\nnot ok 2 divides\n";
         assert_eq!(condense(&format!("{passed}{failed}"), 900), failed);
+    }
+
+    #[test]
+    fn the_gist_of_a_plain_assert_is_not_pytests_banner() {
+        let output = "=== FAILURES ===\n>   assert total() == 2\nE   assert 1 == 2\n1 failed\n";
+        assert_eq!(gist(output), "E assert 1 == 2");
     }
 
     #[test]

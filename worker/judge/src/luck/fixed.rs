@@ -115,9 +115,12 @@ async fn repeat(
         // Some tests cannot run alone, or on what an earlier run has left.
         return repeat_from_clean(runs, planned, repeats).await;
     }
-    let times = text::count(count, "more time");
-    let message = format!("{} (what was fixed): passed {times}", planned.check.name);
-    runs.setting.log.log(EventKind::Note, message);
+    // With none, the run before the whole suite was all the repeat that there was time for.
+    if count > 0 {
+        let times = text::count(count, "more time");
+        let message = format!("{} (what was fixed): passed {times}", planned.check.name);
+        runs.setting.log.log(EventKind::Note, message);
+    }
     Ok(None)
 }
 

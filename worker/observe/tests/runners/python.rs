@@ -238,6 +238,7 @@ fn pytest_names_its_tests() {
         assert_tests(&bench.observe(command), &TAX_TESTS, 0);
     }
     bench.ask_only_for(&TAX_TESTS[0][1..]);
+    bench.edit("tests/test_unwanted.py", "raise Exception('it was loaded')");
     for command in commands {
         let observed = bench.observe(command);
         assert_tests(&observed, &TAX_TESTS[..1], 0);

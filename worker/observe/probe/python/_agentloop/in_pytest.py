@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from typing import Any, Callable
 
 RANKS = ["", "skipped", "passed", "failed"]
+WANTED_FILES = {name.partition("::")[0] for name in settings.ONLY}
 
 
 class Plugin:
@@ -23,6 +24,10 @@ class Plugin:
         self.statuses: "dict[str, str]" = {}
         # With xdist, the workers choose and run the tests, and the controller hears of them.
         self.is_reporting = False
+        # One check may start pytest for several folders.
+        here = os.path.realpath(self.root) + os.sep
+        files = (os.path.realpath(os.path.join(settings.CHECK_FOLDER, it)) for it in WANTED_FILES)
+        self.has_wanted_file = any(file.startswith(here) for file in files)
 
     def name_of(self, node: str) -> str:
         file, separator, rest = node.partition("::")
@@ -37,6 +42,20 @@ class Plugin:
             runs.begin("pytest")
         if self.config.pluginmanager.hasplugin("dsession"):
             children.include()
+
+    def pytest_make_collect_report(self, collector: "Any") -> "Any":
+        """Loading a file of tests can take longer than running the few that are wanted."""
+        if not self.has_wanted_file or not collector.nodeid.endswith(".py"):
+            return None
+        from _pytest.python import Module
+        from _pytest.reports import CollectReport
+
+        # Before pytest 8, a package is a module too.
+        is_leaf = type(collector) is Module
+        if not is_leaf or self.name_of(collector.nodeid) in WANTED_FILES:
+            return None
+        journal.write("narrowed")
+        return CollectReport(collector.nodeid, "passed", None, [])
 
     def pytest_collectreport(self, report: "Any") -> None:
         if self.is_reporting and not report.passed:
