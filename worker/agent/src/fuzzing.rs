@@ -24,7 +24,10 @@ static EMPTY: LazyLock<(Project, PathRules)> = LazyLock::new(|| {
 /// `file` is what each file that the reply changes has in it before.
 pub fn check(reply: &str, file: &[u8]) {
     any_text_can_be_a_body(reply);
-    if let Some(content) = Content::file(file).text() {
+    // A BOM that a model writes is dropped, and so is a file's second one.
+    if let Some(content) = Content::file(file).text()
+        && !content.starts_with('\u{feff}')
+    {
         let path = "a.txt".into();
         changes_nothing(&Change::Write(Write { path, content }), file);
     }
