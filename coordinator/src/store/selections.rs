@@ -2,7 +2,7 @@
 
 use agentloop_proto::Result;
 use agentloop_proto::v1::Status;
-use sqlx::{QueryBuilder, Sqlite};
+use sqlx::{AssertSqlSafe, QueryBuilder, Sqlite};
 
 use crate::store::database::{Connection, Db};
 use crate::store::errors::Explained;
@@ -47,13 +47,10 @@ const WITH_OPEN_QUESTIONS: &str = "seq IN (
         SELECT 1 FROM jobs AS later WHERE later.follows = jobs.seq AND later.relation != 'after'
             AND later.attempt_of IS NULL AND NOT later.is_called_off)";
 
-/// With those that wait for a job which will not pass, once that one is on no list itself.
-const STOPPED: &str = "(
-    SELECT * FROM jobs WHERE attention = 'stopped'
-    UNION ALL
-    SELECT * FROM jobs INDEXED BY jobs_waiting WHERE is_waiting AND status = 'queued' AND (
-        SELECT ended_at IS NOT NULL AND status != 'done' AND attention IS NULL
-        FROM jobs AS awaited WHERE awaited.seq = jobs.builds_on))";
+/// For a job which will not pass, once that one is on no list itself.
+const WAITING_IN_VAIN: &str = "is_waiting AND status = 'queued' AND (
+    SELECT ended_at IS NOT NULL AND status != 'done' AND attention IS NULL
+    FROM jobs AS awaited WHERE awaited.seq = jobs.builds_on)";
 
 impl Selection {
     /// A query that starts with `SELECT columns` and ends with its conditions.
@@ -68,7 +65,11 @@ impl Selection {
                 query.push("jobs WHERE ").push(WITH_OPEN_QUESTIONS)
             }
             Self::Attention(Attention::Review) => query.push("jobs WHERE attention = 'review'"),
-            Self::Attention(Attention::Stopped) => query.push(STOPPED).push(" WHERE true"),
+            Self::Attention(Attention::Stopped) => query.push(format!(
+                "(SELECT {columns} FROM jobs WHERE attention = 'stopped' UNION ALL
+                  SELECT {columns} FROM jobs INDEXED BY jobs_waiting WHERE {WAITING_IN_VAIN})
+                 WHERE true"
+            )),
             Self::Words(words) => {
                 query.push("jobs INDEXED BY jobs_by_words WHERE attempt_of IS NULL");
                 for word in words {
@@ -98,8 +99,8 @@ impl<C: Connection> Db<C> {
     }
 
     pub async fn count_needing(&mut self, attention: Attention) -> Result<u32> {
-        let mut query = Selection::Attention(attention).query("count(*)");
-        let query = query.build_query_scalar();
+        let jobs = Selection::Attention(attention).query("seq").into_string();
+        let query = sqlx::query_scalar(AssertSqlSafe(format!("SELECT count(*) FROM ({jobs})")));
         query.fetch_one(self.sql()).await.explained()
     }
 }
