@@ -112,7 +112,8 @@ fn settings_path(matches: &ArgMatches) -> Result<Option<PathBuf>> {
     if let Some(root) = folder_option(given, "root") {
         return Ok(Some(Root::new(root)?.settings()));
     }
-    if matches!(command, "ctl" | "mcp") && given.contains_id("connect") {
+    let is_remote = || given.contains_id("connect") || given.contains_id("connect_file");
+    if matches!(command, "ctl" | "mcp") && is_remote() {
         return Ok(None);
     }
     let shared = data_folder();

@@ -6,6 +6,7 @@ use agentloop_coordinator::Mode;
 use agentloop_proto::{Error, ErrorKind, Result};
 use agentloop_root::Root;
 use agentloop_text as text;
+use agentloop_worker::read_secret;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
 
@@ -23,34 +24,36 @@ pub struct Place {
     /// A remote coordinator, as a string from `ctl token create --role operator`
     #[arg(long, value_name = "STRING", global = true)]
     connect: Option<String>,
+    /// As --connect, with the string in a file, so that no other process can see it
+    #[arg(long, value_name = "PATH", global = true)]
+    connect_file: Option<PathBuf>,
     /// The command line itself says where, so no job is looked for elsewhere.
     #[arg(skip)]
     is_named: bool,
 }
 
 impl Place {
-    /// `--root` and `--connect` exclude each other, so the flag for one sets aside the other's
-    /// variable.
+    /// These options exclude each other, so the flag for one sets aside the others' variables.
     pub fn prefer_flag_to_variable(&mut self, given: &ArgMatches) {
-        use ValueSource::{CommandLine, EnvVariable};
-        let sources = (given.value_source("root"), given.value_source("connect"));
-        match sources {
-            (Some(CommandLine), Some(EnvVariable)) => self.connect = None,
-            (Some(EnvVariable), Some(CommandLine)) => self.root = None,
-            _ => {}
+        let is_flag = |id| given.value_source(id) == Some(ValueSource::CommandLine);
+        self.is_named = ["root", "connect", "connect_file"].into_iter().any(is_flag);
+        if self.is_named {
+            self.root.take_if(|_| !is_flag("root"));
+            self.connect.take_if(|_| !is_flag("connect"));
+            self.connect_file.take_if(|_| !is_flag("connect_file"));
         }
-        self.is_named = matches!(sources, (Some(CommandLine), _) | (_, Some(CommandLine)));
     }
 
     /// A mistyped `--root` must not become an empty queue, so only some uses may create one.
     pub fn target(&self, settings: &Settings, may_be_new: bool) -> Result<Target> {
-        if let Some(remote) = &self.connect {
-            if self.root.is_some() {
-                return Err(Error::bad_input(
-                    "give either --root DIR or --connect STRING, not both",
-                ));
+        match (&self.root, &self.connect, &self.connect_file) {
+            (_, None, None) => {}
+            (None, Some(remote), None) => return Ok(Target::Remote(remote.parse()?)),
+            (None, None, Some(file)) => return Ok(Target::Remote(read_secret(file)?.parse()?)),
+            _ => {
+                let message = "give either --root DIR or --connect STRING (or its file), not both";
+                return Err(Error::bad_input(message));
             }
-            return Ok(Target::Remote(remote.parse()?));
         }
         let mut root = given_or_default_root(self.root.as_deref())?;
         let must_exist = self.root.is_some() && !may_be_new;
@@ -62,7 +65,7 @@ impl Place {
 
     /// The latest runs, for a person who has named no queue.
     pub fn runs(&self, most: usize, settings: &Settings) -> Result<Vec<Target>> {
-        if self.root.is_some() || self.connect.is_some() {
+        if self.root.is_some() || self.connect.is_some() || self.connect_file.is_some() {
             return Ok(Vec::new());
         }
         let folders = run_index::latest_folders(most)?;

@@ -42,7 +42,7 @@ pub enum EventKind {
     BrokeOff,
     /// Its worker gave it back.
     Requeued,
-    /// The job is to be held at the end of its round.
+    /// The job is to be held before its next model call.
     HoldRequested,
     /// The job waits until a person resumes it.
     Held,

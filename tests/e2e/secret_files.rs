@@ -29,7 +29,12 @@ fn a_worker_joins_and_calls_with_secrets_from_files() {
     let _coordinator = coordinator(&scene, "127.0.0.1:0", &[]);
     scene.write("connect.txt", redirected(&invite(&scene, "worker")));
     let _worker = scene.start(&["worker", "--root", "far", "--connect-file", "connect.txt"]);
-    scene.reaches(&scene.submit(quick()), "done");
+    let job = scene.submit(quick());
+    scene.reaches(&job, "done");
+    scene.write("operator.txt", redirected(&invite(&scene, "operator")));
+    let mut listing = scene.command(&["ctl", "list"]);
+    listing.env("AGENTLOOP_CONNECT_FILE", "operator.txt");
+    assert!(Scene::output(&mut listing).exits(0).contains(&job));
     let sent = &scene.model.calls()[0].headers["authorization"];
     assert_eq!(sent, &format!("Bearer {KEY}"));
 }

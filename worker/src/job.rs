@@ -257,8 +257,7 @@ impl<'a> LeasedJob<'a> {
         }
         // This comes before the result, which may need the room.
         let root = &self.worker.root;
-        let can_wait = !root.is_for_one_job() && !is_short_of_space(root.path());
-        let trash = can_wait.then(|| root.trash());
+        let trash = (!is_short_of_space(root.path())).then(|| root.trash());
         if let Err(error) = strip(&self.fetcher.folder, &work.project, trash.as_deref()) {
             tracing::warn!(%error, "some of what commands made stays in the job's folder");
         }

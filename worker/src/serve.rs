@@ -48,10 +48,10 @@ impl Worker {
             if !matches!(farewell, Ok(Ok(_))) {
                 tracing::debug!("the coordinator will learn from silence that this worker left");
             }
-            // It may hold exposed files, so this has no time limit.
-            let tidying = presence.tidying.clone();
-            spawn_blocking(move || tidying.empty_trash()).await?;
         }
+        // It may hold exposed files, so this has no time limit.
+        let tidying = presence.tidying.clone();
+        spawn_blocking(move || tidying.empty_trash()).await?;
         served?;
         Ok(pause)
     }

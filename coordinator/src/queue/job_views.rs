@@ -197,7 +197,7 @@ impl JobViews {
         }
         if job.hold_requested {
             return Ok(format!(
-                "to be held at the end of the round: {}",
+                "to be held before its next model call: {}",
                 job.reason
             ));
         }

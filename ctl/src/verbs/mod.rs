@@ -60,7 +60,7 @@ pub enum Verb {
     Show(show::ShowArgs),
     /// Print a job's log
     Logs(logs::LogsArgs),
-    /// Hold a queued job now, or a running one at the end of its round
+    /// Hold a queued job now, or a running one before its next model call
     Hold(steer::HoldArgs),
     /// Continue a held or needs_human job from its last round
     Resume(steer::ResumeArgs),

@@ -19,14 +19,14 @@ impl RelPath {
     /// A path as a person or a model writes it. It must be valid on every OS.
     pub fn portable(text: &str) -> Result<Self, String> {
         let slashed = text.replace('\\', "/");
-        if slashed.starts_with('/') || slashed.starts_with("~/") || slashed.get(1..3) == Some(":/")
-        {
-            return Err("it is absolute; give a path relative to the project".into());
-        }
         let names: Vec<_> = slashed
             .split('/')
             .filter(|name| !matches!(*name, "" | "."))
             .collect();
+        let is_at_home = slashed == "~/" || matches!(names[..], ["~", _, ..]);
+        if slashed.starts_with('/') || is_at_home || slashed.get(1..3) == Some(":/") {
+            return Err("it is absolute; give a path relative to the project".into());
+        }
         let path = Self::try_from(names.join("/"))?;
         if path.0.len() > MAX_PATH_BYTES || path.names().any(|name| name.len() > MAX_NAME_BYTES) {
             return Err("it is too long".into());
@@ -183,6 +183,7 @@ mod tests {
             r"C:\x",
             r"\\host\x",
             "~/x",
+            "./~/x",
             "nul",
             "a/COM1.txt",
             "x.py:s",
@@ -217,7 +218,7 @@ mod tests {
                 let placed = path.under(Path::new("top"));
                 prop_assert!(placed.components().all(|part| matches!(part, Component::Normal(_))));
                 let again = RelPath::portable(path.as_str());
-                prop_assert!(path.as_str().starts_with("~/") || again == Ok(path));
+                prop_assert_eq!(again, Ok(path));
             }
         }
     }

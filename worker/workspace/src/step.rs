@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use agentloop_exec::{Ending, Environment};
+use agentloop_exec::{Ending, Environment, StartFailure};
 use agentloop_output::{Printout, gist};
 use agentloop_proto::{Error, EventKind, Result};
 use agentloop_rules::runners::program_name;
@@ -44,6 +44,13 @@ impl Workspace<'_> {
                 format!("was {excess}. If it needs that much, {}", excess.way_out())
             }
             Ending::Stopped(excess) => format!("was {excess}"),
+            Ending::NotStarted(StartFailure::Program { .. })
+                if trust != Trust::Setup && self.commands.is_confined() =>
+            {
+                "did not start in the sandbox. If the program is a link, give the worker \
+                 --sandbox-read with the folder that it leads to"
+                    .into()
+            }
             Ending::NotStarted(_) => "did not start".into(),
         };
         let heading = format!(
