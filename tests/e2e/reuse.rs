@@ -1,8 +1,8 @@
 //! Jobs on one commit share a run of setup and of the checks on the base, and nothing else.
 
+use agentloop_tests::Scene;
 use agentloop_tests::model::write;
 use agentloop_tests::shop::{self, BUGGY, FIXED, SOURCE, TEST_FILE, TESTS, right, wrong};
-use agentloop_tests::{Scene, python};
 use serde_json::{Value, json};
 
 use crate::{assert_says, scene};
@@ -137,6 +137,7 @@ fn a_setup_that_failed_runs_again() {
 }
 
 /// Python code that leads the Python of `venv` to the workspace's `src`.
+#[cfg(unix)]
 fn editable_install(venv: &Value) -> String {
     format!(
         "import glob, venv\nvenv.create({venv}, symlinks=os.name != 'nt')\n\
@@ -145,6 +146,7 @@ fn editable_install(venv: &Value) -> String {
     )
 }
 
+#[cfg(unix)]
 fn judges_each_by_its_own_code(scene: &Scene, mut keys: Value, flags: &[&str]) {
     let source = format!("src/{SOURCE}");
     keys["seed_dir"] = scene.folder(&[(&source, BUGGY), (TEST_FILE, TESTS)]).into();
@@ -169,11 +171,12 @@ fn an_editable_install_leads_to_each_jobs_own_files() {
 fn an_install_into_a_python_outside_the_workspace_runs_for_each_job() {
     let scene = scene();
     let mut keys = keys(&scene, &editable_install(&json!(scene.path("outer"))));
-    Scene::output(
-        scene
-            .tool(python())
-            .args(["-m", "venv", "--without-pip", "outer"]),
-    )
+    Scene::output(scene.tool(agentloop_tests::python()).args([
+        "-m",
+        "venv",
+        "--without-pip",
+        "outer",
+    ]))
     .exits(0);
     keys["checks"] = json!([shop::unittest()]);
     keys["checks"][0]["argv"][0] = json!(scene.path("outer/bin/python"));
