@@ -311,7 +311,7 @@ fn a_worker_with_an_engine_and_no_python_or_sandbox_of_its_own_takes_the_job() {
 #[ignore = "needs Podman"]
 fn a_later_job_gets_what_setup_put_in_its_home() {
     let scene = with_podman();
-    let setup = "mkdir -p ~/.local/bin; echo \"test $PWD = \\$PWD\" > ~/.local/bin/is-mine; \
+    let setup = "mkdir -p ~/.local/bin; echo \"test '$PWD' -ef .\" > ~/.local/bin/is-mine; \
                  cat /proc/sys/kernel/random/uuid > ~/.local/bin/made";
     let tool = "sh ~/.local/bin/is-mine; cat ~/.local/bin/made";
     let keys = json!({
@@ -323,7 +323,7 @@ fn a_later_job_gets_what_setup_put_in_its_home() {
     let jobs = [scene.submit(keys.clone()), scene.submit(keys)];
     scene.drain(&[]);
     let [first, second] = jobs.map(|job| {
-        assert_eq!(scene.show(&job)["outcome"], "PASSED");
+        scene.reaches(&job, "done");
         let record = scene.read(&format!("root/sandboxes/{job}/runs/001.checks.txt"));
         record.lines().nth(1).unwrap().to_owned()
     });

@@ -2,7 +2,7 @@
 
 use agentloop_tests::Scene;
 use agentloop_tests::model::write;
-use agentloop_tests::shop::{self, BUGGY, FIXED, SOURCE, TEST_FILE, TESTS, right, wrong};
+use agentloop_tests::shop::{self, BUGGY, FIXED, SOURCE, TEST_FILE, right, wrong};
 use serde_json::{Value, json};
 
 use crate::{assert_says, scene};
@@ -149,7 +149,9 @@ fn editable_install(venv: &Value) -> String {
 #[cfg(unix)]
 fn judges_each_by_its_own_code(scene: &Scene, mut keys: Value, flags: &[&str]) {
     let source = format!("src/{SOURCE}");
-    keys["seed_dir"] = scene.folder(&[(&source, BUGGY), (TEST_FILE, TESTS)]).into();
+    keys["seed_dir"] = scene
+        .folder(&[(&source, BUGGY), (TEST_FILE, shop::TESTS)])
+        .into();
     let broken = FIXED.replace('*', "-");
     let replies = [FIXED, &broken, FIXED].map(|text| write(&source, text));
     scene.model.script(replies);

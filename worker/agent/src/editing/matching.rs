@@ -140,20 +140,21 @@ fn reindent(found: &[&str], old: &[&str], new: &[&str]) -> Vec<String> {
     }
 
     let mut lines = Vec::new();
-    for line in new {
+    for (place, line) in new.iter().enumerate() {
+        // Lines that were written alike may differ in the file, so the nearest one counts.
+        let alike = (0..old.len()).filter(|at| old[*at] == *line);
+        let unchanged = alike.min_by_key(|at| at.abs_diff(place));
         let fitting = shifts
             .iter()
             .filter(|shift| indent(line).starts_with(shift.written));
         let nearest = fitting.max_by_key(|shift| shift.written.len());
-        lines.push(
-            match (old.iter().position(|written| written == line), nearest) {
-                (Some(unchanged), _) => found[unchanged].to_owned(),
-                (None, Some(shift)) if !line.trim().is_empty() => {
-                    format!("{}{}", shift.real, &line[shift.written.len()..])
-                }
-                _ => line.to_string(),
-            },
-        );
+        lines.push(match (unchanged, nearest) {
+            (Some(unchanged), _) => found[unchanged].to_owned(),
+            (None, Some(shift)) if !line.trim().is_empty() => {
+                format!("{}{}", shift.real, &line[shift.written.len()..])
+            }
+            _ => line.to_string(),
+        });
     }
     lines
 }

@@ -96,6 +96,12 @@ fn an_exact_line_wins_over_looser_matches() {
 }
 
 #[test]
+fn a_loose_match_leaves_the_spaces_of_lines_that_it_keeps() {
+    let edited = by_tag("a\n\nb\n  \nc\n", "a\n\nb\n\nc\n", "a\n\nb\n\nd\n");
+    assert_eq!(edited.unwrap(), "a\n\nb\n  \nd\n");
+}
+
+#[test]
 fn wrong_indentation_is_mended() {
     let file = "def f():\n\tif a:\n\t\treturn 1\n";
     for edit in [by_tag, by_call] {
