@@ -318,6 +318,7 @@ fn a_file_that_a_command_replaces_keeps_its_mode() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn a_command_does_not_find_the_names_of_hidden_files() {
     let scene = scene();
