@@ -93,6 +93,64 @@ fn frozen_files_go_with_their_last_job_and_verbs_read_them_again() {
     scene.reaches(&scene.ctl(&["retry", &first]).exits(0), "done");
 }
 
+/// Keeps a folder from being moved, as Explorer or a scanner does.
+#[cfg(windows)]
+fn hold(folder: &Path) -> fs::File {
+    use std::os::windows::fs::OpenOptionsExt;
+
+    const SHARE_ALL_BUT_DELETE: u32 = 0x3;
+    const OPEN_A_FOLDER: u32 = 0x0200_0000;
+    fs::File::options()
+        .read(true)
+        .share_mode(SHARE_ALL_BUT_DELETE)
+        .custom_flags(OPEN_A_FOLDER)
+        .open(folder)
+        .unwrap()
+}
+
+#[cfg(windows)]
+#[test]
+fn freeing_waits_for_a_program_that_holds_a_folder() {
+    let mut scene = scene();
+    let seed = scene.folder(&shop::files_with(&[("old", "first-7790")]));
+    let first = scene.submit(on(&seed));
+    scene.write(&format!("{seed}/old"), "second-2264");
+    let second = scene.submit(on(&seed));
+    let log = "agentloop_disk=debug";
+    scene.env.insert("RUST_LOG".into(), log.into());
+    let service = scene.serve(&[]);
+    scene.reaches(&first, "done");
+    scene.reaches(&second, "done");
+    let is_waiting_for = |folder: &Path| {
+        // The service may spell the way to the scene differently.
+        let name = format!("{:?}", folder.strip_prefix(scene.path("root")).unwrap());
+        service.stderr().contains(name.trim_start_matches('"'))
+    };
+    let key = &agentloop_disk::names_in(&scene.path("root/state/objects"))[0];
+    let store = scene.path(&format!("root/state/objects/{key}"));
+    let packs = store.join("pack");
+    let copy = scene.path(&format!("root/state/cache/{key}"));
+
+    let (held_packs, held_copy) = (hold(&packs), hold(&copy));
+    scene.ctl(&["discard", &first, "--yes"]).exits(0);
+    until_true("the merge to wait", || is_waiting_for(&packs));
+    drop(held_packs);
+    // Each `prune` is one more turn, in case this test has been slower than the service's patience.
+    scene.ctl(&["prune"]).exits(0);
+    until_true("the worker to wait", || is_waiting_for(&copy));
+    drop(held_copy);
+    assert!(!is_kept(&scene, "root/state/objects", "first-7790"));
+    scene.ctl(&["diff", &second]).exits(0);
+
+    let held_store = hold(&store);
+    let discard = scene.start(&["ctl", "--root", "root", "discard", &second, "--yes"]);
+    until_true("the removal to wait", || is_waiting_for(&store));
+    drop(held_store);
+    discard.finish();
+    scene.ctl(&["prune"]).exits(0);
+    until_true("all to go", || !is_kept(&scene, "root", "second-2264"));
+}
+
 #[test]
 fn exposed_files_go_at_prune_and_come_back_for_a_resume() {
     let scene = scene();

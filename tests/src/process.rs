@@ -110,5 +110,11 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         self.kill();
+        // Why a test waited in vain is often only here.
+        if std::thread::panicking()
+            && let Ok(said) = fs::read_to_string(self.log.with_extension("err"))
+        {
+            eprintln!("process {} said:\n{said}", self.child.id());
+        }
     }
 }

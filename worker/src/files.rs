@@ -110,8 +110,10 @@ impl Fetcher {
             .prefix(BRIEF_COPY)
             .tempdir_in(folder);
         let stores = stores.cannot("write in", folder)?;
-        let files = self.download(snapshot, stores.path()).await?;
-        edits_of(&files)
+        let edits = edits_of(&self.download(snapshot, stores.path()).await?)?;
+        // Dropping the folder would give up, without a word, on a pack that a scanner holds.
+        disk::remove(stores.path())?;
+        Ok(edits)
     }
 }
 

@@ -238,11 +238,12 @@ impl Tidying {
             return;
         }
         let bin = self.bin_for(used);
+        let move_away = || fs::rename(path, &bin);
         let remove = || {
             disk::remove(&bin)?;
-            if let Some(moved) = self.leases.if_unused(used, || fs::rename(path, &bin)) {
-                moved.cannot("remove", path)?;
-            }
+            // Jobs can start between the attempts.
+            let attempt = || self.leases.if_unused(used, move_away).transpose();
+            disk::patiently(path, attempt).cannot("remove", path)?;
             disk::remove(&bin)
         };
         if let Err(error) = remove() {

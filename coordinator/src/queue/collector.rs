@@ -115,13 +115,12 @@ impl Collector {
         // A store must be whole or gone. What a crash leaves here goes with the next removal.
         let bin = self.stores.folder.join(".unwanted");
         disk::remove(&bin)?;
-        let Some(moved) = self
-            .stores
-            .if_quiet(key, quiet, || fs::rename(&folder, &bin))
-        else {
+        let move_away = || fs::rename(&folder, &bin);
+        let attempt = || self.stores.if_quiet(key, quiet, move_away).transpose();
+        let moved = disk::patiently(&folder, attempt).cannot("remove", &folder)?;
+        if moved.is_none() {
             return Ok(Collected::NotAll);
-        };
-        moved.cannot("remove", &folder)?;
+        }
         disk::remove(&bin)?;
         self.drop_copies(key)
     }

@@ -86,15 +86,16 @@ fn replace_with(
 
 /// Moves a file or a folder, and waits out a program that briefly holds either name.
 pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
-    patiently(|| fs::rename(from, to))
+    patiently(from, || fs::rename(from, to))
 }
 
 /// On Windows, virus scanners and indexers open new files for a moment, and nothing can remove or
 /// move a file meanwhile. The pauses add up to four seconds.
-fn patiently(mut attempt: impl FnMut() -> io::Result<()>) -> io::Result<()> {
+pub fn patiently<T>(path: &Path, mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     for doublings in 0..12 {
         match attempt() {
             Err(error) if os::may_be_held(&error) => {
+                tracing::debug!(?path, "waiting for another program to let go");
                 std::thread::sleep(Duration::from_millis(1 << doublings));
             }
             done => return done,
@@ -148,7 +149,7 @@ pub fn remove(path: &Path) -> Result<()> {
         let _ = unlock(path);
         remove_as_it_is(path)
     };
-    patiently(unlock_and_remove).cannot("remove", path)
+    patiently(path, unlock_and_remove).cannot("remove", path)
 }
 
 fn remove_as_it_is(path: &Path) -> io::Result<()> {

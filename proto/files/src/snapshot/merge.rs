@@ -4,7 +4,6 @@
 //! without its files, and a store that has a tree must have all that is under it.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::PathBuf;
 use std::sync::mpsc;
 
@@ -80,13 +79,22 @@ impl Merged {
         let next = self.store.join(NEXT_PACKS);
         disk::remove(&next)?;
         let swap = || {
-            fs::rename(self.staging.path().join(PACKS), &next)?;
+            disk::rename(&self.staging.path().join(PACKS), &next)?;
             disk::sync_folder(&self.store)?;
-            fs::rename(&packs, self.staging.path().join(PACKS))?;
+            disk::rename(&packs, &self.staging.path().join(PACKS))?;
             disk::rename(&next, &packs)?;
             disk::sync_folder(&self.store)
         };
         swap().cannot("merge the packs in", &self.store)
+    }
+}
+
+impl Drop for Merged {
+    /// A temporary folder would give up, without a word, at the first file that is held.
+    fn drop(&mut self) {
+        if let Err(error) = disk::remove(self.staging.path()) {
+            tracing::warn!(%error, "unwanted packs stay until the next start");
+        }
     }
 }
 
@@ -140,7 +148,7 @@ mod tests {
 
             merged.take_over().unwrap();
             if is_cut_short {
-                fs::rename(folder.join(PACKS), folder.join(NEXT_PACKS)).unwrap();
+                disk::rename(&folder.join(PACKS), &folder.join(NEXT_PACKS)).unwrap();
             }
             drop(merged);
             let store = Store::open(stores.path(), &key).unwrap();
