@@ -257,7 +257,7 @@ mod tests {
             .open(&path)
             .ok();
         let mut attempts = 0;
-        let removed = patiently(|| {
+        let removed = patiently(folder.path(), || {
             attempts += 1;
             remove_as_it_is(folder.path()).inspect_err(|_| drop(scanner.take()))
         });
